@@ -1,0 +1,142 @@
+"""Hand live infrastructure from one tool to another, by rehearsed and resumable playbooks.
+
+The names here and in `migrator.sandbox` are the public API. Each is imported on first use, so that the command
+line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from migrator._api.catalog import steps
+    from migrator._api.checkpoints import skip, status, validate
+    from migrator._api.running import Interrupted, plan, prepare, run
+    from migrator._engine.context import Run
+    from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+    from migrator._engine.step import Check, Step
+    from migrator._errors import BlockedError, LockedError, MigratorError, PlaybookError, StepFailed
+    from migrator._playbook.python import Playbook, Use
+    from migrator._report.model import (
+        Blocker,
+        Change,
+        Event,
+        FileChange,
+        InputInfo,
+        Ownership,
+        Reach,
+        Report,
+        RunStatus,
+        StepInfo,
+        StepReport,
+    )
+    from migrator._steps.assertions import AssertEqual, AssertFile
+    from migrator._steps.aws import AwsStep
+    from migrator._steps.commands import AssertCommand, RunCommand
+    from migrator._steps.ecs.checks import EcsStable, EcsUnchanged
+    from migrator._steps.ecs.survey import EcsSurvey
+    from migrator._steps.ecspresso.commands import EcspressoDeploy, EcspressoDiff, EcspressoVerify
+    from migrator._steps.ecspresso.init import EcspressoInit
+    from migrator._steps.terraform.apply import TerraformApply
+    from migrator._steps.terraform.attributes import TerraformIgnoreChanges, TerraformSet
+    from migrator._steps.terraform.forgetting import TerraformForget
+    from migrator._steps.terraform.importing import TerraformImport
+    from migrator._steps.terraform.moving import TerraformMove
+    from migrator._steps.terraform.reading import TerraformClean, TerraformOutputs
+    from migrator._steps.waiting import Pause, WaitFor, WaitUntil
+
+_MODULES = {
+    "_api.catalog": "steps",
+    "_api.checkpoints": "skip status validate",
+    "_api.running": "Interrupted plan prepare run",
+    "_engine.context": "Run",
+    "_engine.observations": "Blocked Deferred Done Needed Observation",
+    "_engine.step": "Check Step",
+    "_errors": "BlockedError LockedError MigratorError PlaybookError StepFailed",
+    "_playbook.python": "Playbook Use",
+    "_report.model": "Blocker Change Event FileChange InputInfo Ownership Reach Report RunStatus StepInfo StepReport",
+    "_steps.assertions": "AssertEqual AssertFile",
+    "_steps.aws": "AwsStep",
+    "_steps.commands": "AssertCommand RunCommand",
+    "_steps.ecs.checks": "EcsStable EcsUnchanged",
+    "_steps.ecs.survey": "EcsSurvey",
+    "_steps.ecspresso.commands": "EcspressoDeploy EcspressoDiff EcspressoVerify",
+    "_steps.ecspresso.init": "EcspressoInit",
+    "_steps.terraform.apply": "TerraformApply",
+    "_steps.terraform.attributes": "TerraformIgnoreChanges TerraformSet",
+    "_steps.terraform.forgetting": "TerraformForget",
+    "_steps.terraform.importing": "TerraformImport",
+    "_steps.terraform.moving": "TerraformMove",
+    "_steps.terraform.reading": "TerraformClean TerraformOutputs",
+    "_steps.waiting": "Pause WaitFor WaitUntil",
+}
+
+__all__ = [
+    "AssertCommand",
+    "AssertEqual",
+    "AssertFile",
+    "AwsStep",
+    "Blocked",
+    "BlockedError",
+    "Blocker",
+    "Change",
+    "Check",
+    "Deferred",
+    "Done",
+    "EcsStable",
+    "EcsSurvey",
+    "EcsUnchanged",
+    "EcspressoDeploy",
+    "EcspressoDiff",
+    "EcspressoInit",
+    "EcspressoVerify",
+    "Event",
+    "FileChange",
+    "InputInfo",
+    "Interrupted",
+    "LockedError",
+    "MigratorError",
+    "Needed",
+    "Observation",
+    "Ownership",
+    "Pause",
+    "Playbook",
+    "PlaybookError",
+    "Reach",
+    "Report",
+    "Run",
+    "RunCommand",
+    "RunStatus",
+    "Step",
+    "StepFailed",
+    "StepInfo",
+    "StepReport",
+    "TerraformApply",
+    "TerraformClean",
+    "TerraformForget",
+    "TerraformIgnoreChanges",
+    "TerraformImport",
+    "TerraformMove",
+    "TerraformOutputs",
+    "TerraformSet",
+    "Use",
+    "WaitFor",
+    "WaitUntil",
+    "plan",
+    "prepare",
+    "run",
+    "skip",
+    "status",
+    "steps",
+    "validate",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"migrator.{module}"), name)
+        raise AttributeError(f"module 'migrator' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from migrator._cli import main
+
+main()

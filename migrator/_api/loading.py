@@ -1,0 +1,59 @@
+"""From a command's arguments to a playbook, its store, and the command line that repeats them."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from migrator._engine.checkpoint import Journal
+from migrator._engine.program import Program
+from migrator._playbook.document import Document
+from migrator._playbook.expansion import expand
+from migrator._playbook.python import Playbook, as_document
+from migrator._playbook.scope import Scope, View
+from migrator._secrets import looks_secret
+from migrator._stores.folder import FolderStore, open_store
+
+Source = str | os.PathLike[str] | Playbook
+
+
+class Request:
+    def __init__(
+        self,
+        playbook: Source,
+        environment: str | None,
+        inputs: Mapping[str, Any] | None,
+        store: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._path = None if isinstance(playbook, Playbook) else Path(playbook)
+        self.document = as_document(playbook) if isinstance(playbook, Playbook) else Document.read(Path(playbook))
+        self.environment = environment
+        self._inputs = inputs or {}
+        self._store = None if store is None else os.fspath(store)
+
+    def program(self, pinned: Mapping[str, str] | None = None, strict: bool = True) -> Program:
+        return expand(self.document, self.environment, self._inputs, pinned or {}, strict)
+
+    def store(self) -> FolderStore:
+        document = self.document
+        if self._store:
+            return open_store(self._store, Path.cwd(), document.spec.name, self.environment)
+        named = Scope(document, document.folder, {}, None).resolve(document.raw.get("store"), View())
+        return open_store(named, document.folder, document.spec.name, self.environment)
+
+    def journal(self, writes: bool) -> Journal:
+        return Journal(self.store(), self.document.spec.name, self.environment, writes)
+
+    def command(self, verb: str, *arguments: str) -> str:
+        """The command line, for a playbook that has a file. A secret input's value is left to the reader."""
+        if self._path is None:
+            return ""
+        words = ["migrate", verb, str(self._path), *arguments]
+        words += ["--env", self.environment] if self.environment else []
+        words += ["--store", self._store] if self._store else []
+        declared = self.document.spec.inputs or {}
+        for name, value in self._inputs.items() if verb != "skip" else ():
+            hidden = declared[name].secret or not isinstance(value, str) or looks_secret(value, name)
+            words += ["--set", f"{name}={'...' if hidden else value}"]
+        return shlex.join(words)

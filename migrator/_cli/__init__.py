@@ -1,0 +1,176 @@
+"""The `migrate` command: arguments in, rendering out. What is slow to import is imported inside a command."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import migrator
+from migrator._errors import INTERRUPTED, MigratorError, PlaybookError
+
+app = typer.Typer(
+    help="Hand live infrastructure from one tool to another, by rehearsed and resumable playbooks.",
+    epilog="Exit codes: 0 done, 1 failed, 2 bad playbook or usage, 3 blocked, 4 paused, 5 locked, 130 interrupted.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+PlaybookPath = Annotated[Path, typer.Argument(metavar="PLAYBOOK", help="The playbook's YAML file.")]
+Environment = Annotated[str | None, typer.Option("--env", metavar="NAME", help="One of the playbook's environments.")]
+Inputs = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An input. Repeatable.")]
+Store = Annotated[str | None, typer.Option(metavar="URL", help="The folder for the checkpoint, lock and backups.")]
+Reports = Annotated[
+    list[Path] | None, typer.Option("--report", metavar="FILE", help="Also write .md or .json. Repeatable.")
+]
+Diff = Annotated[bool, typer.Option("--diff", help="Show the file edits.")]
+
+
+@app.command()
+def run(
+    playbook: PlaybookPath,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Skip the rehearsal and the question, never a gate.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="The same as `migrate plan`.")] = False,
+    environment: Environment = None,
+    inputs: Inputs = None,
+    store: Store = None,
+    reports: Reports = None,
+    diff: Diff = False,
+) -> None:
+    """Rehearse, ask, and run. Run again, it resumes."""
+    from migrator._cli.display import Display
+
+    if dry_run:
+        plan(playbook, environment, inputs, store, reports, diff)
+    given = _inputs(inputs)
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
+        migrator.validate(playbook, environment=environment, inputs=given)
+        raise PlaybookError("there is no terminal to ask on", "Read `migrate plan` first, then pass --yes.")
+    show = Display(reports or [], diff)
+    confirm = None if yes else show.confirm
+    show.result(
+        lambda: migrator.run(
+            playbook, environment=environment, inputs=given, store=store, confirm=confirm, on_event=show.event
+        )
+    )
+
+
+@app.command()
+def plan(
+    playbook: PlaybookPath,
+    environment: Environment = None,
+    inputs: Inputs = None,
+    store: Store = None,
+    reports: Reports = None,
+    diff: Diff = False,
+) -> None:
+    """Rehearse every step on copies, and write nothing."""
+    from migrator._cli.display import Display
+
+    show, given = Display(reports or [], diff), _inputs(inputs)
+    show.result(
+        lambda: migrator.plan(playbook, environment=environment, inputs=given, store=store, on_event=show.event)
+    )
+
+
+@app.command()
+def prepare(
+    playbook: PlaybookPath,
+    environment: Environment = None,
+    inputs: Inputs = None,
+    store: Store = None,
+    reports: Reports = None,
+    diff: Diff = False,
+) -> None:
+    """Make only the next stage's file edits, for a pull request."""
+    from migrator._cli.display import Display
+
+    show, given = Display(reports or [], diff), _inputs(inputs)
+    show.result(
+        lambda: migrator.prepare(playbook, environment=environment, inputs=given, store=store, on_event=show.event)
+    )
+
+
+@app.command()
+def validate(playbook: PlaybookPath, environment: Environment = None, inputs: Inputs = None) -> None:
+    """Check a playbook, offline."""
+    from migrator._words import count
+
+    expanded = migrator.validate(playbook, environment=environment, inputs=_inputs(inputs))
+    print(f"{playbook} is valid: {count(len(expanded), 'step')}")
+
+
+@app.command()
+def status(
+    playbook: PlaybookPath,
+    environment: Environment = None,
+    store: Store = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show where a playbook's run stands."""
+    from migrator._cli.display import show_status
+
+    show_status(migrator.status(playbook, environment=environment, store=store), as_json)
+
+
+@app.command()
+def skip(
+    playbook: PlaybookPath,
+    reason: Annotated[str, typer.Option(help="Why. Later reports show it.")],
+    step: Annotated[str | None, typer.Argument(help="The step's id. By default, where the run stopped.")] = None,
+    environment: Environment = None,
+    store: Store = None,
+) -> None:
+    """Mark a step done without running it."""
+    from migrator._cli.display import show_status
+
+    show_status(migrator.skip(playbook, step, reason=reason, environment=environment, store=store), as_json=False)
+
+
+@app.command()
+def steps(
+    name: Annotated[str | None, typer.Argument(help="Show this step's inputs and outputs.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole reference.")] = False,
+) -> None:
+    """List the steps and the shipped playbooks."""
+    from migrator._cli.display import show_steps
+
+    show_steps(migrator.steps(), name, markdown)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path | None, typer.Option(help="A new folder for the example and its reports.")] = None,
+) -> None:
+    """Run an example handover on a local sandbox."""
+    # A program of its own, so that no product code imports the sandbox.
+    os.execv(sys.executable, [sys.executable, "-m", "migrator.sandbox", *([str(folder)] if folder else [])])
+
+
+def _inputs(assignments: list[str] | None) -> dict[str, str]:
+    if any("=" not in each for each in assignments or []):
+        raise PlaybookError("--set takes KEY=VALUE", "Put an equals sign between the input's name and its value.")
+    return dict(each.split("=", 1) for each in assignments or [])
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        app(prog_name="migrate")
+    except MigratorError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"{error}\nPut that right, then run the same command again.", file=sys.stderr)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

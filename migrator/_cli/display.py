@@ -1,0 +1,130 @@
+"""Progress on standard error, and results on standard output."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+import migrator
+from migrator._errors import PlaybookError
+from migrator._files import write_atomically
+from migrator._report import phrases
+from migrator._report.model import Event, Report, RunStatus, StepInfo
+from migrator._report.reference import reference
+from migrator._report.terminal import COLOURS, print_report, print_status, printable, say
+from migrator._words import did_you_mean
+
+
+class Display:
+    def __init__(self, reports: Sequence[Path], diffs: bool) -> None:
+        for path in reports:
+            # Now, so that a mistake here does not cost the report of a run that has been made.
+            folder = next(each for each in path.absolute().parents if each.exists())
+            if path.suffix not in (".md", ".json"):
+                raise PlaybookError(f"cannot tell the format of the report {path}", "End its name in .md or .json.")
+            if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+                raise PlaybookError(f"cannot write the report {path}", "Choose another place.")
+        self._reports = reports
+        self._diffs = diffs
+        self._out = Console(highlight=False)
+        self._err = Console(stderr=True, highlight=False)
+        self._animated = self._err.is_terminal and not self._err.is_dumb_terminal and not os.environ.get("CI")
+        self._live: Live | None = None
+        self._spinner = Spinner("dots")
+        self._doing = ""
+        self._step = ""
+        self._since = time.monotonic()
+
+    def event(self, event: Event) -> None:
+        if event.step != self._step:
+            self._step, self._since = event.step, time.monotonic()
+        label = ("rehearsing " if event.mode == "plan" else "") + (event.step or event.name)
+        if event.status != "running":
+            self._stop_animation()
+            line = f"{phrases.SYMBOLS[event.status]} {label}: {event.status} ({self._elapsed()})"
+            say(self._err, line, COLOURS[event.status])
+        elif self._animated:
+            self._doing = printable(f"{label}: {event.message or event.name}")
+            if self._live is None:
+                self._live = Live(console=self._err, transient=True, get_renderable=self._frame, redirect_stdout=False)
+                self._live.start()
+        elif (line := f"  {label}: {event.message or event.name}") != self._doing:
+            self._doing = line
+            say(self._err, line)
+
+    def _frame(self) -> Spinner:
+        self._spinner.update(text=Text(f"{self._doing} ({self._elapsed()})"))
+        return self._spinner
+
+    def _elapsed(self) -> str:
+        return f"{time.monotonic() - self._since:.0f} s"
+
+    def _stop_animation(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def confirm(self, rehearsal: Report) -> bool:
+        self._stop_animation()
+        say(self._err)
+        print_report(self._err, replace(rehearsal, next_command=""), self._diffs)
+        print("\nMake these changes? Only `yes` goes on: ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() == "yes"
+
+    def result(self, command: Callable[[], Report]) -> NoReturn:
+        try:
+            report = command()
+        except migrator.Interrupted as interrupted:
+            report = interrupted.report
+        finally:
+            self._stop_animation()
+        try:
+            for path in self._reports:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(
+                    path,
+                    (report.to_json() if path.suffix == ".json" else report.to_markdown()).encode(errors="replace"),
+                )
+        finally:
+            say(self._err)
+            print_report(self._out, report, self._diffs)
+        sys.exit(report.exit_code)
+
+
+def show_status(status: RunStatus, as_json: bool) -> None:
+    if as_json:
+        print(status.to_json(), end="")
+    else:
+        print_status(Console(highlight=False), status)
+
+
+def show_steps(steps: Sequence[StepInfo], name: str | None, markdown: bool) -> None:
+    chosen = [step for step in steps if name in (None, step.uses)]
+    if name and not chosen:
+        raise PlaybookError(f"no step is called {name}", did_you_mean(name, [step.uses for step in steps], "steps"))
+    if markdown:
+        print(reference(chosen), end="")
+    elif name:
+        _show_step(chosen[0])
+    else:
+        for step in steps:
+            print(f"{step.uses:<26}{step.kind:<10}{step.description.splitlines()[0]}")
+
+
+def _show_step(step: StepInfo) -> None:
+    print(f"{step.uses} ({step.kind})\n\n{step.description}\n\nInputs")
+    for each in step.inputs:
+        default = "" if each.default in (None, "", [], {}) else f"; default {each.default}"
+        print(f"  {each.name} ({each.type}{'; required' if each.required else default})\n      {each.description}")
+    if step.outputs:
+        print("\nOutputs")
+    for output, meaning in step.outputs.items():
+        print(f"  {output}\n      {meaning}")

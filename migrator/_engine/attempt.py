@@ -1,0 +1,150 @@
+"""One step's turn: observe, record the intent, apply, record the result."""
+
+import json
+import re
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
+from migrator._engine.program import Task
+from migrator._engine.step import StateWriter, Step, fingerprint
+from migrator._errors import MigratorError, StepFailed
+from migrator._files import create_private
+from migrator._report.model import Ownership, Reach, StepReport, furthest
+
+_LONGEST_BACKOFF = 300
+
+
+class Attempt:
+    def __init__(self, task: Task, step: Step, run: Run, entry: StepReport) -> None:
+        self._task = task
+        self._step = step
+        self._run = run
+        self._context = run._context
+        self._entry = entry
+        # Whether the step's changes were made, for real or on a rehearsal's copies.
+        self.applied = False
+
+    def make(self) -> Done | Needed | Deferred:
+        retry = self._task.retry
+        retrying = Retrying(
+            stop=stop_after_attempt(retry.attempts),
+            wait=wait_exponential(retry.delay, max(_LONGEST_BACKOFF, retry.delay), retry.backoff),
+            retry=retry_if_exception(lambda error: isinstance(error, StepFailed) and _matches(retry.when, error)),
+            before_sleep=self._announce_retry,
+            reraise=True,
+        )
+        return retrying(self._once)
+
+    def _announce_retry(self, state: RetryCallState) -> None:
+        self._run.progress(f"attempt {state.attempt_number} of {self._task.retry.attempts} failed; trying again")
+
+    def _once(self) -> Done | Needed | Deferred:
+        timeout = self._task.timeout
+        self._context.deadline = None if timeout is None else time.monotonic() + timeout
+        self._context.interrupted = self._context.record.in_flight
+        with as_failure(self._run):
+            found = observe(self._step, self._run)
+            if isinstance(found, Blocked):
+                raise found.error()
+            if isinstance(found, Deferred):
+                if self._context.mode == "run":
+                    raise StepFailed(f"the step deferred its answer in a real run: {found.reason}")
+                return found
+            if isinstance(found, Needed) and self._may_apply(found):
+                found = replace(found, outputs={**found.outputs, **self._apply(found)})
+                self.applied = True
+            self._keep(found)
+            return found
+
+    def _may_apply(self, needed: Needed) -> bool:
+        reach = furthest(change.reach for change in needed.changes)
+        if self._context.mode == "plan":
+            # Any other step would act on the real thing, whatever it says of its reach.
+            return isinstance(needed, Edits) or (isinstance(self._step, StateWriter) and reach is not Reach.CLOUD)
+        return self._context.mode == "run" or reach is Reach.FILES
+
+    def _apply(self, needed: Needed) -> Mapping[str, Any]:
+        record = self._context.record
+        record.status, record.in_flight = "running", True
+        record.reach = furthest([record.reach, *(change.reach for change in needed.changes)])
+        self._identify()
+        self._context.record_undo(_as_json(needed.undo, "undo record"))
+        # From here on the changes count as made, since a failure may leave any part of them.
+        self._entry.changes = list(needed.changes)
+        try:
+            if isinstance(needed, Edits):
+                made = self._context.editor.make(self._task.id, needed.edits)
+                record.undo["files"] = [*record.undo.get("files", []), *made]
+                return {}
+            return self._step.apply(self._run, needed) or {}
+        except MigratorError:
+            record.in_flight = False
+            raise
+
+    def _identify(self) -> None:
+        record = self._context.record
+        record.uses, record.inputs_hash = self._task.uses, fingerprint(self._step, self._run)
+        record.bindings = {name: value for name, value in self._step._bindings(self._run).items() if value}
+
+    def _keep(self, found: Findings) -> None:
+        record, secrets = self._context.record, self._context.secrets
+        record.outputs = secrets.redact_declared(_as_json(found.outputs, "outputs"))
+        record.notes = [secrets.redact(note) for note in found.notes]
+        # What an earlier look warned of, while it edited, still holds when a later one finds the edit made.
+        earlier = record.warnings if record.inputs_hash == fingerprint(self._step, self._run) else []
+        record.warnings = list(dict.fromkeys([*earlier, *map(secrets.redact, found.warnings)]))
+        record.owners = [Ownership(secrets.redact(each.subject), each.before, each.after) for each in found.owners]
+        if self.applied or isinstance(found, Done):
+            self._identify()
+            record.status, record.in_flight = "done", False
+            record.summary = secrets.redact(found.reason) if isinstance(found, Done) else ""
+            self._context.journal.save()
+
+
+def observe(step: Step, run: Run) -> Observation:
+    found = step.observe(run)
+    if not isinstance(found, Observation):
+        raise StepFailed(f"{type(step).__name__}.observe() must return Done, Needed, Blocked or Deferred")
+    return found
+
+
+@contextmanager
+def as_failure(run: Run) -> Iterator[None]:
+    """Turn what a step's code raises into a failure with a message. The traceback goes to a private log."""
+    try:
+        yield
+    except MigratorError:
+        raise
+    except OSError as error:
+        raise StepFailed(str(error), "Put that right, then run the same command again.") from error
+    except Exception as error:
+        log = run._context.logs / "traceback.log"
+        with create_private(log) as file:
+            file.write(traceback.format_exc().encode())
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise StepFailed(
+            f"{type(error).__name__}: {error}",
+            "" if run.dry else f"The traceback is in {log}.",
+            details=[f"raised at {place.filename}:{place.lineno}"],
+        ) from error
+
+
+def _matches(pattern: str, error: StepFailed) -> bool:
+    return bool(re.search(pattern, "\n".join([error.message, *error.details])))
+
+
+def _as_json(value: Mapping[str, Any], what: str) -> dict[str, Any]:
+    """The value as a resumed run will read it, so that an unbroken run sees the same."""
+    try:
+        plain: dict[str, Any] = json.loads(json.dumps(dict(value)))
+    except (TypeError, ValueError) as error:
+        raise StepFailed(f"a step's {what} must be a map of plain data: {error}") from None
+    return plain

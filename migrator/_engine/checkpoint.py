@@ -1,0 +1,113 @@
+"""The checkpoint: what each step of a run has done so far."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from migrator._engine.documents import Stored, parse_document
+from migrator._engine.program import Outputs, Program
+from migrator._report.model import Ownership, Reach, StepReport, StepStatus
+from migrator._stores.folder import FolderStore
+
+
+class StepRecord(Stored):
+    name: str
+    uses: str
+    status: StepStatus = "pending"
+    summary: str = ""
+    inputs_hash: str = ""
+    bindings: dict[str, str] = {}
+    # Set before `apply` and cleared after it: while it stands, nobody knows how far the step got.
+    in_flight: bool = False
+    # The furthest that the step has set out to change.
+    reach: Reach = Reach.NOTHING
+    outputs: dict[str, Any] = {}
+    undo: dict[str, Any] = {}
+    notes: list[str] = []
+    warnings: list[str] = []
+    owners: list[Ownership] = []
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("done", "skipped")
+
+    @property
+    def went_beyond_files(self) -> bool:
+        return self.reach in (Reach.STATE, Reach.CLOUD)
+
+    def results(self) -> Outputs:
+        if self.status == "skipped":
+            return Outputs(self.outputs, "skipped")
+        return Outputs(self.outputs) if self.status == "done" else Outputs(state="partial")
+
+    def report(self, step_id: str) -> StepReport:
+        return StepReport(step_id, self.name, self.uses, self.status, self.summary, notes=list(self.notes))
+
+
+class Checkpoint(Stored):
+    format_version: Literal[1] = 1
+    playbook: str
+    environment: str | None
+    status: Literal["running", "interrupted", "done", "failed", "blocked", "paused"] = "running"
+    stopped_at: str = ""
+    updated_at: str = ""
+    steps: dict[str, StepRecord] = {}
+    shipped: dict[str, str] = {}
+
+
+class Journal:
+    """A checkpoint and its place in the store. Unless `writes` is set, changes stay in memory."""
+
+    def __init__(self, store: FolderStore, playbook: str, environment: str | None, writes: bool) -> None:
+        self.store = store
+        self._writes = writes
+        self._gone: set[str] = set()
+        stored = store.read()
+        self.started = stored is not None
+        self._version = stored[1] if stored else None
+        remedy = "Restore it from a copy. Without it, a run starts over and repeats `run` steps that lack `done_if`."
+        self.checkpoint = (
+            parse_document(Checkpoint, stored[0], store.checkpoint, remedy)
+            if stored
+            else Checkpoint(playbook=playbook, environment=environment)
+        )
+
+    def adopt(self, program: Program) -> None:
+        """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
+        known = self.checkpoint.steps
+        wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
+        ordered: dict[str, StepRecord] = {}
+        for step_id, fresh in wanted.items():
+            old = known.get(step_id)
+            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.status != "pending" else fresh
+            if (follow_up := follow_up_id(step_id)) in known:
+                ordered[follow_up] = known[follow_up]
+        gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
+        self.checkpoint.steps = gone | ordered
+        self._gone = set(gone)
+        self.checkpoint.shipped |= program.shipped
+
+    def add_follow_up(self, step_id: str, record: StepRecord) -> None:
+        steps = list(self.checkpoint.steps.items())
+        if follow_up_id(step_id) not in self.checkpoint.steps:
+            steps.insert(list(self.checkpoint.steps).index(step_id) + 1, (follow_up_id(step_id), record))
+            self.checkpoint.steps = dict(steps)
+
+    def after(self, step_id: str) -> dict[str, StepRecord]:
+        steps = list(self.checkpoint.steps.items())
+        return dict(steps[list(self.checkpoint.steps).index(step_id) + 1 :])
+
+    def steps(self) -> list[StepReport]:
+        return [record.report(key) for key, record in self.checkpoint.steps.items() if key not in self._gone]
+
+    def close(self) -> None:
+        self._writes = False
+
+    def save(self) -> None:
+        if self._writes:
+            self.checkpoint.updated_at = datetime.now(UTC).isoformat(timespec="seconds")
+            self._version = self.store.write(self.checkpoint.model_dump_json(indent=1).encode(), self._version)
+
+
+def follow_up_id(step_id: str) -> str:
+    """The id of the state write that follows an edit step. Ids in a playbook hold no dot."""
+    return f"{step_id}.apply"

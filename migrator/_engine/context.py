@@ -1,0 +1,105 @@
+"""What a step is given to work with."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from migrator._errors import StepFailed
+from migrator._report.model import Mode
+from migrator._secrets import Secrets
+
+if TYPE_CHECKING:
+    from migrator._engine.checkpoint import Journal, StepRecord
+    from migrator._engine.editor import Editor
+    from migrator._engine.files import Files
+    from migrator._engine.program import Program
+    from migrator._engine.step import StateWriter
+
+Shared = TypeVar("Shared")
+
+
+@dataclass
+class Context:
+    """The machinery of one run, for the engine and the built-in steps."""
+
+    program: Program
+    mode: Mode
+    journal: Journal
+    files: Files
+    editor: Editor
+    secrets: Secrets
+    # Private folders. Scratch is removed at the end; logs are kept, except in a dry run.
+    scratch: Path
+    logs: Path
+    cleanup: ExitStack
+
+    # The step at work.
+    step_id: str = ""
+    stage: list[str] = field(default_factory=list)
+    interrupted: bool = False
+    deadline: float | None = None
+    progress: Callable[[str], None] = lambda _: None
+
+    # By batch: the state write that edit steps have called for, and the last step that did.
+    follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def record(self) -> StepRecord:
+        return self.journal.checkpoint.steps[self.step_id]
+
+    def shared(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        """One object for all the steps that ask with this key."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(Shared, self._shared[key])
+
+    def follow_up(self, writer: StateWriter) -> None:
+        self.follow_ups[writer._batch()] = (self.step_id, writer)
+
+    def record_undo(self, undo: Mapping[str, Any]) -> None:
+        self.record.undo |= self.secrets.redact_declared(undo)
+        self.journal.save()
+
+    def seconds_left(self) -> float | None:
+        return None if self.deadline is None else max(0.0, self.deadline - time.monotonic())
+
+
+class Run:
+    """The run that a step is part of."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @property
+    def folder(self) -> Path:
+        """The playbook's folder."""
+        return self._context.program.folder
+
+    @property
+    def environment(self) -> str | None:
+        return self._context.program.environment
+
+    @property
+    def dry(self) -> bool:
+        return self._context.mode == "plan"
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether an earlier `apply` of this step was cut off, and so may have done part of its work."""
+        return self._context.interrupted
+
+    def progress(self, message: str) -> None:
+        self._context.progress(message)
+
+    def sleep(self, seconds: float) -> None:
+        """Sleep, and fail the step if its `timeout` comes first."""
+        left = self._context.seconds_left()
+        time.sleep(seconds if left is None else min(seconds, left))
+        if left is not None and left < seconds:
+            raise StepFailed("the step timed out", "Raise its `timeout`, or run the same command again.")

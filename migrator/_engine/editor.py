@@ -1,0 +1,73 @@
+"""Makes steps' file edits, and keeps the manifest that goes with them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from migrator._engine.files import Files
+from migrator._engine.manifest import EditRecord, manifest_path, read_manifest
+from migrator._engine.observations import FileEdit
+from migrator._engine.program import Program
+from migrator._errors import StepFailed
+from migrator._files import blob_id, normalised, relative
+from migrator._report.model import FileChange
+from migrator._secrets import Secrets
+from migrator._stores.folder import FolderStore
+
+
+class Editor:
+    def __init__(self, program: Program, files: Files, secrets: Secrets, backups: FolderStore | None) -> None:
+        self._folder = program.folder
+        self._files = files
+        self._secrets = secrets
+        self._backups = backups
+        self._path = manifest_path(program.folder, program.name)
+        self._manifest = read_manifest(program.folder, program.name)
+        self._facts = self._manifest.environments.setdefault(program.environment or "default", {})
+        self._changes: dict[Path, FileChange] = {}
+
+    def remember(self, step_id: str, facts: Mapping[str, Any]) -> None:
+        """Keep facts for a fresh clone. They are written with the next edit."""
+        self._facts[step_id] = self._secrets.redact_declared(facts)
+
+    def recall(self, step_id: str) -> Mapping[str, Any]:
+        return self._facts.get(step_id, {})
+
+    def edited_by(self, step_ids: Iterable[str]) -> list[Path]:
+        steps = set(step_ids)
+        return sorted({normalised(self._folder / edit.path) for edit in self._manifest.edits if edit.step in steps})
+
+    def changes(self) -> list[FileChange]:
+        """What this command has written, with the manifest last."""
+        return [self._changes[path] for path in sorted(self._changes, key=lambda path: path == self._path)]
+
+    def make(self, step_id: str, edits: Sequence[FileEdit]) -> list[dict[str, Any]]:
+        """Write the edits in order, and return what reverses them."""
+        for edit in edits:
+            if self._files.read(edit.path) != edit.before:
+                raise StepFailed(f"{edit.path} changed while it was being edited", "Run the same command again.")
+        records = [self._back_up(step_id, edit) for edit in edits]
+        self._manifest.edits += [record for record in records if record not in self._manifest.edits]
+        # The manifest goes first, so that no edit can exist without its record.
+        manifest = self._manifest.serialised()
+        summary = "+ … the ids of what is handed over, and each edited file's git blob before and after"
+        for edit in [FileEdit(self._path, self._files.read(self._path), manifest, summary), *edits]:
+            self._write(edit)
+        return [record.model_dump(exclude={"step"}) for record in records]
+
+    def _back_up(self, step_id: str, edit: FileEdit) -> EditRecord:
+        for content in (edit.before, edit.after):
+            if self._backups and content is not None:
+                self._backups.back_up(f"blob-{blob_id(content)}", content)
+        before = None if edit.before is None else blob_id(edit.before)
+        path = relative(edit.path, self._folder)
+        return EditRecord(step=step_id, path=path, before=before, after=blob_id(edit.after))
+
+    def _write(self, edit: FileEdit) -> None:
+        self._files.write(edit.path, edit.after)
+        path = relative(edit.path, self._folder)
+        earlier = self._changes.get(edit.path)
+        if earlier is None:
+            self._changes[edit.path] = FileChange(path, "create" if edit.before is None else "edit", edit.diff)
+        elif edit.diff != earlier.diff:
+            self._changes[edit.path] = FileChange(path, earlier.action, f"{earlier.diff}\n{edit.diff}")

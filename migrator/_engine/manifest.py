@@ -1,0 +1,38 @@
+"""The manifest: what a fresh clone must know about edits that were made elsewhere. It is committed with them."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from migrator._engine.documents import Stored, parse_document
+from migrator._stores.folder import file_name
+
+
+class EditRecord(Stored):
+    """One file before and after one step, as git blob ids. The content is in git, or in the run's backups."""
+
+    step: str
+    path: str
+    before: str | None
+    after: str
+
+
+class Manifest(Stored):
+    format_version: Literal[1] = 1
+    playbook: str
+    # By environment and then by step: the live identities handed over, and the state changes called for.
+    environments: dict[str, dict[str, dict[str, Any]]] = {}
+    edits: list[EditRecord] = []
+
+    def serialised(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
+
+
+def manifest_path(folder: Path, playbook: str) -> Path:
+    return folder / f"{file_name(playbook)}.manifest.json"
+
+
+def read_manifest(folder: Path, playbook: str) -> Manifest:
+    path = manifest_path(folder, playbook)
+    if not path.exists():
+        return Manifest(playbook=playbook)
+    return parse_document(Manifest, path.read_bytes(), path, "Restore it from git.")

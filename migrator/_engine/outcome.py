@@ -1,0 +1,166 @@
+"""Collects what happens in a run into progress events, the checkpoint's status and the report."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from migrator._engine.context import Context
+from migrator._engine.observations import Deferred, Done, Needed
+from migrator._engine.program import NotKnownYet, Results, Task
+from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
+from migrator._report.model import Blocker, Event, Report, StepReport, StepStatus, furthest
+from migrator._secrets import Secrets
+
+
+class Outcome:
+    def __init__(self, context: Context, on_event: Callable[[Event], None]) -> None:
+        self._context = context
+        self._checkpoint = context.journal.checkpoint
+        self._on_event = on_event
+        self._entries: dict[str, StepReport] = {}
+        self._task: Task | None = None
+        self._verified = False
+        self._worked = False
+        program = context.program
+        self._report = Report(program.name, program.environment, context.mode, "done")
+        if context.mode == "plan":
+            self._report.status = "planned"
+
+    def verified(self) -> None:
+        """The checkpoint is this run's own, so it may be written."""
+        self._verified = True
+
+    def focus(self, task: Task) -> None:
+        self._task = task
+        self._context.progress = lambda message: self._emit(task.id, task.name, "running", message)
+
+    def warn(self, warning: str) -> None:
+        self._report.warnings.append(warning)
+
+    def not_needed(self, task: Task) -> None:
+        record = self._context.record
+        if record.finished and record.went_beyond_files:
+            self.finished_earlier(task)
+            return
+        record.status, record.summary = "pending", "its `if` does not hold"
+        self._entries[task.id] = StepReport(task.id, task.name, task.uses, "skipped", record.summary)
+
+    def finished_earlier(self, task: Task) -> None:
+        entry = self._entries[task.id] = self._context.record.report(task.id)
+        if entry.status == "skipped":
+            self.warn(f'"{task.id}" was {entry.summary}')
+        else:
+            entry.summary = "done in an earlier run"
+
+    def begin(self, task: Task) -> StepReport:
+        self._worked = True
+        self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
+        self._entries[task.id] = StepReport(task.id, task.name, task.uses, "running")
+        self._emit(task.id, task.name, "running")
+        return self._entries[task.id]
+
+    def end(self, entry: StepReport, found: Done | Needed, applied: bool) -> None:
+        entry.notes = list(found.notes)
+        if isinstance(found, Done):
+            self._settle(entry, "done", found.reason)
+        elif self._context.mode == "plan":
+            entry.changes = list(found.changes)
+            self._settle(entry, "planned")
+        else:
+            self._settle(entry, "done" if applied else "pending")
+
+    def will_pause(self, entry: StepReport, pause: PausedError) -> None:
+        entry.notes = pause.details
+        self._settle(entry, "planned", f"the run pauses here: {pause.message}")
+
+    def defer(self, entry: StepReport, found: Deferred, notes: list[str]) -> None:
+        entry.notes = notes
+        entry.changes = list(found.at_most) if self._context.mode == "plan" else []
+        self._settle(entry, "deferred", found.reason)
+
+    def stop(self, error: MigratorError, results: Results) -> None:
+        task = self._task
+        where = error.where or (task.locate(error.about, results) if task and error.about else "")
+        blocker = Blocker(task.id if task else "", error.message, error.remedy, error.details, where)
+        self._report.blockers.append(dataclasses.replace(blocker, note=task.note if task else ""))
+        self._report.exit_code = error.exit_code
+        self._report.status = "failed"
+        if isinstance(error, BlockedError | LockedError | PausedError):
+            self._report.status = "paused" if isinstance(error, PausedError) else "blocked"
+        if not task:
+            return
+        entry = self._entries.setdefault(task.id, StepReport(task.id, task.name, task.uses))
+        self._settle(entry, self._report.status, error.message)
+        if self._verified:
+            record = self._context.record
+            if record.status != "skipped" and not (record.finished and record.went_beyond_files):
+                record.status, record.summary = self._report.status, self._context.secrets.redact(error.message)
+            self._checkpoint.status, self._checkpoint.stopped_at = self._report.status, task.id
+            if error.exit_code == INTERRUPTED:
+                self._checkpoint.status = "interrupted"
+            self._save()
+            # Nothing that follows a stop is recorded.
+            self._context.journal.close()
+
+    def interrupt(self) -> None:
+        error = PausedError("interrupted", "Run the same command again to carry on.")
+        error.exit_code = INTERRUPTED
+        self.stop(error, {})
+
+    def close(self, results: Results) -> Report:
+        report = self._report
+        if report.ok:
+            self._finish(results)
+        known = self._checkpoint.steps
+        report.steps = [self._entries.get(entry.id, entry) for entry in self._context.journal.steps()]
+        for entry in report.steps:
+            if entry.status != "skipped":
+                report.warnings += known[entry.id].warnings
+                report.owners += known[entry.id].owners
+        report.warnings = list(dict.fromkeys(report.warnings))
+        report.files = self._context.editor.changes()
+        report.verdict = furthest(change.reach for entry in report.steps for change in entry.changes)
+        redacted: Report = _redacted(report, self._context.secrets)
+        return redacted
+
+    def _finish(self, results: Results) -> None:
+        try:
+            self._report.outputs = self._context.program.outputs(results)
+        except NotKnownYet:
+            pass
+        except MigratorError as error:
+            self.warn(f"The playbook's outputs are missing: {error.where}: {error.message}")
+        if self._worked or self._checkpoint.status != "done":
+            self._checkpoint.status, self._checkpoint.stopped_at = "done", ""
+            for key, record in self._checkpoint.steps.items():
+                # A state write that was cut off, and that its edit steps have since found made.
+                if key not in self._entries and record.status != "pending" and not record.finished:
+                    record.status, record.in_flight, record.summary = "done", False, ""
+            self._save()
+
+    def _save(self) -> None:
+        try:
+            self._context.journal.save()
+        except (OSError, LockedError) as error:
+            self._report.blockers.append(Blocker("", f"the checkpoint could not be saved: {error}"))
+            if self._report.ok:
+                self._report.status, self._report.exit_code = "failed", 1
+
+    def _settle(self, entry: StepReport, status: StepStatus, summary: str = "") -> None:
+        entry.status, entry.summary = status, summary
+        self._emit(entry.id, entry.name, status, summary)
+
+    def _emit(self, step_id: str, name: str, status: StepStatus, message: str = "") -> None:
+        self._on_event(Event(self._report.mode, step_id, name, status, self._context.secrets.redact(message)))
+
+
+def _redacted(value: Any, secrets: Secrets) -> Any:
+    """The last line of defence: every free text of the report, with the known secrets masked."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = {field.name for field in dataclasses.fields(value)} - {"id", "uses", "status", "mode", "step"}
+        return dataclasses.replace(value, **{name: _redacted(getattr(value, name), secrets) for name in names})
+    if isinstance(value, list):
+        return [_redacted(item, secrets) for item in value]
+    if isinstance(value, dict):
+        return {key: _redacted(item, secrets) for key, item in secrets.redact_declared(value).items()}
+    return secrets.redact(value) if type(value) is str else value

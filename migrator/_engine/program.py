@@ -1,0 +1,69 @@
+"""What the runner walks: a flat list of tasks, each of which makes its step once earlier outputs are known."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from migrator._engine.step import Check, Step
+
+
+@dataclass(frozen=True)
+class Outputs:
+    values: Mapping[str, Any] = field(default_factory=dict)
+    # `partial`: the step has yet to make its changes. `unneeded`: its `if` was false. `skipped`: by a person.
+    state: Literal["whole", "partial", "unneeded", "skipped"] = "whole"
+
+
+Results = Mapping[str, Outputs]
+
+
+class NotKnownYet(Exception):
+    """A value comes from a step that has not made its changes."""
+
+
+@dataclass(frozen=True)
+class Retry:
+    attempts: int = 1
+    delay: float = 0
+    backoff: float = 1
+    when: str = ""
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The preconditions of a task, or of the group of tasks whose ids start with `prefix`."""
+
+    prefix: str
+    checks: Callable[[Results], Sequence[Check]]
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    name: str
+    uses: str
+    kind: type[Step]
+    build: Callable[[Results], Step]
+    enabled: Callable[[Results], bool] = lambda _: True
+    # Where in the playbook a given input value was written.
+    locate: Callable[[str, Results], str] = lambda *_: ""
+    guards: Sequence[Guard] = ()
+    retry: Retry = field(default_factory=Retry)
+    timeout: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    environment: str | None
+    folder: Path
+    tasks: Sequence[Task]
+    outputs: Callable[[Results], dict[str, Any]] = lambda _: {}
+    secret_values: Sequence[Any] = ()
+    # The text of each shipped playbook that was expanded, to be kept for the length of the run.
+    shipped: Mapping[str, str] = field(default_factory=dict)
+    environments: Sequence[str] = ()
+    # Whether a state write waits until the stage's edits are on the default branch.
+    code_before_state: bool = True

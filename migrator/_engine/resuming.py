@@ -1,0 +1,46 @@
+"""What a run may take over from its checkpoint, and what it must look at again."""
+
+from migrator._engine.checkpoint import Journal, StepRecord
+from migrator._engine.context import Run
+from migrator._engine.program import Task
+from migrator._engine.step import Check, EditStep, Step, fingerprint
+from migrator._errors import BlockedError
+from migrator._report.model import Reach
+
+
+def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_finished: bool) -> bool:
+    """Whether a finished step is still the step that finished. One that cannot be taken again is refused."""
+    if record.inputs_hash == fingerprint(step, run):
+        return True
+    if run_finished or record.went_beyond_files:
+        raise BlockedError(
+            f'"{task.id}" has already finished, with other inputs than it has now',
+            "Put its inputs back. For new work, add a step with a new `id`, or give the playbook a new `name`.",
+        )
+    return False
+
+
+def verify_bindings(record: StepRecord, step: Step, run: Run) -> None:
+    now = step._bindings(run) if record.bindings else {}
+    differences = [
+        f"{name}: was {was}, is now {now.get(name) or 'missing'}"
+        for name, was in record.bindings.items()
+        if now.get(name) != was
+    ]
+    if differences:
+        raise BlockedError(
+            "this run began against another account, region or state",
+            "Check your credentials and workspace. For another target, use --env, another `name`, or another --store.",
+            details=differences,
+        )
+
+
+def must_look_again(journal: Journal, task: Task, changed_something: bool) -> bool:
+    """Whether a finished step of an unfinished run is observed again."""
+    later = list(journal.after(task.id).values())
+    writes = [index for index, record in enumerate(later) if record.went_beyond_files]
+    if issubclass(task.kind, EditStep):
+        # People change files between runs. But edits made after a later state write may replace this one's work.
+        return not (writes and any(record.reach is Reach.FILES for record in later[writes[0] :]))
+    # A proof is stale once the run has changed something before it.
+    return issubclass(task.kind, Check) and changed_something and not writes

@@ -1,0 +1,232 @@
+"""Walks a program's tasks in order: for real, in a rehearsal, or for one stage's file edits."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from migrator._engine import resuming
+from migrator._engine.attempt import Attempt, as_failure, observe
+from migrator._engine.checkpoint import StepRecord, follow_up_id
+from migrator._engine.context import Context, Run
+from migrator._engine.observations import Blocked, Deferred, Done
+from migrator._engine.outcome import Outcome
+from migrator._engine.program import NotKnownYet, Outputs, Task
+from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
+from migrator._errors import AwaitingMerge, BlockedError, MigratorError, PausedError
+from migrator._report.model import Change, Event, Reach, Report, StepReport
+
+
+class _StageEnded(Exception):
+    """`prepare` has come to the pause that ends its stage."""
+
+
+class Runner:
+    def __init__(self, context: Context, on_event: Callable[[Event], None]) -> None:
+        self._context = context
+        self._run = Run(context)
+        self._journal = context.journal
+        self._tasks = {task.id: task for task in context.program.tasks}
+        self._stages = _stages(context)
+        self._outcome = Outcome(context, on_event)
+        self._results: dict[str, Outputs] = {}
+        self._was_finished = self._journal.checkpoint.status == "done"
+        self._changed_something = False
+        self._met_unfinished = False
+        # Outside a real run: the first step whose changes were left unmade, and the first pause passed over.
+        self._withheld = ""
+        self._pause_passed = ""
+
+    def run(self) -> Report:
+        self._journal.adopt(self._context.program)
+        try:
+            self._verify_checkpoint()
+            with suppress(_StageEnded):
+                for task in self._tasks.values():
+                    self._visit(task)
+                self._follow_up()
+        except MigratorError as error:
+            self._outcome.stop(error, self._results)
+        except KeyboardInterrupt:
+            self._outcome.interrupt()
+        return self._outcome.close(self._results)
+
+    def _verify_checkpoint(self) -> None:
+        """Before anything runs, refuse a checkpoint that belongs to other inputs or another estate."""
+        results: dict[str, Outputs] = {}
+        for task in self._tasks.values():
+            record = self._record(task)
+            results[task.id] = record.results()
+            with suppress(NotKnownYet):
+                if not task.enabled(results):
+                    results[task.id] = Outputs(state="unneeded")
+                elif record.status == "done" or record.went_beyond_files:
+                    self._focus(task)
+                    step = task.build(results)
+                    with as_failure(self._run):
+                        if record.status != "done" or self._has_same_inputs(task, step):
+                            resuming.verify_bindings(record, step, self._run)
+                        else:
+                            results[task.id] = Outputs(state="partial")
+        self._outcome.verified()
+
+    def _visit(self, task: Task) -> None:
+        self._focus(task)
+        record = self._record(task)
+        try:
+            if not task.enabled(self._results):
+                self._results[task.id] = Outputs(state="unneeded")
+                self._outcome.not_needed(task)
+                return
+            unbuilt = record.status == "skipped" and not issubclass(task.kind, StateWriter)
+            step = None if unbuilt else task.build(self._results)
+        except NotKnownYet as source:
+            self._follow_up()
+            self._focus(task)
+            at_most = [] if task.kind.reach is Reach.NOTHING else [Change("run", task.uses, task.kind.reach)]
+            self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give', at_most))
+            return
+        if not issubclass(task.kind, EditStep):
+            self._follow_up(step if isinstance(step, StateWriter) else None)
+            self._focus(task)
+        if step is None or record.status == "skipped" or not self._is_due(task, step):
+            self._take_as_finished(task)
+        else:
+            self._perform(task, step)
+
+    def _is_due(self, task: Task, step: Step) -> bool:
+        record = self._record(task)
+        if record.status == "done" and not self._has_same_inputs(task, step):
+            record.status = "pending"
+        if record.status != "done":
+            return True
+        return not self._was_finished and resuming.must_look_again(self._journal, task, self._changed_something)
+
+    def _has_same_inputs(self, task: Task, step: Step) -> bool:
+        return resuming.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
+
+    def _take_as_finished(self, task: Task) -> None:
+        self._results[task.id] = self._record(task).results()
+        self._outcome.finished_earlier(task)
+
+    def _follow_up(self, explicit: StateWriter | None = None) -> None:
+        """Make the state writes that edit steps called for, in their order, up to the one that `explicit` makes."""
+        waiting = self._context.follow_ups
+        for batch in list(waiting):
+            origin, writer = waiting.pop(batch)
+            if explicit and batch == explicit._batch():
+                return
+            name, kind = "Write the edits into the state", type(writer)
+            task = replace(self._tasks[origin], id=follow_up_id(origin), name=name, uses=writer.uses, kind=kind)
+            self._journal.add_follow_up(origin, StepRecord(name=name, uses=writer.uses))
+            self._stages[task.id] = self._stages[origin]
+            self._focus(task)
+            if self._record(task).status == "skipped":
+                self._take_as_finished(task)
+            else:
+                self._perform(replace(task, guards=()), writer)
+
+    def _perform(self, task: Task, step: Step) -> None:
+        record = self._record(task)
+        if self._context.mode == "prepare" and self._left_to_the_run(task, step):
+            return
+        self._met_unfinished |= not record.finished
+        entry = self._outcome.begin(task)
+        attempt = Attempt(task, step, self._run, entry)
+        try:
+            if not record.finished:
+                self._check_guards(task)
+            found = attempt.make()
+        except (BlockedError, PausedError, NotKnownYet) as error:
+            self._handle_stop(task, step, entry, error)
+            return
+        if isinstance(found, Deferred):
+            self._defer(task, entry, found)
+            return
+        self._changed_something |= attempt.applied
+        complete = attempt.applied or isinstance(found, Done)
+        self._results[task.id] = Outputs(record.outputs, "whole" if complete else "partial")
+        if not complete:
+            self._withheld = self._withheld or task.id
+        self._outcome.end(entry, found, attempt.applied)
+
+    def _left_to_the_run(self, task: Task, step: Step) -> bool:
+        if isinstance(step, Boundary):
+            if self._met_unfinished:
+                raise _StageEnded
+        elif not (isinstance(step, StateWriter) or (isinstance(step, Check) and self._withheld)):
+            return False
+        self._withheld = self._withheld or ("" if isinstance(step, Boundary) else task.id)
+        self._met_unfinished |= not isinstance(step, Boundary)
+        self._results[task.id] = Outputs(state="partial")
+        return True
+
+    def _handle_stop(self, task: Task, step: Step, entry: StepReport, error: Exception) -> None:
+        """Go on where a stop is only the result of not running for real; else let it end the run."""
+        if isinstance(error, NotKnownYet):
+            self._defer(task, entry, Deferred(f'a precondition needs what "{error}" will give'))
+        elif isinstance(error, AwaitingMerge):
+            # The rest of the stage's edits belong in the same pull request.
+            self._outcome.stop(error, self._results)
+            self._context.mode, self._withheld = "prepare", task.id
+            self._results[task.id] = Outputs(state="partial")
+        elif isinstance(error, PausedError) and self._run.dry:
+            self._pause_passed = self._pause_passed or task.id
+            self._results[task.id] = Outputs(state="partial")
+            self._outcome.will_pause(entry, error)
+        elif isinstance(error, BlockedError) and isinstance(step, EditStep) and self._record(task).status == "done":
+            # A later step or a person has reworked the edited code. The gate still judges what came of it.
+            self._results[task.id] = self._record(task).results()
+            self._outcome.end(entry, Done(f"done earlier; since then: {error.message}"), applied=False)
+        elif isinstance(error, BlockedError) and (cause := self._pause_passed or self._awaited_by(step)):
+            self._outcome.warn(f'"{task.id}" would block as things are now, before "{cause}": {error.message}')
+            at_most = [] if step.reach is Reach.NOTHING else [Change("run", task.uses, step.reach)]
+            self._defer(task, entry, Deferred(f'it can be judged only after "{cause}"', at_most), error.details)
+        else:
+            raise error
+
+    def _awaited_by(self, step: Step) -> str:
+        return self._withheld if isinstance(step, Check) else ""
+
+    def _check_guards(self, task: Task) -> None:
+        steps = self._journal.checkpoint.steps
+        for guard in task.guards:
+            # A group's precondition is about its start, and may well be false once it is under way.
+            if guard.prefix != task.id and any(
+                key.startswith(f"{guard.prefix}/") and record.finished for key, record in steps.items()
+            ):
+                continue
+            for check in guard.checks(self._results):
+                with as_failure(self._run):
+                    found = observe(check, self._run)
+                if not isinstance(found, Blocked):
+                    continue
+                if not self._withheld:
+                    raise replace(found, reason=f"a precondition does not hold: {found.reason}").error()
+                self._outcome.warn(f'A precondition of "{task.id}" does not hold yet: {found.reason}')
+
+    def _defer(self, task: Task, entry: StepReport, found: Deferred, notes: list[str] | None = None) -> None:
+        self._met_unfinished = True
+        if found.at_most:
+            self._withheld = self._withheld or task.id
+        self._results[task.id] = Outputs(state="partial")
+        self._outcome.defer(entry, found, notes or [])
+
+    def _record(self, task: Task) -> StepRecord:
+        return self._journal.checkpoint.steps[task.id]
+
+    def _focus(self, task: Task) -> None:
+        self._context.step_id, self._context.stage = task.id, self._stages[task.id]
+        self._context.deadline = None
+        self._outcome.focus(task)
+
+
+def _stages(context: Context) -> dict[str, list[str]]:
+    """For each task, the ids of all the tasks between the same two pauses."""
+    stages: dict[str, list[str]] = {}
+    stage: list[str] = []
+    for task in context.program.tasks:
+        stage.append(task.id)
+        stages[task.id] = stage
+        if issubclass(task.kind, Boundary):
+            stage = []
+    return stages

@@ -1,0 +1,119 @@
+"""The step protocol, and the kinds of step that the runner treats specially."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Needed, Observation
+from migrator._errors import BlockedError, StepFailed
+from migrator._files import normalised, relative
+from migrator._report.model import Reach
+from migrator._secrets import MASK, secret_name
+
+# Every step class that has been defined, by the name that playbooks use.
+DEFINED_STEPS: dict[str, type["Step"]] = {}
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _anchor_paths(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        value = validate(given)
+        return _anchored(value, given, info.context["folder"]) if info.context else value
+
+
+def _anchored(value: Any, given: Any, folder: Path) -> Any:
+    """A path is relative to the playbook file in which it was written, whichever playbook it was passed to."""
+    if isinstance(value, Path):
+        return normalised((getattr(given, "folder", None) or folder) / value.expanduser())
+    if isinstance(value, list):
+        written = given if isinstance(given, list) and len(given) == len(value) else [given] * len(value)
+        return [_anchored(item, source, folder) for item, source in zip(value, written, strict=True)]
+    return value
+
+
+class Step(Model):
+    """A step's fields are its inputs. `observe` only reads; `apply` makes the changes that it found needed."""
+
+    uses: ClassVar[str] = ""
+    # The names of the outputs, with their meaning. None leaves references to them unchecked until the run.
+    outputs: ClassVar[Mapping[str, str] | None] = None
+    # What a dry run assumes when it cannot observe the step.
+    reach: ClassVar[Reach] = Reach.CLOUD
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "uses" in cls.__dict__:
+            DEFINED_STEPS[cls.uses] = cls
+
+    def observe(self, run: Run) -> Observation:
+        raise NotImplementedError(f"{type(self).__name__} defines no observe()")
+
+    def apply(self, run: Run, needed: Needed) -> Mapping[str, Any] | None:
+        """Make the changes, and return any outputs that are known only now."""
+        raise StepFailed(f"{type(self).__name__} found changes to make, but defines no apply()")
+
+    def undo(self, run: Run, record: Mapping[str, Any]) -> None:
+        """Take the changes back, given what was saved from `Needed.undo`."""
+        raise BlockedError(f"{self.uses or type(self).__name__} cannot be undone")
+
+    def _bindings(self, run: Run) -> dict[str, str]:
+        """The identities of what the step acts on. A resumed run must meet the same ones."""
+        return {}
+
+
+class Check(Step):
+    """A step that only reads, and answers Done or Blocked."""
+
+    reach = Reach.NOTHING
+
+
+class EditStep(Step):
+    """Edits files, by answering with `Edits`. Consecutive ones share the state write that they call for."""
+
+    reach = Reach.FILES
+    outputs: ClassVar[Mapping[str, str] | None] = {}
+
+
+class StateWriter(Step):
+    """Writes the state that edit steps call for. In a rehearsal it acts on a scratch copy."""
+
+    def _batch(self) -> str:
+        """Which edit steps' follow-up this one stands for."""
+        raise NotImplementedError
+
+
+class Boundary(Step):
+    """Ends a stage."""
+
+    reach = Reach.NOTHING
+
+
+def fingerprint(step: Step, run: Run) -> str:
+    """A hash of the inputs that is the same on any machine, and that no secret goes into."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, BaseModel):
+            # Defaults are left out, so that a release may add inputs; so are fields that only say how to work.
+            return {
+                name: plain(getattr(value, name))
+                for name, field in type(value).model_fields.items()
+                if not field.exclude and getattr(value, name) != field.get_default(call_default_factory=True)
+            } | ({"": value.uses} if isinstance(value, Step) else {})
+        if isinstance(value, Mapping):
+            return {str(key): MASK if secret_name(str(key)) else plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted(map(str, value))
+        return relative(run.folder / value, run.folder) if isinstance(value, Path) else value
+
+    inputs = run._context.secrets.redact_declared(plain(step))
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()

@@ -1,0 +1,160 @@
+"""One Terraform file: its blocks by byte range, and splices that leave every other byte alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from migrator._errors import BlockedError
+from migrator._hcl.values import plain_string
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+BOM = b"\xef\xbb\xbf"
+
+
+@cache
+def _parser() -> Parser:
+    import tree_sitter_hcl
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_hcl.language()))
+
+
+class Document:
+    def __init__(self, path: Path, original: bytes | None, label: str = "") -> None:
+        self.path = path
+        self.label = label or path.name
+        self.original = original
+        self.text = original or b""
+        self.newline = "\r\n" if b"\r\n" in self.text else "\n"
+        # The text as stretches of the original (ranges) and of our own (bytes).
+        self.pieces: list[range | bytes] = [range(len(self.text))]
+        self._root: Node | None = None
+
+    @property
+    def changed(self) -> bool:
+        return self.text != (self.original or b"")
+
+    @property
+    def root(self) -> Node:
+        if self._root is None:
+            root = _parser().parse(self.text).root_node
+            if root.has_error:
+                fault = next((node for node in descendants(root) if node.is_error or node.is_missing), root)
+                reason = "an edit would leave it unreadable" if self.changed else "its syntax cannot be read"
+                raise BlockedError(
+                    f"{self.where(fault.start_byte)}: this file cannot be edited safely: {reason}",
+                    "If `terraform validate` accepts it, move the construct at that line to a file of its own.",
+                )
+            self._root = root
+        return self._root
+
+    def blocks(self, kind: str | None = None, *labels: str) -> list[Block]:
+        return [block for block in _blocks(self, self.root) if block.matches(kind, labels)]
+
+    def attributes(self) -> dict[str, Node]:
+        """The top-level assignments, as in a .tfvars file."""
+        return _attributes(self, self.root)
+
+    def source(self, node: Node) -> str:
+        return self.text[node.start_byte : node.end_byte].decode(errors="surrogateescape")
+
+    def where(self, offset: int) -> str:
+        line = self.text.count(b"\n", 0, offset) + 1
+        return f"{self.label}:{line}"
+
+    def line_start(self, offset: int) -> int:
+        start = self.text.rfind(b"\n", 0, offset) + 1
+        return len(BOM) if start == 0 and self.text.startswith(BOM) else start
+
+    def starts_line(self, offset: int) -> bool:
+        return not self.text[self.line_start(offset) : offset].strip()
+
+    def indent_at(self, offset: int) -> str:
+        line = self.text[self.line_start(offset) : offset]
+        return line[: len(line) - len(line.lstrip(b" \t"))].decode()
+
+    def splice(self, start: int, end: int, text: str) -> None:
+        """Replace a range. Newlines take the file's form. Nodes found before the splice are stale after it."""
+        new = text.replace("\r\n", "\n").replace("\n", self.newline).encode(errors="surrogateescape")
+        self.pieces = [*self._stretch(0, start), new, *self._stretch(end, len(self.text))]
+        self.text = self.text[:start] + new + self.text[end:]
+        self._root = None
+
+    def _stretch(self, start: int, end: int) -> Iterator[range | bytes]:
+        position = 0
+        for piece in self.pieces:
+            if part := piece[max(0, start - position) : max(0, end - position)]:
+                yield part
+            position += len(piece)
+
+
+@dataclass(frozen=True)
+class Block:
+    document: Document
+    node: Node
+
+    @property
+    def header(self) -> list[Node]:
+        return [child for child in self.node.children if child.type in ("identifier", "string_lit")]
+
+    @property
+    def kind(self) -> str:
+        return self.document.source(self.header[0])
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(plain_string(text) or text for text in map(self.document.source, self.header[1:]))
+
+    @property
+    def where(self) -> str:
+        return self.document.where(self.node.start_byte)
+
+    def matches(self, kind: str | None, labels: tuple[str, ...]) -> bool:
+        return kind in (None, self.kind) and self.labels[: len(labels)] == labels
+
+    def blocks(self, kind: str | None = None) -> list[Block]:
+        return [block for block in _blocks(self.document, self.node) if block.matches(kind, ())]
+
+    def attributes(self) -> dict[str, Node]:
+        """Each attribute's expression, by name."""
+        return _attributes(self.document, self.node)
+
+    def expression(self, name: str) -> str | None:
+        node = self.attributes().get(name)
+        return self.document.source(node) if node else None
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack.extend(reversed(node.children))
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    while node.parent:
+        node = node.parent
+        yield node
+
+
+def members(parent: Node) -> list[Node]:
+    return [member for body in parent.children if body.type == "body" for member in body.children]
+
+
+def _blocks(document: Document, parent: Node) -> list[Block]:
+    return [Block(document, member) for member in members(parent) if member.type == "block"]
+
+
+def _attributes(document: Document, parent: Node) -> dict[str, Node]:
+    return {
+        document.source(member.children[0]): next(child for child in member.children if child.type == "expression")
+        for member in members(parent)
+        if member.type == "attribute"
+    }

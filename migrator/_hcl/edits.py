@@ -1,0 +1,198 @@
+"""Edits to a block or a file. Each keeps to the file's indentation, and changes nothing outside its range."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from migrator._errors import BlockedError
+from migrator._hcl.document import BOM, Block, Document, members
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_LONGEST_LIST = 72
+
+
+def add_ignored(block: Block, names: Sequence[str]) -> list[str]:
+    """Add names to `lifecycle.ignore_changes`, and return those that were not covered yet."""
+    lifecycle = next(iter(block.blocks("lifecycle")), None)
+    present = ignored(block)
+    missing = [name for name in dict.fromkeys(names) if not is_covered(name, present)]
+    if not missing:
+        return []
+    if lifecycle is None:
+        add_lines(block, block_lines("lifecycle", _list_lines("ignore_changes", missing)))
+    elif (expression := lifecycle.attributes().get("ignore_changes")) is None:
+        add_lines(lifecycle, _list_lines("ignore_changes", missing))
+    else:
+        _extend_list(block.document, _list_node(block.document, expression), missing)
+    return missing
+
+
+def ignored(block: Block) -> list[str]:
+    for lifecycle in block.blocks("lifecycle"):
+        if expression := lifecycle.attributes().get("ignore_changes"):
+            if block.document.source(expression) == "all":
+                return ["all"]
+            items = _items(_list_node(block.document, expression))
+            return [re.sub(r'^"(.*)"$', r"\1", block.document.source(item)) for item in items]
+    return []
+
+
+def is_covered(name: str, ignored_names: Sequence[str]) -> bool:
+    return any(each in ("all", name) or name.startswith((f"{each}[", f"{each}.")) for each in ignored_names)
+
+
+def set_attribute(block: Block, name: str, expression: str) -> None:
+    node = block.attributes()[name]
+    block.document.splice(node.start_byte, node.end_byte, expression)
+
+
+def assignments(attributes: Mapping[str, str]) -> list[str]:
+    """Lines with their equals signs aligned, as `terraform fmt` wants them."""
+    width = max(map(len, attributes), default=0)
+    return [f"{name:<{width}} = {expression}" for name, expression in attributes.items()]
+
+
+def block_lines(header: str, body: Sequence[str]) -> list[str]:
+    """A block's lines. A leading tab stands for one level of the file's own indentation."""
+    return [f"{header} {{", *(f"\t{line}" if line else "" for line in body), "}"]
+
+
+def add_lines(block: Block, lines: Sequence[str]) -> None:
+    """Add a paragraph at the end of a block, or above a `lifecycle` that ends it."""
+    document = block.document
+    opening, closing = (next(c for c in block.node.children if c.type == kind) for kind in ("block_start", "block_end"))
+    outer = document.indent_at(block.node.start_byte)
+    content = members(block.node)
+    first = next((member for member in content if document.starts_line(member.start_byte)), None)
+    inner = document.indent_at(first.start_byte) if first else outer + indent_unit(document)
+    paragraph = _indented(lines, inner, inner.removeprefix(outer) or indent_unit(document))
+    if not document.starts_line(closing.start_byte):
+        inside = document.text[opening.end_byte : closing.start_byte]
+        gap = "\n\n" if inside.strip() else "\n"
+        document.splice(opening.end_byte + len(inside.rstrip()), closing.start_byte, f"{gap}{paragraph}{outer}")
+        if inside.strip() and b"\n" not in inside[: len(inside) - len(inside.lstrip())] and not first:
+            document.splice(opening.end_byte, closing.start_byte - len(inside.lstrip()), f"\n{inner}")
+        return
+    at = document.line_start(closing.start_byte)
+    if content and content[-1].type == "block" and Block(document, content[-1]).kind == "lifecycle":
+        above = document.line_start(content[-1].start_byte)
+        if _after_blank_line(document, above):
+            document.splice(above, above, paragraph + "\n")
+            return
+    document.splice(at, at, ("\n" if content and not _after_blank_line(document, at) else "") + paragraph)
+
+
+def replace_block(block: Block, lines: Sequence[str]) -> None:
+    text = _indented(lines, "", indent_unit(block.document)).rstrip("\n")
+    block.document.splice(block.node.start_byte, block.node.end_byte, text)
+
+
+def add_after(block: Block, lines: Sequence[str]) -> None:
+    """Add a top-level block below this one, past any comment on its last line."""
+    document = block.document
+    rest = re.compile(rb"(?:[ \t]|/\*.*?\*/)*(?:(?:#|//)[^\r\n]*)?", re.DOTALL).match(
+        document.text, block.node.end_byte
+    )
+    assert rest
+    document.splice(rest.end(), rest.end(), "\n\n" + _indented(lines, "", indent_unit(document)).rstrip("\n"))
+
+
+def append_block(document: Document, lines: Sequence[str]) -> None:
+    end = len(document.text)
+    gap = "" if document.text.endswith(b"\n") else "\n"
+    if not _after_blank_line(document, end):
+        gap += "\n"
+    if not document.text.removeprefix(BOM):
+        gap = ""
+    document.splice(end, end, gap + _indented(lines, "", indent_unit(document)))
+
+
+def remove_block(block: Block) -> None:
+    _remove(block.document, block.node.start_byte, block.node.end_byte)
+
+
+def remove_item(document: Document, item: Node) -> None:
+    """Take one expression out of a list, with its comma."""
+    following = item.next_sibling
+    while following and following.type == "comment":
+        following = following.next_sibling
+    start, end, previous = item.start_byte, item.end_byte, item.prev_sibling
+    if following and following.type == ",":
+        if document.text[end : following.start_byte].strip():
+            document.splice(following.start_byte, following.end_byte, "")
+        else:
+            end = following.end_byte
+            end += len(document.text[end:]) - len(document.text[end:].lstrip(b" "))
+    elif previous and previous.type == "," and not document.starts_line(start):
+        start = previous.start_byte
+    _remove(document, start, end)
+
+
+def indent_unit(document: Document) -> str:
+    first = re.search(rb"\{[ \t]*\r?\n(?:[ \t]*\r?\n)*([ \t]+)\S", document.original or b"")
+    return first[1].decode() if first else "  "
+
+
+def _remove(document: Document, start: int, end: int) -> None:
+    rest = re.compile(rb"[ \t]*\r?\n").match(document.text, end)
+    if rest and document.starts_line(start):
+        start, end = document.line_start(start), rest.end()
+        blank = re.compile(rb"\r?\n").match(document.text, end)
+        if blank and (start == 0 or _after_blank_line(document, start)):
+            end = blank.end()
+    document.splice(start, end, "")
+
+
+def _after_blank_line(document: Document, offset: int) -> bool:
+    return document.text.endswith((b"\n\n", b"\n\r\n"), 0, offset)
+
+
+def _indented(lines: Sequence[str], indent: str, unit: str) -> str:
+    def one(line: str) -> str:
+        text = line.lstrip("\t")
+        return f"{indent}{unit * (len(line) - len(text))}{text}\n" if text else "\n"
+
+    return "".join(map(one, lines))
+
+
+def _list_lines(name: str, items: Sequence[str]) -> list[str]:
+    if len(", ".join(items)) <= _LONGEST_LIST:
+        return [f"{name} = [{', '.join(items)}]"]
+    return [f"{name} = [", *(f"\t{item}," for item in items), "]"]
+
+
+def _list_node(document: Document, expression: Node) -> Node:
+    node = expression
+    while node.type != "tuple":
+        if len(node.children) != 1:
+            raise BlockedError(
+                f"{document.where(expression.start_byte)}: ignore_changes is neither a list nor `all`",
+                "Write it as a plain list of attribute names.",
+            )
+        node = node.children[0]
+    return node
+
+
+def _items(list_node: Node) -> list[Node]:
+    return [child for child in list_node.children if child.type == "expression"]
+
+
+def _extend_list(document: Document, node: Node, names: Sequence[str]) -> None:
+    items, closing = _items(node), node.children[-1]
+    last = items[-1] if items else None
+    if not document.starts_line(closing.start_byte):
+        at = last.end_byte if last else node.children[0].end_byte
+        document.splice(at, at, (", " if last else "") + ", ".join(names))
+        return
+    indent = document.indent_at(closing.start_byte) + indent_unit(document)
+    if last and document.starts_line(last.start_byte):
+        indent = document.indent_at(last.start_byte)
+    needs_comma = last and not any(c.type == "," and c.start_byte >= last.end_byte for c in node.children)
+    at = document.line_start(closing.start_byte)
+    document.splice(at, at, "".join(f"{indent}{name},\n" for name in names))
+    if last and needs_comma:
+        document.splice(last.end_byte, last.end_byte, ",")

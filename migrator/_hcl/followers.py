@@ -1,0 +1,32 @@
+"""Finds the blocks whose values follow a resource's."""
+
+from collections.abc import Collection
+
+from migrator._hcl.module import Module
+from migrator._hcl.references import Reference
+
+
+def owner(reference: Reference) -> str:
+    """The address of what a reference feeds: a resource, `data.`, `module.`, `output.` or `local.` something."""
+    block = reference.block
+    if block.kind == "locals":
+        return f"local.{reference.argument}"
+    return ".".join(block.labels if block.kind == "resource" else (block.kind, *block.labels))
+
+
+def followers(module: Module, address: str, attributes: Collection[str] | None = None) -> set[str]:
+    """The resources, modules and outputs that read these attributes, directly or through locals and data sources."""
+    found: set[str] = set()
+    queue = [address]
+    while queue:
+        source = queue.pop()
+        for reference in module.references(source):
+            relevant = source != address or attributes is None or reference.attribute in ("", *attributes)
+            if not relevant or reference.block.kind in ("import", "moved", "removed"):
+                continue
+            name = owner(reference)
+            if reference.argument != "depends_on" and name not in found:
+                found.add(name)
+                if name.startswith(("local.", "data.", "module.")):
+                    queue.append(name)
+    return {name for name in found if not name.startswith(("local.", "data."))}

@@ -1,0 +1,79 @@
+"""Finds where code refers to a resource, and replaces such references."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from migrator._hcl.document import Block, Document, ancestors
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# The grammar hangs `.name` on whatever operation precedes it, so the rest of a traversal is read from the text.
+_REST = re.compile(rb'(?:\s*\[\s*(\d+|"[^"$%\\]*")\s*\])?(?:\s*\.\s*([A-Za-z_][\w-]*))?')
+_SELF_CONTAINED = re.compile(r'[\w.-]+(?:\[(?:\d+|"[^"]*")\][\w.-]*)*|"[^"]*"|[\w:]+\([^()]*\)')
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`type.name[key].attribute` in some block."""
+
+    document: Document
+    node: Node
+    address_end: int
+    end: int
+    key: str
+    attribute: str
+
+    @property
+    def where(self) -> str:
+        return self.document.where(self.node.start_byte)
+
+    @property
+    def _enclosing(self) -> list[Node]:
+        return [node for node in ancestors(self.node) if node.type in ("block", "attribute")][::-1]
+
+    @property
+    def block(self) -> Block:
+        return Block(self.document, self._enclosing[0])
+
+    @property
+    def argument(self) -> str:
+        """The block's own attribute or nested block in which the reference stands."""
+        member = self._enclosing[1]
+        if member.type == "block" and (nested := Block(self.document, member)).kind == "dynamic":
+            return nested.labels[0]
+        return self.document.source(member.children[0])
+
+    @property
+    def list_item(self) -> Node | None:
+        item = self.node.parent
+        return item if item and item.parent and item.parent.type == "tuple" else None
+
+
+def find_references(document: Document, address: str) -> list[Reference]:
+    """References to `type.name`, leaving out comments, strings and data sources of that name."""
+    first, *others = (re.escape(part.encode()) for part in address.split("."))
+    pattern = rb"(?<![\w-])(%s)\s*\.\s*%s(?![\w\x80-\xff-])" % (first, rb"\s*\.\s*".join(others))
+    found = []
+    for match in re.finditer(pattern, document.text):
+        word = document.root.descendant_for_byte_range(*match.span(1))
+        node = word.parent if word and word.type == "identifier" else None
+        rest = _REST.match(document.text, match.end())
+        if node and rest and node.type == "variable_expr":
+            key, attribute = (rest[1] or b"").decode(), (rest[2] or b"").decode()
+            found.append(Reference(document, node, match.end(), rest.end(), key, attribute))
+    return found
+
+
+def replace_reference(reference: Reference, expression: str) -> None:
+    """Put an expression where `type.name.attribute` stood."""
+    document, start, end = reference.document, reference.node.start_byte, reference.end
+    if document.text[start - 2 : start] == b"${" and document.text[end : end + 1] == b"}":
+        plain = re.fullmatch(r'"([\w./:@-]+)"', expression)
+        if plain:
+            document.splice(start - 2, end + 1, plain[1])
+            return
+    document.splice(start, end, expression if _SELF_CONTAINED.fullmatch(expression) else f"({expression})")

@@ -1,0 +1,206 @@
+"""Expands a playbook and those that it uses into one checked list of tasks."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any
+
+from migrator._engine.program import Guard, NotKnownYet, Program, Results, Retry, Task
+from migrator._engine.step import Check, Step
+from migrator._errors import PlaybookError
+from migrator._playbook.building import Builder
+from migrator._playbook.document import Document
+from migrator._playbook.faults import pointing_at, validated
+from migrator._playbook.schema import Limits, StepSpec
+from migrator._playbook.scope import Scope, View
+from migrator._playbook.uses import Finder
+from migrator._playbook.values import UNKNOWN, Map, adopt, key_of, like, plain, walk, where_of
+from migrator._secrets import Secrets
+from migrator._words import did_you_mean
+
+_MOST_STEPS = 5000
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """What the steps of a used playbook take from the step that uses it."""
+
+    prefix: str = ""
+    conditions: tuple[tuple[Scope, Any], ...] = ()
+    guards: tuple[Guard, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    note: str = ""
+    strict: bool = True
+    callers: tuple[str, ...] = ()
+
+
+def expand(
+    document: Document, environment: str | None, inputs: Mapping[str, Any], pinned: Mapping[str, str], strict: bool
+) -> Program:
+    """Without `strict`, a required input or a variable may be missing."""
+    expansion = _Expansion(Finder(pinned))
+    given = {**_environment(document, environment, strict), **adopt(_as_written(inputs), "--set", document.folder)}
+    scope = Scope(document, document.folder, given, None)
+    try:
+        tasks = list(expansion.playbook(scope, _Inherited(strict=strict)))
+    except PlaybookError as error:
+        secrets = Secrets()
+        secrets.declare(expansion.secret_values)
+        error.message = secrets.redact(error.message)
+        raise
+    return Program(
+        name=document.spec.name,
+        environment=environment,
+        folder=document.folder,
+        tasks=tasks,
+        outputs=lambda results: dict(plain(scope.outputs(View(results)))),
+        secret_values=expansion.secret_values,
+        shipped=expansion.finder.shipped,
+        environments=list(document.spec.environments or {}),
+        code_before_state=document.spec.edits != "local",
+    )
+
+
+def _as_written(value: Any) -> Any:
+    """Values from flags and callers are data: a `${{` in them is not a reference."""
+    if isinstance(value, Mapping):
+        return {key: _as_written(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_written(item) for item in value]
+    return value.replace("${{", "${{ '${{' }}") if isinstance(value, str) else value
+
+
+def _environment(document: Document, name: str | None, strict: bool) -> Mapping[str, Any]:
+    environments = document.raw.get("environments") or {}
+    for values in environments.values():
+        _refuse_undeclared(values or {}, document)
+    if name is None:
+        if environments and strict:
+            raise PlaybookError("this playbook has environments", f"Choose one with --env: {', '.join(environments)}.")
+        return {}
+    if name not in environments:
+        raise PlaybookError(
+            f"this playbook has no environment {name}", did_you_mean(name, environments, "environments")
+        )
+    return environments[name] or {}
+
+
+def _refuse_undeclared(given: Mapping[str, Any], document: Document) -> None:
+    declared = document.spec.inputs or {}
+    for name in given:
+        if name not in declared:
+            remedy = did_you_mean(name, declared, "inputs")
+            raise PlaybookError(f"{document.spec.name} has no input {name}", remedy, where=where_of(name))
+
+
+class _Expansion:
+    def __init__(self, finder: Finder) -> None:
+        self.finder = finder
+        self.secret_values: list[Any] = []
+        self._count = 0
+
+    def playbook(self, scope: Scope, inherited: _Inherited) -> Iterator[Task]:
+        document = scope.document
+        if document.identity in inherited.callers:
+            raise PlaybookError(f"{document.spec.name} uses itself", "A playbook cannot loop: give a step a list.")
+        _refuse_undeclared(scope.given, document)
+        for name, declared in (document.spec.inputs or {}).items():
+            value = scope.input(name, View(strict=inherited.strict))
+            if declared.secret:
+                self.secret_values.append(value)
+        inherited = replace(inherited, callers=(*inherited.callers, document.identity))
+        taken = {spec.id for spec in document.spec.steps if spec.id}
+        for spec, written in zip(document.spec.steps, document.raw["steps"], strict=True):
+            with pointing_at(written["uses"], written):
+                target = self.finder.find(written["uses"], document.folder)
+                step_id = spec.id or _free_id(written["uses"], target, taken)
+                if step_id in scope.steps:
+                    raise PlaybookError(
+                        f"two steps have the id {step_id}", "Rename one.", where=where_of(written["id"])
+                    )
+                own = self._own_terms(scope, spec, written, inherited, step_id)
+                if isinstance(target, Document):
+                    inner = Scope(target, scope.top_folder, written.get("with") or {}, scope)
+                    yield from self.playbook(inner, replace(own, prefix=f"{own.prefix}/"))
+                    scope.steps[step_id] = inner
+                else:
+                    task = scope.steps[step_id] = self._task(scope, spec, written, target, own)
+                    yield task
+        scope.outputs(View(strict=inherited.strict))
+
+    def _own_terms(
+        self, scope: Scope, spec: StepSpec, written: dict[str, Any], inherited: _Inherited, step_id: str
+    ) -> _Inherited:
+        own = replace(inherited, prefix=inherited.prefix + step_id)
+        if spec.condition is not None:
+            with pointing_at(key_of(written, "if")):
+                # Only a step that is sure to run needs its variables to be set now.
+                sure = scope.holds(written["if"], View(strict=inherited.strict)) is True
+            own = replace(own, conditions=(*own.conditions, (scope, written["if"])), strict=own.strict and sure)
+        if spec.requires:
+            builder, checks = Builder(self.finder, scope), written["requires"]
+            checks = checks if isinstance(checks, list) else [checks]
+            for check in checks:
+                builder.check(check, View(strict=own.strict))
+
+            def build(results: Results) -> list[Check]:
+                return [made for each in checks if isinstance(made := builder.check(each, View(results)), Check)]
+
+            own = replace(own, guards=(*own.guards, Guard(own.prefix, build)))
+        named = like(Map({key: written[key] for key in ("retry", "timeout") if written.get(key) is not None}), written)
+        limits = validated(Limits, scope.resolve(named, View(strict=own.strict)), "the step", scope.document.folder)
+        if limits is None and own.strict:
+            raise PlaybookError("`retry` and `timeout` cannot come from another step", "Use an input or a fixed value.")
+        if limits:
+            own = replace(own, limits=own.limits.model_copy(update={key: getattr(limits, key) for key in named}))
+        note = " ".join(filter(None, [spec.on_failure.note if spec.on_failure else "", own.note]))
+        return replace(own, note=note)
+
+    def _task(self, scope: Scope, spec: StepSpec, written: dict[str, Any], kind: type[Step], own: _Inherited) -> Task:
+        self._count += 1
+        if self._count > _MOST_STEPS:
+            raise PlaybookError(f"the playbook expands to over {_MOST_STEPS} steps", "Give steps lists, or split it.")
+        builder, uses = Builder(self.finder, scope), kind.uses or kind.__name__
+        builder.step(kind, written, View(strict=own.strict))
+
+        def build(results: Results) -> Step:
+            step = builder.step(kind, written, View(results))
+            assert step
+            return step
+
+        def locate(text: str, results: Results) -> str:
+            with suppress(NotKnownYet, PlaybookError):
+                values = walk(scope.resolve(written.get("with") or {}, View(results)))
+                return next((where_of(value) for value in values if value == text and where_of(value)), "")
+            return ""
+
+        name = scope.resolve(written.get("name") or uses, View(strict=False))
+        return Task(
+            id=own.prefix,
+            name=spec.name if name is UNKNOWN else str(name),
+            uses=uses,
+            kind=kind,
+            build=build,
+            enabled=lambda results: all(where.holds(condition, View(results)) for where, condition in own.conditions),
+            locate=locate,
+            guards=own.guards,
+            retry=Retry(**own.limits.retry.model_dump()) if own.limits.retry else Retry(),
+            timeout=own.limits.timeout,
+            note=own.note,
+        )
+
+
+def _free_id(uses: Any, target: type[Step] | Document, taken: set[str]) -> str:
+    if isinstance(target, Document):
+        name = PurePath(uses).stem if isinstance(uses, str) else target.spec.name
+    else:
+        name = target.uses or target.__name__
+    base = step_id = re.sub(r"[^\w-]", "-", name)
+    number = 1
+    while step_id in taken:
+        number += 1
+        step_id = f"{base}-{number}"
+    taken.add(step_id)
+    return step_id

@@ -1,0 +1,145 @@
+"""Reads YAML 1.2 into values that know their line and column."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.scanner import Scanner
+
+from migrator._errors import PlaybookError
+from migrator._playbook.values import Decimal, Integer, List, Map, String, placed
+
+_MOST_BYTES = 2_000_000
+_MOST_VALUES = 200_000
+_DEEPEST = 50
+_TAG = "tag:yaml.org,2002:"
+
+
+def read_text(path: Path, label: str) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise PlaybookError(
+            f"cannot read the playbook {label}: {error.strerror}", "Give the path of a YAML file."
+        ) from None
+    if len(content) > _MOST_BYTES:
+        raise PlaybookError(f"{label} is over {_MOST_BYTES // 1_000_000} MB", "Split it into several playbooks.")
+    try:
+        return content.decode(
+            "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        )
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise PlaybookError("this is not UTF-8 text", "Save the file as UTF-8.", where=f"{label}:{line}:1") from None
+
+
+def parse_yaml(text: str, label: str, folder: Path) -> Any:
+    """With an empty label the values have no position, so that messages point at the playbook that uses them."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _TabTolerantScanner
+    try:
+        node = yaml.compose(text)
+    except YAMLError as error:
+        raise _syntax_error(error, text, label) from None
+    except RecursionError:
+        raise PlaybookError(f"{label} is nested too deeply", f"Keep to {_DEEPEST} levels.") from None
+    return None if node is None else _Converter(label, folder).convert(node, 0)
+
+
+class _TabTolerantScanner(Scanner):
+    """YAML allows tabs between tokens and at a line's end, where the library accepts only spaces."""
+
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        while self.reader.peek() == "\t" and self._tab_separates():
+            self.reader.forward()
+            super().scan_to_next_token()
+
+    def _tab_separates(self) -> bool:
+        reader = self.reader
+        before = reader.buffer[reader.pointer - reader.column : reader.pointer]
+        return bool(
+            before.strip() or re.match(r"[ \t]*[#\r\n\0]", reader.buffer[reader.pointer : reader.pointer + 200])
+        )
+
+
+def _syntax_error(error: YAMLError, text: str, label: str) -> PlaybookError:
+    mark = getattr(error, "problem_mark", None) or getattr(error, "context_mark", None)
+    number = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+    line = [*text.splitlines(), ""][min(number, len(text.splitlines()))]
+    remedy = "Check the indentation, and put quotes around a value that holds `: ` or starts with a sign."
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        remedy = "YAML does not allow tabs as indentation. Use spaces."
+    elif "${{" in line and re.search(r"[\[{]", line.partition("${{")[0]):
+        remedy = 'Inside [ ] or { }, put quotes around a reference: "${{ inputs.x }}".'
+    # The library's own text quotes the line, which may hold a secret.
+    problem = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read")
+    where = f"{label}:{number + 1}:{mark.column + 1 if mark else 1}"
+    return PlaybookError(f"this is not valid YAML: {problem}", remedy, where=where)
+
+
+class _Converter:
+    def __init__(self, label: str, folder: Path) -> None:
+        self._label = label
+        self._folder = folder
+        self._values = 0
+
+    def convert(self, node: Any, depth: int) -> Any:
+        self._values += 1
+        where = self._where(node)
+        if depth > _DEEPEST or self._values > _MOST_VALUES:
+            raise PlaybookError(
+                f"with its aliases expanded, this is over {_DEEPEST} levels deep or has over {_MOST_VALUES} values",
+                "Look for an alias inside its own anchor.",
+                where=where,
+            )
+        if not str(node.tag).startswith(_TAG):
+            raise PlaybookError(f"the tag {node.tag} means nothing here", "Put quotes around the value.", where=where)
+        if isinstance(node, ScalarNode):
+            return self._scalar(node, where)
+        if isinstance(node, MappingNode):
+            return placed(self._mapping(node, depth), where, self._folder)
+        return placed(List(self.convert(item, depth + 1) for item in node.value), where, self._folder)
+
+    def _mapping(self, node: MappingNode, depth: int) -> Map:
+        own, merged = Map(), Map()
+        for key, value_node in node.value:
+            where, value = self._where(key), self.convert(value_node, depth + 1)
+            if not isinstance(key, ScalarNode):
+                raise PlaybookError("a key must be text", 'A reference is written "${{ inputs.x }}".', where=where)
+            if str(key.tag) == f"{_TAG}merge":
+                for source in reversed(value if isinstance(value, list) else [value]):
+                    if not isinstance(source, dict):
+                        raise PlaybookError("`<<` takes a map", "Point it at the anchor of one.", where=where)
+                    merged.update(source)
+            elif key.value in own:
+                raise PlaybookError(f"the key {key.value} is given twice", "Remove one of them.", where=where)
+            else:
+                own[placed(String(key.value), where, self._folder)] = value
+        return Map({key: value for key, value in merged.items() if key not in own} | own)
+
+    def _scalar(self, node: ScalarNode, where: str) -> Any:
+        kind, text = str(node.tag).removeprefix(_TAG), node.value
+        if kind in ("null", "bool"):
+            return None if kind == "null" else text.lower() in ("true", "yes", "on", "y")
+        number: Integer | Decimal
+        try:
+            if kind == "int":
+                number = Integer(text, 0 if re.match(r"[-+]?0[xob]", text) else 10)
+            elif kind == "float":
+                number = Decimal(text)
+            else:
+                raise ValueError
+        except ValueError:
+            # Dates, .inf and the like are text.
+            return placed(String(text), where, self._folder)
+        number.text = text
+        return placed(number, where, self._folder)
+
+    def _where(self, node: Any) -> str:
+        return f"{self._label}:{node.start_mark.line + 1}:{node.start_mark.column + 1}" if self._label else ""

@@ -1,0 +1,73 @@
+"""The report as Markdown for a pull request. Names and messages stay text, whatever they hold."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from migrator._report import phrases
+from migrator._report.model import Report, StepReport
+
+
+def to_markdown(report: Report) -> str:
+    return "\n\n".join(_sections(report)) + "\n"
+
+
+def _sections(report: Report) -> Iterator[str]:
+    yield f"## {text(phrases.title(report))}"
+    yield f"**{phrases.verdict(report)}**"
+    for blocker in report.blockers:
+        yield f"### {text(phrases.stopped_at(report, blocker))}"
+        yield text(phrases.cause(blocker))
+        if blocker.details:
+            yield fenced("\n".join(blocker.details))
+        if blocker.remedy:
+            yield f"**What to do:** {text(blocker.remedy)}"
+        if blocker.note:
+            yield f"**Where this leaves things:** {text(blocker.note)}"
+    if report.owners:
+        yield "### Owners"
+        rows = [[text(owner.subject), text(owner.before), text(owner.after)] for owner in report.owners]
+        yield table(["What", "Before", "After"], rows)
+    if report.warnings:
+        yield "### Warnings"
+        yield "\n".join(f"- {text(warning)}" for warning in report.warnings)
+    yield "### Steps"
+    yield table(["Step", "Status", "Findings and changes"], [_step_row(step) for step in report.steps])
+    if report.files:
+        yield f"### {phrases.files_heading(report)}"
+    for file in report.files:
+        path = "".join(char if char.isalnum() or char in " ./-" else f"&#{ord(char)};" for char in file.path)
+        yield f"<details><summary>{file.action} <code>{path}</code></summary>"
+        yield fenced(file.diff, "diff")
+        yield "</details>"
+    if report.next_command:
+        yield "### Next"
+        yield fenced(report.next_command, "sh")
+
+
+def _step_row(step: StepReport) -> list[str]:
+    changes = [phrases.change_line(change, step.status == "deferred") for change in step.changes]
+    lines = filter(None, [step.summary, *step.notes, *changes])
+    name = text(step.id) if step.name == step.uses else f"{text(step.name)}<br><sub>{text(step.id)}</sub>"
+    return [name, f"{phrases.SYMBOLS[step.status]}&nbsp;{step.status}", "<br>".join(map(text, lines))]
+
+
+def text(words: str) -> str:
+    """Escape words for one line or table cell. Only simple `code spans` keep their meaning."""
+    pieces = re.split(r"(`[^`|\\\n\r]+`)(?!`)", words)
+    escaped = "".join(piece if index % 2 else _escape(piece) for index, piece in enumerate(pieces))
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escaped.strip())
+
+
+def _escape(words: str) -> str:
+    escaped = re.sub(r"[\\`*\[\]<>|~#&$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", words)
+    # A zero-width space keeps a name from becoming a mention.
+    return re.sub(r"\r\n|\r|\n", "<br>", escaped).replace("@", "@&#8203;")
+
+
+def fenced(content: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", content))])
+    return f"{fence}{language}\n{content.rstrip()}\n{fence}"
+
+
+def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [heads, ["---"] * len(heads), *rows])

@@ -1,0 +1,156 @@
+"""What a command tells its caller. The terminal, Markdown and JSON are all drawn from these types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+FORMAT_VERSION = 1
+
+Mode = Literal["run", "plan", "prepare"]
+Status = Literal["planned", "done", "failed", "blocked", "paused"]
+StepStatus = Literal["pending", "running", "planned", "deferred", "done", "skipped", "failed", "blocked", "paused"]
+
+
+class Reach(StrEnum):
+    """How far a change goes, from nearest to furthest."""
+
+    NOTHING = "nothing"
+    FILES = "files"
+    STATE = "state"
+    CLOUD = "infrastructure"
+
+
+def furthest(reaches: Iterable[Reach]) -> Reach:
+    return max(reaches, key=list(Reach).index, default=Reach.NOTHING)
+
+
+@dataclass(frozen=True)
+class Change:
+    action: str
+    target: str
+    reach: Reach = Reach.CLOUD
+    because: str = ""
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """Whose next run would set a thing, before the handover and after."""
+
+    subject: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Blocker:
+    step: str
+    message: str
+    remedy: str = ""
+    details: list[str] = field(default_factory=list)
+    where: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """An edit to one file. The diff counts removed lines and does not show them, since they may hold secrets."""
+
+    path: str
+    action: Literal["create", "edit"]
+    diff: str
+
+
+@dataclass
+class StepReport:
+    id: str
+    name: str
+    uses: str
+    status: StepStatus = "pending"
+    summary: str = ""
+    # For a deferred step, the most that it will be allowed to do.
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    """The result of `run`, `plan` or `prepare`."""
+
+    playbook: str
+    environment: str | None
+    mode: Mode
+    status: Status
+    verdict: Reach = Reach.NOTHING
+    exit_code: int = 0
+    blockers: list[Blocker] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    owners: list[Ownership] = field(default_factory=list)
+    steps: list[StepReport] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
+    outputs: dict[str, Any] = field(default_factory=dict)
+    next_command: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    def to_json(self) -> str:
+        from migrator._report.json import to_json
+
+        return to_json(self)
+
+    def to_markdown(self) -> str:
+        from migrator._report.markdown import to_markdown
+
+        return to_markdown(self)
+
+
+@dataclass
+class RunStatus:
+    """Where a run stands, as its checkpoint has it."""
+
+    playbook: str
+    environment: str | None
+    status: Literal["not started", "running", "interrupted", "done", "failed", "blocked", "paused"]
+    steps: list[StepReport]
+    updated_at: str = ""
+
+    def to_json(self) -> str:
+        from migrator._report.json import to_json
+
+        return to_json(self)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Progress. A step sends `running` as often as it has news, and then the status that it ends with."""
+
+    mode: Mode
+    step: str
+    name: str
+    status: StepStatus
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class InputInfo:
+    name: str
+    type: str
+    required: bool
+    default: Any
+    description: str
+
+
+@dataclass(frozen=True)
+class StepInfo:
+    """One entry of the step reference."""
+
+    uses: str
+    kind: Literal["step", "check", "playbook"]
+    description: str
+    inputs: list[InputInfo]
+    outputs: dict[str, str]
+    python_class: str = ""

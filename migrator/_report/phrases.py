@@ -1,0 +1,53 @@
+"""The wording that the terminal and Markdown share."""
+
+from migrator._report.model import Blocker, Change, Reach, Report, RunStatus, StepStatus
+
+_REACHES = {
+    Reach.NOTHING: "nothing",
+    Reach.FILES: "files only: no state, and nothing live",
+    Reach.STATE: "state, but nothing live",
+    Reach.CLOUD: "live infrastructure",
+}
+SYMBOLS: dict[StepStatus, str] = {
+    "pending": "·",
+    "running": "…",
+    "planned": "→",
+    "deferred": "?",
+    "done": "✓",
+    "skipped": "-",
+    "failed": "✗",
+    "blocked": "✗",
+    "paused": "‖",
+}
+
+
+def title(result: Report | RunStatus) -> str:
+    return result.playbook + (f" ({result.environment})" if result.environment else "")
+
+
+def verdict(report: Report) -> str:
+    reach = _REACHES[report.verdict]
+    if report.mode == "plan":
+        if report.status == "planned":
+            return f"Dry run, no blockers. The run would change {reach}."
+        return f"Dry run, {report.status}. Up to that point the run would change {reach}."
+    if report.status != "done":
+        return f"{report.status.capitalize()}. Up to that point this run changed {reach}."
+    return f"Prepared. This changed {reach}." if report.mode == "prepare" else f"Done. This run changed {reach}."
+
+
+def stopped_at(report: Report, blocker: Blocker) -> str:
+    return report.status.capitalize() + (f' at "{blocker.step}"' if blocker.step else "")
+
+
+def cause(blocker: Blocker) -> str:
+    return f"{blocker.where}: {blocker.message}" if blocker.where else blocker.message
+
+
+def change_line(change: Change, deferred: bool) -> str:
+    because = f"  ({change.because})" if change.because else ""
+    return f"{'at most: ' if deferred else ''}{change.action}  {change.target}{because}"
+
+
+def files_heading(report: Report) -> str:
+    return "Files that the run would write" if report.mode == "plan" else "Files written, to be committed"

@@ -1,0 +1,83 @@
+"""The report on a terminal or in a CI log."""
+
+import re
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from migrator._report import phrases
+from migrator._report.model import Report, RunStatus, StepReport
+
+COLOURS = {
+    "done": "green",
+    "planned": "cyan",
+    "deferred": "yellow",
+    "paused": "yellow",
+    "failed": "red",
+    "blocked": "red",
+    "skipped": "dim",
+    "pending": "dim",
+}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def printable(words: str) -> str:
+    """Drop control characters, so that a name or a tool's output cannot redraw the screen."""
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", words)
+
+
+def say(console: Console, words: str = "", style: str = "", indent: int = 0) -> None:
+    for line in printable(words).split("\n"):
+        # The terminal wraps, not we: commands stay whole for copying, and log lines for searching.
+        console.print(Text(" " * indent + line, style), soft_wrap=True)
+
+
+def print_report(console: Console, report: Report, diffs: bool = False) -> None:
+    say(console, f"{phrases.title(report)}: {phrases.verdict(report)}", f"bold {COLOURS[report.status]}")
+    for blocker in report.blockers:
+        say(console)
+        say(console, f"{phrases.stopped_at(report, blocker)}: {phrases.cause(blocker)}", COLOURS[report.status])
+        for line in blocker.details:
+            say(console, line, indent=2)
+        for line in filter(None, [blocker.remedy, blocker.note]):
+            say(console, line)
+    if report.owners:
+        say(console)
+        table = Table("Owners", "before", "after", box=None, pad_edge=False)
+        for column in table.columns:
+            column.overflow = "fold"
+        for owner in report.owners:
+            table.add_row(*(Text(printable(cell)) for cell in (f"  {owner.subject}", owner.before, owner.after)))
+        console.print(table)
+    if report.warnings:
+        say(console, "\nWarnings", "bold")
+    for warning in report.warnings:
+        say(console, f"! {warning}", "yellow", indent=2)
+    _print_steps(console, report.steps)
+    if report.files:
+        folded = "" if diffs else " (--diff shows the edits)"
+        say(console, f"\n{phrases.files_heading(report)}{folded}", "bold")
+    for file in report.files:
+        say(console, f"{file.action:<7}{file.path}", indent=2)
+        for line in file.diff.splitlines() if diffs else []:
+            say(console, line, _DIFF_COLOURS.get(line[:1], ""), indent=4)
+    if report.next_command:
+        say(console, f"\nNext: {report.next_command}", "bold")
+
+
+def print_status(console: Console, status: RunStatus) -> None:
+    since = f", as of {status.updated_at}" if status.updated_at else ""
+    say(console, f"{phrases.title(status)}: {status.status}{since}", f"bold {COLOURS.get(status.status, '')}")
+    _print_steps(console, status.steps)
+
+
+def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:
+    say(console, "\nSteps", "bold")
+    for step in steps:
+        name = "" if step.name == step.id else f": {step.name}"
+        say(console, f"{phrases.SYMBOLS[step.status]} {step.status:<9}{step.id}{name}", COLOURS.get(step.status, ""), 2)
+        changes = [phrases.change_line(change, step.status == "deferred") for change in step.changes]
+        for line in filter(None, [step.summary, *step.notes, *changes]):
+            say(console, line, indent=13)

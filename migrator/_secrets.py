@@ -1,0 +1,114 @@
+"""Recognising secrets, and keeping the known ones out of text."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+MASK = "(secret)"
+
+_SECRET_WORDS = re.compile(
+    r"passw|passphrase|secret|token|credential|apikey|privatekey|accesskey|authorization|webhook"
+    r"|(?:^|_)(?:pass|pwd|pw|key|keys|auth|dsn|salt|pepper|pat|pin|cookie|signature)(?:_|$)"
+)
+# Such a name says where a secret is or how it behaves, and does not hold it.
+_POINTER_WORDS = re.compile(r"_(?:arn|name|path|file|dir|ttl|enabled|timeout|region|length|type|prefix|sock)$|^pwd$")
+_SECRET_SHAPES = re.compile(
+    r"[a-z][a-z0-9+.-]{0,30}://[^/\s:@]*:[^/\s]+@"
+    r"|[^/\s:@]{1,64}:[^/\s:@]{1,200}@(?:tcp|unix)\("
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_(?:live|test)_|sk-|AIza)[\w-]{8,}"
+    r"|hooks\.slack\.com/services/\S+"
+    r"|\b(?:Bearer|Basic) [\w.+/=-]{12,}"
+)
+_ASSIGNMENT = re.compile(r"""([\w.-]{1,80})["']?\s*(?:=|(?<=["']):)\s*["']?[^\s"']""")
+_LONG_WORD = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
+_SHORTEST_DECLARED = 3
+_SHORTEST_GUESSED = 8
+
+
+def secret_name(name: str) -> bool:
+    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()).strip("_")
+    return bool(_SECRET_WORDS.search(words)) and not _POINTER_WORDS.search(words)
+
+
+def looks_secret(value: str, name: str = "") -> bool:
+    """Whether a value should be withheld, judged by its name and its shape. It errs towards yes."""
+    if not value or value.lower() in ("true", "false") or re.fullmatch(r"arn:aws[\w-]*:\S+", value):
+        return False
+    return (
+        secret_name(name)
+        or bool(_SECRET_SHAPES.search(value))
+        or any(secret_name(key) for key in _ASSIGNMENT.findall(value))
+        or any(_looks_random(word) for word in _LONG_WORD.findall(value))
+    )
+
+
+def _looks_random(word: str) -> bool:
+    if re.fullmatch(r"[0-9a-fA-F]{32,}", word):
+        return True
+    # Words and paths switch between lower case, upper case and digits now and then; keys do so all the time.
+    runs = re.findall(r"[A-Z][a-z]{2,}|[a-z]+|[A-Z]+|[0-9]+", word)
+    return word != word.lower() and len(runs) > len(word) / 3
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every string and number in nested plain data, as text."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from strings_in(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield str(value)
+
+
+class Secrets:
+    """The secret values that a run has met."""
+
+    def __init__(self) -> None:
+        self._all: set[str] = set()
+        self._declared: set[str] = set()
+
+    def declare(self, value: Any) -> None:
+        """Note a value that the playbook marks secret."""
+        for text in strings_in(value):
+            if len(text) >= _SHORTEST_DECLARED:
+                self._declared |= _spellings(text)
+        self._all |= self._declared
+
+    def suspect(self, value: Any) -> None:
+        """Note a value that a tool or a guess marks secret. Short ones would mask ordinary words."""
+        for text in strings_in(value):
+            if len(text) >= _SHORTEST_GUESSED:
+                self._all |= _spellings(text)
+
+    def suspect_environment(self, environment: Mapping[str, str]) -> None:
+        self.suspect([text for name, text in environment.items() if secret_name(name) or _SECRET_SHAPES.search(text)])
+
+    def redact(self, text: str) -> str:
+        return _SECRET_SHAPES.sub(MASK, _mask(text, self._all))
+
+    def redact_declared(self, value: Any) -> Any:
+        """Mask declared secrets in plain data. Guesses are left, since a wrong one would corrupt an id."""
+        if isinstance(value, Mapping):
+            return {_mask(key, self._declared): self.redact_declared(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.redact_declared(item) for item in value]
+        if isinstance(value, str):
+            return _mask(value, self._declared)
+        return MASK if str(value) in self._declared else value
+
+
+def _spellings(text: str) -> set[str]:
+    """A value as it is, as JSON and a shell would quote it, and line by line."""
+    lines = [line.strip() for line in text.splitlines() if len(line.strip()) >= _SHORTEST_GUESSED]
+    return {text, json.dumps(text)[1:-1], text.replace("'", "'\"'\"'"), *lines}
+
+
+def _mask(text: str, secrets: set[str]) -> str:
+    for secret in sorted((secret for secret in secrets if secret in text), key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text

@@ -1,0 +1,120 @@
+"""Steps that run the user's own commands."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.step import Check, Step
+from migrator._errors import BlockedError, StepFailed
+from migrator._report.model import Change, Reach
+from migrator._secrets import MASK, looks_secret
+from migrator._steps.inputs import Text
+from migrator._tools.process import Finished, Processes
+
+_LINES_SHOWN = 8
+
+
+def processes(run: Run) -> Processes:
+    context = run._context
+    return context.shared(Processes, lambda: Processes(context.scratch, context.logs, context.seconds_left))
+
+
+class CommandStep(Step):
+    command: list[Text] = Field(min_length=1, description="The program and its arguments. No shell reads them.")
+    dir: Path = Field(default=Path(), validate_default=True, description="The folder to run in.")
+    env: dict[str, Text] = Field(default={}, description="Variables to add. Pass secrets here, not as arguments.")
+
+    def _execute(self, run: Run, command: Sequence[str]) -> Finished:
+        run._context.secrets.suspect_environment(self.env)
+        return processes(run).run(command, run.folder / self.dir, os.environ | self.env, label="command")
+
+    def _shown(self) -> str:
+        flags = ["", *(word if word.startswith("-") and "=" not in word else "" for word in self.command)]
+        return " ".join(
+            MASK if looks_secret(word, flag) else shlex.quote(word)
+            for word, flag in zip(self.command, flags, strict=False)
+        )
+
+    def _failure(self, finished: Finished) -> tuple[str, list[str]]:
+        lines = (finished.errors().strip() or finished.output().strip()).splitlines()[-_LINES_SHOWN:]
+        shown = ["(a line that may hold a secret)" if looks_secret(line[:400]) else line[:400] for line in lines]
+        return f"`{self._shown()}` ended with code {finished.code}", shown
+
+
+class RunCommand(CommandStep):
+    """Run a command. A dry run shows it, and runs neither it nor `done_if`."""
+
+    uses = "run"
+    outputs: ClassVar = {"stdout": "What the command printed, if `capture` is set."}
+
+    done_if: list[Text] = Field(default=[], description="A command that exits 0 when there is nothing to do.")
+    undo_command: list[Text] = Field(default=[], alias="undo", description="A command that takes the change back.")
+    capture: Literal["text", "json"] | None = Field(
+        default=None, description="Keep what the command prints, in the checkpoint, as the output `stdout`."
+    )
+    repeatable: bool = Field(default=False, description="The command may be run again after it was cut off.")
+
+    def observe(self, run: Run) -> Observation:
+        if run._context.mode == "run":
+            if self.done_if and (check := self._execute(run, self.done_if)).code == 0:
+                return Done("`done_if` holds", outputs=self._captured(run, check))
+            if run.interrupted and not (self.done_if or self.repeatable):
+                return Blocked(
+                    f"`{self._shown()}` was cut off, and nothing tells whether it finished",
+                    "Look. If it did, `migrate skip` this step. To run it again, add `repeatable: true` or `done_if`.",
+                )
+        remarks = ["unless `done_if` holds" * bool(self.done_if), "no `undo`: no way back" * (not self.undo_command)]
+        return Needed([Change("run", self._shown(), Reach.CLOUD, "; ".join(filter(None, remarks)))])
+
+    def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
+        finished = self._succeed(run, self.command)
+        return self._captured(run, finished)
+
+    def undo(self, run: Run, record: Mapping[str, Any]) -> None:
+        if not self.undo_command:
+            raise BlockedError(f"`{self._shown()}` has no `undo` command")
+        self._succeed(run, self.undo_command)
+
+    def _succeed(self, run: Run, command: list[str]) -> Finished:
+        finished = self._execute(run, command)
+        if finished.code:
+            message, lines = self.model_copy(update={"command": command})._failure(finished)
+            raise StepFailed(message, f"Its output is in {finished.stdout.with_suffix('.*')}.", details=lines)
+        return finished
+
+    def _captured(self, run: Run, finished: Finished) -> dict[str, Any]:
+        if not self.capture:
+            return {}
+        text = finished.output().strip()
+        if run._context.secrets.redact(text) != text:
+            run.progress("the command printed a secret, so its output is not kept")
+            return {"stdout": MASK}
+        try:
+            return {"stdout": json.loads(text) if self.capture == "json" else text}
+        except ValueError as error:
+            raise StepFailed(f"the command ran, but did not print JSON: {error}", "Use `capture: text`.") from None
+
+
+class AssertCommand(CommandStep, Check):
+    """Hold when a command exits 0."""
+
+    uses = "assert.command"
+    outputs: ClassVar = {}
+
+    read_only: bool = Field(default=False, description="The command changes nothing, so a dry run may run it too.")
+
+    def observe(self, run: Run) -> Observation:
+        if run._context.mode != "run" and not self.read_only:
+            return Deferred(f"only a real run runs `{self._shown()}`, unless it is marked `read_only`")
+        finished = self._execute(run, self.command)
+        if finished.code == 0:
+            return Done(f"`{self._shown()}` succeeds")
+        message, lines = self._failure(finished)
+        return Blocked(message, "Make it hold, then run the same command again.", lines)

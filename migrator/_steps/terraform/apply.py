@@ -1,0 +1,175 @@
+"""The gated apply."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Deferred, Done, Needed, Observation
+from migrator._engine.step import StateWriter
+from migrator._errors import BlockedError
+from migrator._files import relative
+from migrator._hcl.followers import followers
+from migrator._report.model import Reach
+from migrator._steps.terraform import gate
+from migrator._steps.terraform.base import TerraformStep, declarations, expectations
+from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.merge import awaited_merge
+from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import without_keys
+from migrator._tools.terraform.cli import Plan
+from migrator._tools.terraform.plan import PlannedChange
+from migrator._words import listing
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PlanToApply(Needed):
+    plan: Plan
+
+
+class TerraformApply(TerraformStep, StateWriter):
+    """Save a plan, and apply it only if every change in it is expected. The state is backed up first.
+
+    What the stage's edit steps call for is expected already. They need no `terraform.apply` after them: without
+    one, their state write is made before the next step of another kind.
+    """
+
+    uses = "terraform.apply"
+    outputs: ClassVar = {}
+
+    expect: list[Expected] = Field(
+        default=[], description="The changes that it may make: `{address, action}`, and optionally `attributes`."
+    )
+
+    def _batch(self) -> str:
+        return self.terraform._state_key()
+
+    def observe(self, run: Run) -> Observation:
+        root = self._root(run)
+        declared = declarations(run, root, run._context.stage)
+        allowed = [*self.expect, *expectations(declared)]
+        if root.unsettled_by:
+            limits = [gate.at_most(each) for each in (*self.expect, *root.awaited)]
+            root.awaited.clear()
+            return Deferred(f'its plan depends on what "{root.unsettled_by}" will change', limits)
+        plan, left = self._gated_plan(root, allowed, declared)
+        warnings = [left_unapplied(root, left)] if left else []
+        if not plan.changes:
+            return Done(f"the plan of {root.label} holds nothing for this step", warnings=warnings)
+        if merge := awaited_merge(run, root):
+            if not run.dry:
+                raise merge
+            warnings.append(f"The run will pause before it writes: {merge.message}: {listing(merge.details)}.")
+        changes = [gate.as_change(change) for change in plan.changes]
+        if run.dry and any(change.reach is Reach.CLOUD for change in changes):
+            root.unsettled_by = run._context.step_id
+            root.awaited.clear()
+        return _PlanToApply(changes, _undo_record(root, plan), plan=plan, warnings=warnings)
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        assert isinstance(needed, _PlanToApply)
+        root, store = self._root(run), run._context.journal.store
+        if not run.dry and (state := root.current_state()).content:
+            backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
+            run._context.record_undo({"backup": relative(backup, store.folder)})
+            run.progress(f"the state of {root.label} is backed up in {backup}")
+        root.apply(needed.plan)
+
+    def _gated_plan(
+        self, root: Root, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
+    ) -> tuple[Plan, list[PlannedChange]]:
+        """A plan that holds only expected changes, and the unrelated ones that it leaves out."""
+        plan, left = root.plan(), []
+        if self.terraform.unrelated == "leave":
+            unexpected = _unexpected(root, plan.changes, allowed)
+            left = [each for each in unexpected if not any(gate.names(e.address, each.address) for e in allowed)]
+        if left:
+            _refuse_effects_of_our_edits(root, plan, declared)
+            wanted = [change for change in plan.changes if not change.is_output and not _is_among(change, left)]
+            ends = {end for each in wanted for end in (each.address, each.source if each.action == "move" else "")}
+            plan = root.plan(sorted(ends - {""})) if wanted else Plan(plan.file, [])
+        root.terraform().read_in_detail(plan)
+        if unexpected := _unexpected(root, plan.changes, allowed):
+            raise _refusal(root, unexpected, self.terraform.unrelated == "leave")
+        if missing := [each for each in root.awaited if not any(gate.allows(each, c) for c in plan.changes)]:
+            raise BlockedError(
+                f"the plan of {root.label} lacks a change that the edits call for. Nothing was applied",
+                "If someone else has just applied it, run the same command again. Else read `terraform plan`.",
+                details=[f"{each.action:<8} {each.address}" for each in missing],
+            )
+        return plan, left
+
+
+def left_unapplied(root: Root, changes: Sequence[PlannedChange]) -> str:
+    names = listing(f"{change.action} {change.address}" for change in changes)
+    return f"Unrelated changes in {root.label} stay unapplied, and the next plain apply will make them: {names}."
+
+
+def _is_among(change: PlannedChange, changes: Sequence[PlannedChange]) -> bool:
+    return any(change.address == other.address for other in changes)
+
+
+def _unexpected(root: Root, changes: Sequence[PlannedChange], allowed: Sequence[Expected]) -> list[PlannedChange]:
+    unexpected = gate.unexpected_changes(changes, allowed)
+    if not any(change.is_output for change in unexpected):
+        return unexpected
+    # Forgetting a resource must leave every output as it is.
+    sources = [
+        each
+        for each in changes
+        if each.action != "forget" and any(gate.names(e.address, each.address) for e in allowed)
+    ]
+    module = root.module()
+    blocks = {".".join(without_keys(each.address).split(".")[:2]) for each in sources if not each.is_output}
+    return gate.unexpected_changes(changes, allowed, {name for block in blocks for name in followers(module, block)})
+
+
+def _refuse_effects_of_our_edits(root: Root, plan: Plan, declared: Sequence[Mapping[str, Any]]) -> None:
+    """A change to something that an edit rewired is ours, and must not be left for a later apply to make."""
+    rewired: dict[str, set[str]] = {}
+    for facts in declared:
+        for address, arguments in facts.get("rewired", {}).items():
+            rewired.setdefault(address, set()).update(arguments)
+    if not any(without_keys(change.address) in rewired for change in plan.changes):
+        return
+    root.terraform().read_in_detail(plan)
+    if ours := [
+        change
+        for change in plan.changes
+        if (change.is_output and change.action == "update" and change.address in rewired)
+        or rewired.get(without_keys(change.address), set()) & set(change.attributes or ())
+    ]:
+        raise BlockedError(
+            f"in {root.label}, something that referred to a forgotten resource would change. Nothing was applied",
+            "Give it the value that it has now, then run the same command again.",
+            details=gate.described(ours),
+        )
+
+
+def _refusal(root: Root, changes: Sequence[PlannedChange], leaving: bool) -> BlockedError:
+    remedy = "Apply or revert it first, allow it under `expect`, or set `unrelated: leave` on the Terraform root."
+    if leaving:
+        remedy = (
+            "`unrelated: leave` cannot leave it, since it is to a resource of this step or to one that those depend "
+            "on. Apply or revert it first, or allow it under `expect`."
+        )
+    return BlockedError(
+        f"the plan of {root.label} holds a change that this step does not expect. Nothing was applied",
+        remedy,
+        details=gate.described(changes),
+    )
+
+
+def _undo_record(root: Root, plan: Plan) -> dict[str, Any]:
+    """Each change with the identity that its inverse needs."""
+    instances = root.state().instances
+
+    def entry(change: PlannedChange) -> dict[str, Any]:
+        facts = {"action": change.action, "address": change.address, "source": change.source}
+        if change.action == "forget" and (held := instances.get(change.address)):
+            facts |= {name: held.attributes[name] for name in {"id", "arn"} & held.attributes.keys() - held.sensitive}
+        return facts
+
+    return {"root": root.path, "changes": [entry(change) for change in plan.changes if not change.is_output]}

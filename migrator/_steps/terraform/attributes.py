@@ -1,0 +1,79 @@
+"""Steps that change arguments inside a resource's block."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._hcl.edits import add_ignored, add_lines, assignments, set_attribute
+from migrator._hcl.module import Module
+from migrator._hcl.values import to_hcl
+from migrator._steps.inputs import OneOrMany, as_text
+from migrator._steps.terraform.editing import TerraformEdit, Work, root_block
+from migrator._steps.terraform.inputs import Expected, ResourceAddress
+from migrator._steps.terraform.root import Root
+from migrator._words import listing
+
+_NAME = r"[A-Za-z_][\w-]*"
+_META_ARGUMENTS = ("count", "for_each", "provider", "depends_on", "lifecycle")
+
+
+def _checked_path(text: str) -> str:
+    if text == "all" or not re.fullmatch(
+        rf'{_NAME}(?:\.{_NAME}|\[\d+\]|\["(?:\$\$\{{|%%\{{|\\.|(?![$%]\{{)[^"\\\n])*+"\])*', text
+    ):
+        raise ValueError(f'{text} is not an attribute such as desired_count or tags["Name"]')
+    return text
+
+
+def _checked_name(text: str) -> str:
+    if not re.fullmatch(_NAME, text) or text in _META_ARGUMENTS:
+        raise ValueError(f"{text} is not the name of a resource's own argument")
+    return text
+
+
+AttributePath = Annotated[str, AfterValidator(_checked_path)]
+
+
+class TerraformIgnoreChanges(TerraformEdit):
+    """Add attributes to resources' `lifecycle.ignore_changes`. This needs no apply."""
+
+    uses = "terraform.ignore_changes"
+
+    resources: dict[ResourceAddress, OneOrMany[AttributePath]] = Field(
+        description="For each address, the attributes that Terraform must leave alone."
+    )
+
+    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
+        for address, names in self.resources.items():
+            if added := add_ignored(root_block(module, address), names):
+                work.did("ignore", address, listing(added))
+
+
+class TerraformSet(TerraformEdit):
+    """Set arguments of resources to plain values, and apply an update of those arguments alone."""
+
+    uses = "terraform.set"
+
+    resources: dict[ResourceAddress, dict[Annotated[str, AfterValidator(_checked_name)], Any]] = Field(
+        description="For each address, the arguments and their values."
+    )
+
+    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
+        if run._context.secrets.redact_declared(self.resources) != self.resources:
+            raise BlockedError("a secret would be written into the code", "Use a sensitive Terraform variable.")
+        for address, values in self.resources.items():
+            present = {name: root_block(module, address).expression(name) for name in values}
+            wanted = {name: to_hcl(value) for name, value in values.items() if present[name] != to_hcl(value)}
+            for name in wanted:
+                if present[name] is not None:
+                    set_attribute(root_block(module, address), name, wanted[name])
+            if new := {name: expression for name, expression in wanted.items() if present[name] is None}:
+                add_lines(root_block(module, address), assignments(new))
+            if wanted:
+                work.did("set", address, listing(wanted))
+            held = [each.attributes for each in root.state().within(address)]
+            if any(as_text(each.get(name)) != as_text(value) for each in held for name, value in values.items()):
+                work.allowed.append(Expected(address=address, action="update", attributes=list(values)))

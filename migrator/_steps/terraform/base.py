@@ -1,0 +1,40 @@
+"""What Terraform's steps have in common."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.step import Step
+from migrator._errors import BlockedError
+from migrator._steps.terraform.inputs import Expected, TerraformRoot
+from migrator._steps.terraform.root import Root, open_root
+from migrator._words import did_you_mean
+
+
+class TerraformStep(Step):
+    terraform: TerraformRoot = Field(description="The Terraform root.")
+
+    def _root(self, run: Run) -> Root:
+        return open_root(run, self.terraform)
+
+    def _bindings(self, run: Run) -> dict[str, str]:
+        root = self._root(run)
+        return super()._bindings(run) | {f"lineage of the state of {root.path}": root.state().lineage}
+
+
+def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedError:
+    known = [each.address for each in root.state().managed(kind)]
+    remedy = did_you_mean(address, known, "addresses") if known else "Check the workspace and the backend."
+    return BlockedError(f"no resource {address} in the state of {root.label}", remedy, about=address)
+
+
+def declarations(run: Run, root: Root, step_ids: Iterable[str]) -> list[Mapping[str, Any]]:
+    """What edit steps have said of this root, in this command or, through the manifest, in an earlier one."""
+    recalled = map(run._context.editor.recall, step_ids)
+    return [facts for facts in recalled if facts.get("root") == root.path]
+
+
+def expectations(declared: Sequence[Mapping[str, Any]]) -> list[Expected]:
+    return [Expected.model_validate(each) for facts in declared for each in facts.get("expects", [])]

@@ -1,0 +1,116 @@
+"""The base of steps that edit a root's code, and call for the state change that goes with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
+from migrator._engine.step import EditStep
+from migrator._errors import BlockedError
+from migrator._hcl.diff import safe_diff
+from migrator._hcl.document import Block
+from migrator._hcl.module import Module
+from migrator._report.model import Change, Reach
+from migrator._steps.terraform.apply import TerraformApply
+from migrator._steps.terraform.base import TerraformStep
+from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import Address
+from migrator._words import did_you_mean
+
+# Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
+MIGRATIONS_FILE = "migrations.tf"
+
+
+@dataclass
+class Work:
+    """What an edit step did to the module in memory, and what it wants of the state."""
+
+    changes: list[Change] = field(default_factory=list)
+    # Changes that the next plan must hold, and changes that it may hold.
+    awaited: list[Expected] = field(default_factory=list)
+    allowed: list[Expected] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    # Whether the code now holds a value that is right for this state alone.
+    holds_ids: bool = False
+
+    def did(self, action: str, target: str, because: str = "") -> None:
+        self.changes.append(Change(action, target, Reach.FILES, because))
+
+
+class TerraformEdit(TerraformStep, EditStep):
+    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
+        raise NotImplementedError
+
+    def observe(self, run: Run) -> Observation:
+        root, context, work = self._root(run), run._context, Work()
+        module = root.module()
+        try:
+            self._edit(run, root, module, work)
+        except BlockedError as error:
+            if not (root.unsettled_by and error.about):
+                raise
+            reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
+            return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, Reach.STATE)])
+        edits = _file_edits(module)
+        if edits and root.may_serve_other_states:
+            _mind_other_states(run, root, work)
+        expects = [each.model_dump(exclude_none=True) for each in (*work.awaited, *work.allowed)]
+        if expects or work.facts:
+            earlier = context.editor.recall(context.step_id)
+            context.editor.remember(context.step_id, {**earlier, "root": root.path, "expects": expects, **work.facts})
+        if expects:
+            root.awaited += [each for each in work.awaited if each not in root.awaited]
+            context.follow_up(TerraformApply(terraform=self.terraform))
+        if not edits:
+            return Done("the code has these edits already", warnings=work.warnings)
+        return Edits(work.changes, edits=edits, warnings=work.warnings)
+
+
+def _mind_other_states(run: Run, root: Root, work: Work) -> None:
+    if work.holds_ids and len(run._context.program.environments) > 1:
+        raise BlockedError(
+            f"this edit would put an id of one environment into {root.path}, which serves several",
+            "Write that line by hand, with the value taken from a variable, then run the same command again.",
+        )
+    work.warnings.append(
+        f"If the code in {root.path} serves other workspaces or backends, these edits act there too at the next apply."
+    )
+
+
+def _file_edits(module: Module) -> list[FileEdit]:
+    for document in module.changed():
+        if document.path.is_symlink():
+            raise BlockedError(
+                f"{document.label} is a link, so an edit would change whatever else shares that file",
+                "Replace the link with a copy first, or make the edit by hand.",
+            )
+    return [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in module.changed()]
+
+
+def root_block(module: Module, address: str) -> Block:
+    """The resource block that an edit is to change."""
+    parsed = Address.parse(address)
+    if not parsed.is_root_resource:
+        raise cannot_edit(address)
+    block = module.editable(*parsed.block)
+    if block is None:
+        known = [".".join(each.labels) for each in module.blocks("resource", parsed.type)]
+        remedy = did_you_mean(address, known, "blocks of that type")
+        raise BlockedError(f"no block for {address} in the code of {module.label}", remedy, about=address)
+    return block
+
+
+def cannot_edit(address: str) -> BlockedError:
+    return BlockedError(
+        f"{address} is in a module or is one instance of several, and only whole blocks of the root are edited",
+        "Name the whole resource. For one in a module, make the edit by hand.",
+    )
+
+
+def require_version(root: Root, needed: Sequence[int], feature: str) -> None:
+    if root.version < tuple(needed):
+        found, wanted = (".".join(map(str, version)) for version in (root.version, needed))
+        raise BlockedError(f"{feature} need Terraform {wanted}, and this is {found}", "Upgrade Terraform first.")

@@ -1,0 +1,94 @@
+"""Bringing a live resource under Terraform."""
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._hcl.edits import append_block, assignments, block_lines
+from migrator._hcl.module import Module
+from migrator._hcl.values import plain_string, to_hcl
+from migrator._steps.inputs import Text
+from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work, require_version
+from migrator._steps.terraform.inputs import Expected, ResourceAddress
+from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import Address, without_keys
+from migrator._tools.terraform.state import Instance
+from migrator._words import did_you_mean
+
+
+class TerraformImport(TerraformEdit):
+    """Import resources whose blocks are in the code. An import that would also change the live resource blocks."""
+
+    uses = "terraform.import"
+
+    resources: dict[ResourceAddress, Text] = Field(description="For each address, the id to import.")
+
+    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
+        require_version(root, (1, 5), "`import` blocks")
+        if run._context.secrets.redact_declared(self.resources) != self.resources:
+            raise BlockedError("a secret would be written into the code as an id", "Write that `import` block by hand.")
+        written = {"".join((each.expression("to") or "").split()): each for each in module.blocks("import")}
+        new = []
+        for address, wanted in self.resources.items():
+            block = written.get("".join(address.split()))
+            if block and plain_string(block.expression("id") or "") not in (None, wanted):
+                raise BlockedError(
+                    f"{block.where}: {address} is imported there with another id", "Correct one of them."
+                )
+            if held := root.state().instances.get(address):
+                if not (block or _is_same(held, wanted)):
+                    raise BlockedError(
+                        f"{address} is in the state of {root.label} already, with another id than {wanted}",
+                        "Choose another address, or forget that resource first.",
+                    )
+                continue
+            _refuse_second_owner(root, address, wanted, self.resources)
+            work.awaited.append(Expected(address=address, action="import", source=wanted))
+            if not block:
+                _require_block(module, address)
+                new.append((address, wanted))
+        for address, wanted in new:
+            lines = block_lines("import", assignments({"to": address, "id": to_hcl(wanted)}))
+            append_block(module.document(MIGRATIONS_FILE), lines)
+            work.did("add import", address)
+            work.holds_ids = True
+
+
+def _is_same(held: Instance, import_id: str) -> bool:
+    known = [str(held.attributes.get(name)) for name in ("id", "arn", "name")]
+    return any(value == import_id or value.endswith((f"/{import_id}", f":{import_id}")) for value in known)
+
+
+def _refuse_second_owner(root: Root, address: str, import_id: str, others: dict[str, str]) -> None:
+    kind = Address.parse(address).type
+    # Only an ARN or an id with a random part is the same thing in every region and account.
+    unique = import_id.startswith("arn:") or any(
+        len(part) >= 12 and not part.isalpha() for part in import_id.split("-")
+    )
+    twins = [
+        each.address
+        for each in root.state().managed(kind)
+        if import_id in (each.attributes.get("id"), each.attributes.get("arn"))
+    ]
+    twins += [
+        other
+        for other, same in others.items()
+        if same == import_id and other != address and Address.parse(other).type == kind
+    ]
+    if unique and twins:
+        raise BlockedError(
+            f"{import_id} would have two owners in {root.label}: {address} and {twins[0]}",
+            "To give a resource a new address, use `terraform.move`.",
+        )
+
+
+def _require_block(module: Module, address: str) -> None:
+    first, second = without_keys(address).split(".")[:2]
+    kind, *labels = Address("", first, second, "").block
+    if not module.blocks(kind, *labels) and not module.may_declare_elsewhere(*labels):
+        known = [".".join(each.labels) for each in module.blocks("resource", first)]
+        raise BlockedError(
+            f"no block for {address} in the code of {module.label}",
+            "Write the resource's block first. " + (did_you_mean(address, known, "blocks") if known else ""),
+            about=address,
+        )

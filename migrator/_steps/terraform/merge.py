@@ -1,0 +1,33 @@
+"""Code goes before state: a state write waits until the code that it stands on is on the default branch.
+
+Colleagues apply that branch at any time. Were the state ahead of it, their apply would destroy what was imported
+and duplicate what was forgotten.
+"""
+
+from migrator._engine.context import Run
+from migrator._errors import AwaitingMerge
+from migrator._files import relative
+from migrator._hcl.module import is_configuration
+from migrator._steps.commands import processes
+from migrator._steps.terraform.root import Root
+from migrator._tools.git import Repository
+
+
+def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
+    context = run._context
+    repository = Repository.around(processes(run), root.folder) if context.program.code_before_state else None
+    remote = repository.upstream() if repository else None
+    if not (repository and remote):
+        return None
+    branch = repository.last_seen_default_branch(remote) if run.dry else repository.fetch_default_branch(remote)
+    files = sorted({*root.code_files(), *context.editor.edited_by(context.stage)})
+    rehearsed = [path for path in files if path in context.files.overlay]
+    differing = {*rehearsed, *repository.differing(branch, files, root.folder, is_configuration)}
+    if not differing:
+        return None
+    return AwaitingMerge(
+        f"the state of {root.label} is not written until these files are the same on {branch.name}",
+        "Commit them with the manifest, merge them, pull, and run the same command again. "
+        "If nobody else applies this code, set `edits: local` in the playbook.",
+        details=sorted(relative(path, run.folder) for path in differing),
+    )

@@ -1,0 +1,92 @@
+"""Steps that only read a Terraform root."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Observation
+from migrator._engine.step import Check
+from migrator._report.model import Reach
+from migrator._steps.inputs import OneOrMany
+from migrator._steps.terraform import gate
+from migrator._steps.terraform.apply import left_unapplied
+from migrator._steps.terraform.base import TerraformStep, declarations, expectations
+from migrator._tools.terraform.plan import PlannedChange
+from migrator._words import count, did_you_mean, listing
+
+
+class TerraformOutputs(TerraformStep):
+    """Read a root's outputs, each as an output of this step. Sensitive ones are left out."""
+
+    uses = "terraform.outputs"
+    reach = Reach.NOTHING
+
+    names: OneOrMany[str] = Field(default=[], description="The outputs to keep in the checkpoint. By default, all.")
+
+    def observe(self, run: Run) -> Observation:
+        root = self._root(run)
+        if cause := root.unsettled_by or (root.awaited and "the state write"):
+            return Deferred(f'the outputs are known only after "{cause}"')
+        state = root.current_state()
+        values, sensitive = state.outputs(), state.outputs(sensitive=True)
+        for name in self.names:
+            if name in sensitive:
+                return Blocked(f"the output {name} is sensitive", "Let a `run` step's own command read it.")
+            if name not in values:
+                return Blocked(f"{root.label} has no output {name}", did_you_mean(name, values, "outputs"))
+        chosen = {name: values[name] for name in self.names or values}
+        notes = [f"left out as sensitive: {listing(sensitive)}"] if sensitive and not self.names else []
+        return Done(f"read {count(len(chosen), 'output')}", outputs=chosen, notes=notes)
+
+
+class TerraformClean(TerraformStep, Check):
+    """Hold when a plan is empty."""
+
+    uses = "terraform.clean"
+    outputs: ClassVar = {}
+
+    resources: OneOrMany[str] = Field(
+        default=[], description="With `unrelated: leave`, the addresses that must be clean. By default, all must."
+    )
+    allow: OneOrMany[str] = Field(default=[], description="Addresses whose changes are only warned of.")
+
+    def observe(self, run: Run) -> Observation:
+        root, context = self._root(run), run._context
+        if root.unsettled_by:
+            return Deferred(f'its plan depends on what "{root.unsettled_by}" will change')
+        # After `prepare`, the code holds the edits of the stage's later steps too.
+        later = context.stage[context.stage.index(context.step_id) + 1 :]
+        coming = expectations(declarations(run, root, later))
+        plan = root.plan()
+        if any(map(self._counts, plan.changes)):
+            root.terraform().read_in_detail(plan)
+        changes = [change for change in plan.changes if not any(gate.allows(each, change) for each in coming)]
+        if faults := list(filter(self._counts, changes)):
+            return Blocked(f"the plan of {root.label} is not empty", self._remedy(faults), gate.described(faults))
+        if not changes:
+            return Done(f"the plan of {root.label} is empty")
+        allowed = [change for change in changes if _named(self.allow, change)]
+        left = [change for change in changes if change not in allowed]
+        warnings = [left_unapplied(root, left)] if left else []
+        if allowed:
+            warnings.append(f"The next apply in {root.label} will update {listing(c.address for c in allowed)}.")
+        return Done(f"the plan of {root.label} is empty but for what the warnings name", warnings=warnings)
+
+    def _counts(self, change: PlannedChange) -> bool:
+        if _named(self.resources, change):
+            return True
+        return not (_named(self.allow, change) or (self.resources and self.terraform.unrelated == "leave"))
+
+    def _remedy(self, faults: list[PlannedChange]) -> str:
+        if any(_named(self.resources, change) for change in faults):
+            return (
+                "Terraform's next apply would change what was handed over. Put the live values into the code, "
+                "or have Terraform ignore those attributes."
+            )
+        leave = ", or set `unrelated: leave` on the Terraform root" if self.resources else ""
+        return f"Nothing was applied. Apply or revert these changes first{leave}."
+
+
+def _named(patterns: list[str], change: PlannedChange) -> bool:
+    return any(gate.names(pattern, change.address) for pattern in patterns)

@@ -1,0 +1,61 @@
+"""Terraform in folders of our own: the data folder of an uninitialised root, and a rehearsal's copy."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from migrator._engine.files import Copy
+from migrator._hcl.backend import without_backend
+from migrator._hcl.module import is_configuration
+from migrator._tools.terraform.cli import LOCK_FILE, Terraform
+
+
+def local_state_file(folder: Path, workspace: str, settings: dict[str, str | None]) -> Path:
+    if workspace == "default":
+        return folder / (settings.get("path") or "terraform.tfstate")
+    return folder / (settings.get("workspace_dir") or "terraform.tfstate.d") / workspace / "terraform.tfstate"
+
+
+def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path]) -> Terraform:
+    """Run `init` in a copy, where it can neither rewrite the lock file nor offer to migrate a local state."""
+    folder = copy.refreshed()
+    (folder / "terraform.tfstate").unlink(missing_ok=True)
+    # In the default workspace, since asking a backend for one that it lacks creates it.
+    own = replace(terraform, folder=folder, data_folder=folder.with_name(f"{folder.name}.data"), workspace="default")
+    _link_providers(terraform.data_folder, own.data_folder)
+    own.init(backend_config)
+    return own
+
+
+class Rehearsal:
+    """A copy of a root with no backend, so that Terraform can reach only the copy of the state that lies in it."""
+
+    def __init__(self, copy: Copy, initialised: Terraform, workspace: str, state: bytes) -> None:
+        self._copy = copy
+        self._workspace = workspace
+        self._data = copy.path / ".terraform"
+        _link_providers(initialised.data_folder, self._data)
+        if (modules := initialised.data_folder / "modules").is_dir():
+            shutil.copytree(modules, self._data / "modules", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        if (lock := initialised.folder / LOCK_FILE).exists():
+            shutil.copyfile(lock, copy.path / LOCK_FILE)
+        (copy.path / "terraform.tfstate").unlink(missing_ok=True)
+        self.state_file = local_state_file(copy.path, workspace, {})
+        self.state_file.parent.mkdir(parents=True, exist_ok=True)
+        self.state_file.write_bytes(state)
+
+    def terraform(self, like: Terraform) -> Terraform:
+        # Were a backend left in the code, Terraform would refuse to run: this data folder has none set up.
+        for path in filter(is_configuration, self._copy.refreshed().iterdir()):
+            if path.is_file():
+                path.write_bytes(without_backend(path, path.read_bytes()))
+        return replace(like, folder=self._copy.path, data_folder=self._data, workspace=self._workspace)
+
+
+def _link_providers(source: Path, target: Path) -> None:
+    """Link each provider by itself, so that installing another never writes into the source."""
+    for package in source.glob("providers/*/*/*/*/*"):
+        if package.is_dir():
+            link = target / package.relative_to(source)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(package.resolve())

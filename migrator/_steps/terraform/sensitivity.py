@@ -1,0 +1,96 @@
+"""Works out which strings inside a sensitive attribute are the sensitive ones.
+
+Terraform marks all of `container_definitions` when one value in it is sensitive. A string there counts as plain only
+if it can be put together from text that is in the open: the code, its templates, and unmarked values of the state.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from migrator._hcl.document import Document, descendants
+from migrator._hcl.values import unescaped
+from migrator._secrets import strings_in
+from migrator._steps.terraform.root import Root
+
+_TEMPLATES = (".json", ".tpl", ".tftpl", ".tmpl", ".yaml", ".yml")
+_SHORTEST_PART = 6
+_LONGEST_PIECE = 300
+
+
+class Sensitivity:
+    def __init__(self, known: set[str], open_text: set[str]) -> None:
+        self.known = known - {""}
+        self._pieces = open_text
+
+    def holds_known_secret(self, value: str) -> bool:
+        return any(secret == value or (len(secret) >= _SHORTEST_PART and secret in value) for secret in self.known)
+
+    def is_in_the_open(self, value: str) -> bool:
+        reachable = {0}
+        for start in range(len(value)):
+            if start in reachable:
+                ends = range(start + 1, min(len(value), start + _LONGEST_PIECE) + 1)
+                reachable.update(end for end in ends if value[start:end] in self._pieces)
+        return value in self._pieces or len(value) in reachable
+
+
+def read_sensitivity(root: Root) -> Sensitivity:
+    module, state = root.module(), root.state()
+    automatic = [
+        path for path in root.folder.glob("*.tfvars*") if re.search(r"(^terraform|\.auto)\.tfvars(\.json)?$", path.name)
+    ]
+    var_files = [*automatic, *root.var_files()]
+    given = {
+        name.removeprefix("TF_VAR_"): text
+        for name, text in (os.environ | root.spec.env).items()
+        if name.startswith("TF_VAR_")
+    }
+    known = set(strings_in(state.sensitive_values()))
+    for variable in module.blocks("variable"):
+        if variable.expression("sensitive") == "true":
+            name = variable.labels[0]
+            known |= {*strings_in([given.get(name), root.spec.vars.get(name)]), *_literals(given.get(name, ""))}
+            known.update(_literals(variable.expression("default") or ""))
+            known.update(text for path in var_files for text in _assigned(path, name))
+    for document in module.documents("sensitive("):
+        for node in descendants(document.root):
+            if node.type == "function_call" and document.source(node.children[0]) == "sensitive":
+                known.update(_literals(document.source(node)))
+    texts = [each.text.decode(errors="replace") for each in module.documents()]
+    texts += [path.read_text(errors="replace") for path in [*var_files, *_templates(root.folder, texts)]]
+    open_text = {piece for text in texts for piece in _pieces(text)} | set(strings_in([given, root.spec.vars]))
+    for instance in state.instances.values():
+        open_text.update(strings_in({k: v for k, v in instance.attributes.items() if k not in instance.sensitive}))
+    return Sensitivity(known, open_text)
+
+
+def _literals(expression: str) -> list[str]:
+    return [unescaped(text) for text in re.findall(r'"((?:\\.|[^"\\\n])*)"(?!\s*[=:][^=])', expression)]
+
+
+def _assigned(path: Path, name: str) -> list[str]:
+    content = path.read_bytes()
+    if name.encode() not in content:
+        return []
+    if path.suffix == ".json":
+        return list(strings_in(json.loads(content).get(name)))
+    document = Document(path, content)
+    node = document.attributes().get(name)
+    return _literals(document.source(node)) if node else []
+
+
+def _templates(folder: Path, code: list[str]) -> Iterator[Path]:
+    for text in code:
+        for name in re.findall(r'\btemplatefile\(\s*"(?:\$\{path\.(?:module|root)\}/)?([^"$]+)"', text):
+            if name.endswith(_TEMPLATES) and (folder / name).is_file():
+                yield folder / name
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Whole quoted strings, their parts between interpolations, and bare numbers and booleans."""
+    for quoted in re.findall(r'"((?:\\.|[^"\\\n])*)"', text):
+        yield from map(unescaped, re.split(r"(?<!\$)\$\{[^}]*\}", quoted))
+    yield from re.findall(r"=\s*(\d{2,}|true|false)\b", text)

@@ -1,0 +1,131 @@
+"""Our own calls to AWS: credentials, a guard against writes in a dry run, and errors in plain words."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from migrator._errors import BlockedError, StepFailed
+
+_READS = ("Describe", "List", "Get", "Head", "BatchGet", "BatchDescribe", "Lookup", "Simulate", "Search", "Filter")
+_BAD_CREDENTIALS = (
+    "ExpiredToken",
+    "InvalidClientTokenId",
+    "UnrecognizedClient",
+    "SignatureDoesNotMatch",
+    "AuthFailure",
+)
+_SIGN_IN = "Sign in as you would for the AWS CLI (AWS_PROFILE, `aws sso login`), or give the `aws` input a profile."
+
+
+@dataclass(frozen=True)
+class Arn:
+    region: str
+    account: str
+    resource: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Arn | None":
+        parts = text.split(":", 5)
+        return cls(*parts[3:]) if len(parts) == 6 and parts[0] == "arn" else None
+
+
+class Aws:
+    def __init__(self, profile: str | None, role_arn: str | None, read_only: bool) -> None:
+        self._profile = profile
+        self._role_arn = role_arn
+        self._read_only = read_only
+        self._clients: dict[tuple[str, str | None], Any] = {}
+        self._account = ""
+
+    @cached_property
+    def _session(self) -> Any:
+        import boto3
+        from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
+        from botocore.session import Session
+
+        with plain_errors():
+            session = boto3.Session(profile_name=self._profile)
+            credentials = session.get_credentials()
+        if credentials is None:
+            raise BlockedError("no AWS credentials were found", _SIGN_IN)
+        if not self._role_arn:
+            return session
+        arguments = {"RoleSessionName": "migrator"}
+        fetcher = AssumeRoleCredentialFetcher(session.client, credentials, self._role_arn, arguments)
+        assumed = Session(profile=self._profile)
+        # botocore has no public way to give a session credentials that renew themselves.
+        assumed._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
+        return boto3.Session(botocore_session=assumed)
+
+    @property
+    def default_region(self) -> str | None:
+        # boto3 alone ignores AWS_REGION, which Terraform and ecspresso go by.
+        region: str | None = os.environ.get("AWS_REGION") or self._session.region_name
+        return region
+
+    def client(self, service: str, region: str | None) -> Any:
+        from botocore.config import Config
+
+        if (service, region) not in self._clients:
+            with plain_errors():
+                config = Config(retries={"mode": "standard", "max_attempts": 6}, connect_timeout=10)
+                client = self._session.client(service, region_name=region or self.default_region, config=config)
+            if self._read_only:
+                client.meta.events.register("before-parameter-build", _refuse_writes)
+            self._clients[service, region] = client
+        return self._clients[service, region]
+
+    def account(self, region: str | None) -> str:
+        if not self._account:
+            with plain_errors():
+                self._account = self.client("sts", region).get_caller_identity()["Account"]
+        return self._account
+
+    def credentials_for_children(self) -> dict[str, str]:
+        """The environment that makes another program act as we do. Empty when it would anyway."""
+        if not (self._profile or self._role_arn):
+            return {}
+        with plain_errors():
+            frozen = self._session.get_credentials().get_frozen_credentials()
+        return {
+            "AWS_ACCESS_KEY_ID": frozen.access_key,
+            "AWS_SECRET_ACCESS_KEY": frozen.secret_key,
+            "AWS_SESSION_TOKEN": frozen.token or "",
+        }
+
+
+def _refuse_writes(model: Any, **_: Any) -> None:
+    if not model.name.startswith(_READS):
+        raise BlockedError(
+            f"a step called {model.service_model.service_name}:{model.name} outside a real run",
+            "`observe` may only read. Move the call to `apply`.",
+        )
+
+
+def error_code(error: BaseException) -> str:
+    return str(getattr(error, "response", {}).get("Error", {}).get("Code", ""))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from botocore import exceptions
+
+    try:
+        yield
+    except exceptions.ClientError as error:
+        code = error_code(error)
+        if code.startswith(_BAD_CREDENTIALS):
+            raise BlockedError(f"AWS does not accept the credentials ({code})", _SIGN_IN) from None
+        if code.startswith(("AccessDenied", "Unauthorized")):
+            message = f"AWS denied access to {error.operation_name}"
+            raise BlockedError(message, "Allow that action, or use another role.", details=[str(error)]) from None
+        raise StepFailed(str(error), "Run the same command again.") from None
+    except exceptions.NoRegionError:
+        raise BlockedError("no AWS region is set", "Set AWS_REGION, or give the `aws` input a region.") from None
+    except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+        raise StepFailed(f"cannot reach AWS: {error}", "Check the network, then run the same command again.") from None
+    except exceptions.BotoCoreError as error:
+        raise BlockedError(f"cannot use the AWS credentials or settings: {error}", _SIGN_IN) from None

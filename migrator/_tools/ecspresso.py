@@ -1,0 +1,38 @@
+"""ecspresso's commands. Its output can hold secrets, so only names are taken from it."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from migrator._tools.process import Finished, Processes, find_program
+
+CONFIG_NAMES = ("ecspresso.yml", "ecspresso.yaml", "ecspresso.json", "ecspresso.jsonnet")
+
+
+def is_installed() -> bool:
+    return find_program("ecspresso", os.environ, Path.cwd()) is not None
+
+
+def run_ecspresso(processes: Processes, config: Path, environment: Mapping[str, str], *arguments: str) -> Finished:
+    # ECSPRESSO_* variables stand for flags, and could point it at another config, role or env file.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ECSPRESSO_")}
+    command = ["ecspresso", *arguments, "--config", config.name]
+    merged = {**inherited, **environment, "NO_COLOR": "1"}
+    return processes.run(command, config.parent, merged, label=f"ecspresso-{arguments[0]}")
+
+
+def differing_fields(diff: str) -> list[str]:
+    """The JSON keys on the changed lines of `ecspresso diff`."""
+    changed = [line for line in diff.splitlines() if re.match(r"[-+](?![-+]{2} )", line)]
+    keys = [match[1] if (match := re.match(r'.\s*"([\w.-]+)":', line)) else "" for line in changed]
+    return sorted(set(keys) - {""}) or (["items of a list"] if diff.strip() else [])
+
+
+def complaints(finished: Finished) -> list[str]:
+    """The lines that say why a command failed."""
+    lines = (finished.output() + finished.errors()).splitlines()
+    found = [
+        re.sub(r"^[\d/]+ [\d:]+ ", "", line).strip() for line in lines if re.search(r"\[ERROR\]|\[NG\]|panic:", line)
+    ]
+    return [line[:400] for line in found[-5:]] or [f"it ended with code {finished.code}"]

@@ -1,0 +1,156 @@
+"""Runs other programs so that our death never leaves one half-way.
+
+A child has its own session and writes to private files, not to a pipe. It also holds a lock on a marker file,
+by which the next run knows to wait for it.
+"""
+
+import fcntl
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from migrator._errors import BlockedError, StepFailed
+from migrator._files import create_private
+
+_POLL = 0.1
+_GRACE = 60
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: Path
+    stderr: Path
+
+    def output(self) -> str:
+        return self.stdout.read_text(encoding="utf-8", errors="replace")
+
+    def errors(self) -> str:
+        return self.stderr.read_text(encoding="utf-8", errors="replace")
+
+
+def find_program(name: str, environment: Mapping[str, str], folder: Path) -> str | None:
+    found = shutil.which(str(folder / name) if os.sep in name else name, path=environment.get("PATH"))
+    return str(Path(found).absolute()) if found else None
+
+
+class Processes:
+    def __init__(self, scratch: Path, logs: Path, seconds_left: Callable[[], float | None] = lambda: None) -> None:
+        self.scratch = scratch
+        self._logs = logs
+        self._seconds_left = seconds_left
+        self._numbers = itertools.count(1)
+
+    def private_file(self, name: str, content: bytes = b"") -> Path:
+        path = self.scratch / f"{next(self._numbers)}-{name}"
+        with create_private(path) as file:
+            file.write(content)
+        return path
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        *,
+        label: str,
+        log_output: bool = True,
+        on_line: Callable[[str], None] | None = None,
+        stops_own_children: bool = False,
+    ) -> Finished:
+        """Run to the end. Output that is data, such as a state, is not logged but goes with the scratch folder."""
+        name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{label}"
+        stdout, stderr = (self._logs if log_output else self.scratch) / f"{name}.out", self._logs / f"{name}.err"
+        marker = self.scratch / f"{name}.child"
+        with create_private(stdout) as out, create_private(stderr) as err, create_private(marker) as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            try:
+                child = subprocess.Popen(
+                    command,
+                    cwd=folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=out,
+                    stderr=err,
+                    start_new_session=True,
+                    pass_fds=[held.fileno()],
+                )
+            except (OSError, ValueError) as error:
+                marker.unlink()
+                raise BlockedError(f"cannot start {command[0]}: {error}", "Check the program and its folder.") from None
+            held.write(str(child.pid).encode())
+        try:
+            self._follow(child, stdout, on_line)
+        except BaseException:
+            _stop(child, whole_group=not stops_own_children)
+            raise
+        finally:
+            if child.returncode is not None:
+                marker.unlink(missing_ok=True)
+        return Finished(child.returncode, stdout, stderr)
+
+    def _follow(self, child: subprocess.Popen[bytes], stdout: Path, on_line: Callable[[str], None] | None) -> None:
+        unfinished = b""
+        with stdout.open("rb") as output:
+            while child.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_POLL)
+                if on_line:
+                    *lines, unfinished = (unfinished + output.read()).split(b"\n")
+                    for line in lines:
+                        on_line(line.decode(errors="replace"))
+                if child.returncode is None and self._seconds_left() == 0:
+                    raise StepFailed(
+                        "the step timed out, and its program was stopped",
+                        "Check what the program left behind. Then raise `timeout`, or run the same command again.",
+                    )
+
+
+def _stop(child: subprocess.Popen[bytes], whole_group: bool) -> None:
+    """Ask once, so that the program can save its state, and give it time."""
+    if child.poll() is not None:
+        return
+    with suppress(ProcessLookupError):
+        (os.killpg if whole_group else os.kill)(child.pid, signal.SIGTERM)
+    try:
+        # A program that stops its own children is one that holds a state: killing it would lose that.
+        child.wait(_GRACE if whole_group else None)
+    except subprocess.TimeoutExpired:
+        os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+def wait_for_orphans(scratch: Path, on_wait: Callable[[str], None]) -> None:
+    """Wait for the programs that a killed run left at work."""
+    for marker in scratch.glob("*.child"):
+        if _is_at_work(marker):
+            on_wait(f"waiting for process {marker.read_text()}, which an earlier run started")
+        while _is_at_work(marker):
+            time.sleep(_POLL)
+
+
+def _is_at_work(marker: Path) -> bool:
+    with marker.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            # The lock may live on in a daemon that the child started.
+            return _exists(file.read())
+    return False
+
+
+def _exists(pid: str) -> bool:
+    try:
+        if pid:
+            os.kill(int(pid), 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,107 @@
+"""Terraform's commands, in one folder with one data folder and one workspace."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from migrator._tools.process import Finished, Processes
+from migrator._tools.terraform.diagnostics import explain, messages
+from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
+
+# These would change what a command does, or write secrets to a log, behind the gate's back.
+IGNORED_VARIABLES = ("TF_CLI_ARGS", "TF_LOG", "TF_REATTACH_PROVIDERS")
+LOCK_FILE = ".terraform.lock.hcl"
+_NEWS = ("apply_start", "apply_progress", "apply_complete")
+
+
+def clean_environment(extra: Mapping[str, str]) -> dict[str, str]:
+    merged = {**os.environ, **extra, "TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+    return {name: value for name, value in merged.items() if not name.startswith(IGNORED_VARIABLES)}
+
+
+@dataclass
+class Plan:
+    file: Path
+    changes: list[PlannedChange]
+
+
+@dataclass(frozen=True)
+class Terraform:
+    processes: Processes
+    binary: str
+    label: str
+    environment: Mapping[str, str]
+    folder: Path
+    data_folder: Path
+    workspace: str
+    progress: Callable[[str], None]
+
+    def version(self) -> tuple[int, ...]:
+        text = json.loads(self._run("version", "-json").output())["terraform_version"]
+        return parse_version(text)
+
+    def init(self, backend_config: Sequence[Path]) -> None:
+        self.progress(f"terraform init for {self.label}, in a folder of our own")
+        files = [str(path) for path in backend_config]
+        self._run(
+            "init",
+            no_color=True,
+            backend_config=files,
+            lockfile="readonly" if (self.folder / LOCK_FILE).exists() else None,
+        )
+
+    def workspaces(self) -> list[str]:
+        listed = self._run("workspace list", no_color=True).output()
+        return [line[2:].strip() for line in listed.splitlines() if line.startswith(("* ", "  "))]
+
+    def pull_state(self) -> bytes:
+        return self._run("state pull", no_color=True, is_data=True).stdout.read_bytes()
+
+    def plan(self, var_files: Sequence[Path], targets: Sequence[str] = ()) -> Plan:
+        self.progress(f"terraform plan in {self.label}")
+        file = self.processes.private_file("plan")
+        files = [str(path) for path in var_files]
+        finished = self._run("plan", json=True, out=str(file), var_file=files, target=list(targets))
+        return Plan(file, from_stream(messages(finished.output())))
+
+    def read_in_detail(self, plan: Plan) -> None:
+        """Learn which attributes change. It costs another start of the provider, so only when some do."""
+        if any(change.attributes is None and not change.is_output for change in plan.changes):
+            self.progress(f"terraform show in {self.label}")
+            plan.changes = from_show(json.loads(self._run("show", str(plan.file), json=True, is_data=True).output()))
+
+    def apply(self, plan: Plan) -> None:
+        self.progress(f"terraform apply in {self.label}")
+        self._run("apply", str(plan.file), json=True)
+
+    def _run(self, command: str, *arguments: str, is_data: bool = False, **options: Any) -> Finished:
+        import python_terraform
+
+        # Given a folder without a state, the library reads nothing: it only spells the command line.
+        speller = python_terraform.Terraform(working_dir=str(self.processes.scratch), terraform_bin_path=self.binary)
+        flags = {name: python_terraform.IsFlagged if value is True else value for name, value in options.items()}
+        finished = self.processes.run(
+            speller.generate_cmd_string(command, *arguments, **flags),
+            self.folder,
+            {**self.environment, "TF_DATA_DIR": str(self.data_folder), "TF_WORKSPACE": self.workspace},
+            label=f"terraform-{command.replace(' ', '-')}",
+            log_output=not is_data,
+            on_line=self._announce if command == "apply" else None,
+            stops_own_children=True,
+        )
+        if finished.code:
+            raise explain(finished, command, self.label)
+        return finished
+
+    def _announce(self, line: str) -> None:
+        for message in messages(line):
+            if message.get("type") in _NEWS:
+                # The id in brackets can be anything that a provider likes, so it is cut off.
+                self.progress(str(message.get("@message", "")).partition(" [id=")[0])
+
+
+def parse_version(text: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in text.partition("-")[0].split(".") if part.isdigit())

@@ -1,0 +1,63 @@
+"""Turns Terraform's complaints into errors with a remedy, leaving out the source lines that it quotes."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
+from migrator._tools.process import Finished
+
+_MOST_LINES = 16
+_REMEDIES = {
+    r"No valid credential sources|failed to refresh cached credentials|ExpiredToken|InvalidClientTokenId": (
+        "Sign in to AWS as you would for a plain `terraform plan`."
+    ),
+    r"No value for required variable": "Set it through TF_VAR_*, or through the root's `vars` or `var_files`.",
+    r"terraform init|tofu init|Inconsistent dependency lock file": "Run `terraform init` in that folder.",
+    r"Saved plan is stale": "Someone else wrote the state meanwhile. Run the same command again.",
+}
+
+
+def messages(text: str) -> Iterator[dict[str, Any]]:
+    """The lines of a `-json` stream."""
+    for line in text.splitlines():
+        try:
+            message = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(message, dict):
+            yield message
+
+
+def explain(finished: Finished, command: str, label: str) -> MigratorError:
+    lines = list(_from_stream(finished.output())) or list(_from_text(finished.errors()))
+    text = "\n".join(lines)
+    if "Error acquiring the state lock" in text and re.search(r"Lock Info|temporarily unavailable", text):
+        return LockedError(
+            f"the state of {label} is locked by another Terraform run. Nothing was applied",
+            "Wait for that run to end. If it is dead, free the lock with `terraform force-unlock ID`.",
+            details=[line.strip() for line in lines if re.match(r"\s*(ID|Who|Operation|Created):", line)],
+        )
+    fallback = "Put that right, then run the same command again."
+    remedy = next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), fallback)
+    passing = re.search(r"(?i)throttl|rate exceeded|connection re(set|fused)|i/o timeout|TLS handshake", text)
+    # Until an apply starts nothing has been tried, so the fault is a precondition that does not hold.
+    kind = StepFailed if command == "apply" or passing else BlockedError
+    details = lines[:_MOST_LINES] or [f"it ended with code {finished.code}"]
+    return kind(f"terraform {command} failed in {label}", remedy, details=details)
+
+
+def _from_stream(text: str) -> Iterator[str]:
+    for message in messages(text):
+        diagnostic = message.get("diagnostic", {})
+        if diagnostic.get("severity") == "error":
+            place = diagnostic.get("range")
+            yield (f"{place['filename']}:{place['start']['line']}: " if place else "") + diagnostic["summary"]
+            yield from (f"  {line}" for line in diagnostic.get("detail", "").splitlines() if line.strip())
+
+
+def _from_text(text: str) -> Iterator[str]:
+    for line in text[max(0, text.find("Error")) :].splitlines():
+        if line.strip() and not re.match(r"\s*(\d+:|[├│])", line):
+            yield line

@@ -1,0 +1,131 @@
+"""What a plan would change: addresses, actions and attribute names, never values."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from migrator._tools.terraform.address import without_keys
+
+_STATE_ONLY_ACTIONS = ("import", "move", "forget")
+# Settings that live in the state alone: the provider makes no write to change them.
+_STATE_ONLY_ATTRIBUTES = {"aws_ecs_task_definition": {"track_latest", "skip_destroy"}}
+_NO_ACTION = ("noop", "no-op", "read", "import", "move")
+
+
+@dataclass(frozen=True)
+class PlannedChange:
+    """One thing that happens to one address. An import that also updates is two of these."""
+
+    address: str
+    action: str
+    # What an update changes, or what forces a replacement. None until the plan has been read in detail.
+    attributes: tuple[str, ...] | None = None
+    # The id that is imported, or the address that is moved from.
+    source: str = ""
+
+    @property
+    def is_output(self) -> bool:
+        return self.address.startswith("output.")
+
+    @property
+    def is_state_only(self) -> bool:
+        if self.is_output or self.action in _STATE_ONLY_ACTIONS:
+            return True
+        if self.action != "update" or not self.attributes:
+            return False
+        kind = without_keys(self.address).rpartition(".")[0].rpartition(".")[2]
+        return set(self.attributes) <= _STATE_ONLY_ATTRIBUTES.get(kind, set())
+
+
+def from_stream(messages: Iterable[dict[str, Any]]) -> list[PlannedChange]:
+    """From `plan -json`, which names every change but no attribute."""
+    changes: list[PlannedChange] = []
+    for message in messages:
+        if message.get("type") == "planned_change":
+            change = message["change"]
+            action = "forget" if change["action"] == "remove" else change["action"]
+            previous = change.get("previous_resource", {}).get("addr")
+            importing = change.get("importing", {} if action == "import" else None)
+            changes += _facets(PlannedChange(change["resource"]["addr"], action), importing, previous)
+        elif message.get("type") == "outputs":
+            for name, output in message["outputs"].items():
+                changes += _facets(PlannedChange(f"output.{name}", output.get("action", "noop")))
+        elif message.get("type") == "planned_action_invocation":
+            action = message.get("invocation", {}).get("action_addr", {})
+            changes.append(PlannedChange(action.get("addr", "action"), "invoke"))
+    return sorted(changes, key=lambda change: change.address)
+
+
+def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
+    """From `show -json`."""
+    configured = dict(_configured(shown.get("configuration", {}).get("root_module", {}), ""))
+    changes: list[PlannedChange] = []
+    for resource in shown.get("resource_changes", []):
+        change = resource["change"]
+        planned = PlannedChange(resource["address"], _action(change["actions"]), ())
+        if planned.action == "update":
+            names = _changed_attributes(change, configured.get(without_keys(planned.address), set()))
+            # With equal values only the sensitivity marks change, and nothing is written.
+            writes = names or _unknown(change.get("after_unknown"))
+            planned = replace(planned, attributes=names) if writes else replace(planned, action="no-op")
+        elif planned.action == "replace":
+            planned = replace(planned, attributes=tuple(sorted({path[0] for path in change.get("replace_paths", [])})))
+        changes += _facets(planned, change.get("importing"), resource.get("previous_address"))
+    for name, output in shown.get("output_changes", {}).items():
+        changes += _facets(PlannedChange(f"output.{name}", _action(output["actions"]), ()))
+    changes += [
+        PlannedChange(each.get("address", "action"), "invoke", ()) for each in shown.get("action_invocations", [])
+    ]
+    return sorted(changes, key=lambda change: change.address)
+
+
+def _facets(
+    change: PlannedChange, importing: dict[str, Any] | None = None, previous: str | None = None
+) -> Iterator[PlannedChange]:
+    if importing is not None:
+        yield PlannedChange(change.address, "import", (), importing.get("id", ""))
+    if previous and previous != change.address:
+        yield PlannedChange(change.address, "move", (), previous)
+    if change.action not in _NO_ACTION:
+        yield change if change.action in ("update", "replace") else replace(change, attributes=())
+
+
+def _action(actions: list[str]) -> str:
+    return "replace" if "create" in actions and len(actions) > 1 else "+".join(actions)
+
+
+def _configured(module: dict[str, Any], prefix: str) -> Iterator[tuple[str, set[str]]]:
+    for resource in module.get("resources", []):
+        yield prefix + resource["address"], set(resource.get("expressions", {}))
+    for name, call in module.get("module_calls", {}).items():
+        yield from _configured(call.get("module", {}), f"{prefix}module.{name}.")
+
+
+def _changed_attributes(change: dict[str, Any], configured: set[str]) -> tuple[str, ...]:
+    before, after, unknown = (change.get(part) or {} for part in ("before", "after", "after_unknown"))
+    names = {
+        name
+        for name in {*before, *after, *unknown}
+        if before.get(name) != after.get(name) or _unknown(unknown.get(name))
+    }
+    # What the provider will recompute is an effect of the change. A list may be a dynamic block, which is code.
+    derived = {
+        name
+        for name in names
+        if unknown.get(name) is True and name not in configured and not isinstance(before.get(name), list)
+    }
+    if "tags" in names and _changed_keys(before, after, "tags_all") <= _changed_keys(before, after, "tags"):
+        derived.add("tags_all")
+    return tuple(sorted(names - derived or names))
+
+
+def _changed_keys(before: dict[str, Any], after: dict[str, Any], name: str) -> set[str]:
+    old, new = before.get(name), after.get(name)
+    old, new = old if isinstance(old, dict) else {}, new if isinstance(new, dict) else {}
+    return {key for key in {*old, *new} if old.get(key) != new.get(key)}
+
+
+def _unknown(marks: Any) -> bool:
+    if isinstance(marks, dict):
+        marks = list(marks.values())
+    return any(map(_unknown, marks)) if isinstance(marks, list) else bool(marks)

@@ -1,0 +1,77 @@
+"""Reads a Terraform state."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from migrator._errors import BlockedError
+from migrator._tools.terraform.address import contains
+
+
+@dataclass(frozen=True)
+class Instance:
+    address: str
+    type: str
+    managed: bool
+    attributes: dict[str, Any]
+    sensitive_paths: list[list[dict[str, Any]]]
+
+    @property
+    def sensitive(self) -> set[str]:
+        """The attributes that are marked sensitive, in whole or in part."""
+        return {path[0]["value"] for path in self.sensitive_paths if path}
+
+    def sensitive_values(self) -> Iterator[Any]:
+        for path in self.sensitive_paths:
+            value: Any = self.attributes
+            try:
+                for step in path:
+                    value = value[step["value"]["value"] if isinstance(step["value"], dict) else step["value"]]
+            except (KeyError, IndexError, TypeError):
+                continue
+            yield value
+
+
+class State:
+    def __init__(self, content: bytes, label: str) -> None:
+        self.content = content
+        try:
+            data: Any = json.loads(content) if content.strip() else {"version": 4}
+            if data["version"] != 4:
+                raise ValueError
+            self.instances = {each.address: each for each in _instances(data)}
+        except (ValueError, KeyError, TypeError):
+            raise BlockedError(
+                f"the state of {label} is damaged, encrypted, or not in Terraform's format 4",
+                "Check that `terraform show` can read it.",
+            ) from None
+        self.lineage: str = data.get("lineage", "")
+        self.serial: int = data.get("serial", 0)
+        self._outputs: dict[str, Any] = data.get("outputs", {})
+
+    def managed(self, kind: str | None = None) -> list[Instance]:
+        return [each for each in self.instances.values() if each.managed and kind in (None, each.type)]
+
+    def within(self, address: str) -> list[Instance]:
+        return [each for each in self.managed() if contains(address, each.address)]
+
+    def outputs(self, sensitive: bool = False) -> dict[str, Any]:
+        return {name: each["value"] for name, each in self._outputs.items() if bool(each.get("sensitive")) == sensitive}
+
+    def sensitive_values(self) -> list[Any]:
+        marked = [value for each in self.instances.values() for value in each.sensitive_values()]
+        return [*marked, *self.outputs(sensitive=True).values()]
+
+
+def _instances(data: dict[str, Any]) -> Iterator[Instance]:
+    for resource in data.get("resources", []):
+        managed = resource["mode"] == "managed"
+        base = ".".join(
+            filter(None, [resource.get("module"), "" if managed else "data", resource["type"], resource["name"]])
+        )
+        for instance in resource["instances"]:
+            if "deposed" not in instance:
+                key = f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else ""
+                marks = instance.get("sensitive_attributes", [])
+                yield Instance(base + key, resource["type"], managed, instance.get("attributes", {}), marks)

@@ -1,0 +1,22 @@
+"""Small pieces of English for messages."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def did_you_mean(word: str, known: Iterable[str], kind: str = "names") -> str:
+    """Suggest the nearest known name, or list them when none is near."""
+    names = sorted(set(known))
+    if nearest := difflib.get_close_matches(word, names, n=1):
+        return f"Did you mean {nearest[0]}?"
+    return f"Known {kind}: {listing(names, most=12)}." if names else f"There are no {kind} here."
+
+
+def listing(words: Iterable[str], most: int = 8) -> str:
+    items = list(words)
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

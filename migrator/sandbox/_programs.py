@@ -1,0 +1,56 @@
+"""Installs the real programs from conda-forge into a cache, with nothing but pip at hand."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from migrator._errors import BlockedError
+
+PACKAGES = ("terraform >=1.15,<1.16", "terraform-provider-aws >=6.46,<7")
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("MIGRATOR_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "migrator"
+
+
+def install_programs() -> Path:
+    """Return the prefix that holds the programs, installing them on first use."""
+    cache = cache_folder()
+    cache.mkdir(parents=True, exist_ok=True)
+    prefix = cache / f"programs-{hashlib.sha256(repr(PACKAGES).encode()).hexdigest()[:12]}"
+    complete = prefix / ".complete"
+    with (cache / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            # In a child, since the installer's threads and memory would stay with us.
+            command = [sys.executable, "-m", __name__, str(prefix)]
+            installer = subprocess.run(command, capture_output=True, text=True, check=False)
+            if not complete.exists():
+                raise BlockedError(
+                    "could not install Terraform and the AWS provider from conda-forge",
+                    f"Check the network, and that {cache} has 2 GB free. MIGRATOR_CACHE chooses another folder.",
+                    details=installer.stderr.splitlines()[-3:],
+                )
+    return prefix
+
+
+async def _install(prefix: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    downloads = prefix.parent / "downloads"
+    gateway = Gateway(cache_dir=downloads)
+    records = await solve(["conda-forge"], PACKAGES, gateway=gateway, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, cache_dir=downloads, show_progress=False)
+    (prefix / ".complete").touch()
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(Path(sys.argv[1])))

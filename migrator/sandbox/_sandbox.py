@@ -1,0 +1,152 @@
+"""Starts the local cloud, and gives programs an environment that reaches nothing else."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from migrator._errors import BlockedError, StepFailed
+from migrator.sandbox._programs import install_programs
+
+REGION = "us-east-1"
+_KEY = "sandbox-access-key"
+_CALLERS_SETTINGS = ("AWS_", "TF_", "ECSPRESSO_", "PULUMI_", "KUBE", "MOTO_")
+_READS = ("Describe", "List", "Get", "BatchGet", "GET", "HEAD")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call that reached the sandbox. For S3 the operation is the HTTP method."""
+
+    service: str
+    operation: str
+    path: str
+
+    @property
+    def writes(self) -> bool:
+        return not self.operation.startswith(_READS)
+
+
+class Sandbox:
+    """A mock AWS account and the real Terraform. Use it in a `with` block."""
+
+    def __enter__(self) -> Self:
+        if not all(importlib.util.find_spec(name) for name in ("moto", "rattler", "flask")):
+            raise BlockedError(
+                "the sandbox needs the `sandbox` extra", "In a clone of migrator, run: pip install '.[sandbox]'"
+            )
+        self._programs = install_programs()
+        self._home = Path(tempfile.mkdtemp(prefix="migrator-sandbox-"))
+        self._log = self._home / "requests.jsonl"
+        self._log.touch()
+        (self._home / "empty").touch()
+        (self._home / "bin").mkdir()
+        (self._home / "bin" / "terraform").symlink_to(self._programs / "bin" / "terraform")
+        mirror = json.dumps(str(self._programs / "plugins"))
+        (self._home / "terraformrc").write_text(
+            f"provider_installation {{\n  filesystem_mirror {{\n    path = {mirror}\n  }}\n}}\n"
+        )
+        self._start_server()
+        return self
+
+    def _start_server(self) -> None:
+        errors = self._home / "server.log"
+        with errors.open("w") as log:
+            self._server = subprocess.Popen(
+                [sys.executable, "-m", "migrator.sandbox._server", str(self._log)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=self._isolated(),
+                start_new_session=True,
+            )
+        assert self._server.stdout
+        port = self._server.stdout.readline().decode().strip()
+        if not port.isdigit():
+            details = errors.read_text().splitlines()[-5:]
+            self.__exit__()
+            raise BlockedError("the sandbox's server did not start", details=details)
+        self.endpoint = f"http://127.0.0.1:{port}"
+
+    def __exit__(self, *_: object) -> None:
+        self._server.kill()
+        self._server.communicate()
+        shutil.rmtree(self._home, ignore_errors=True)
+
+    def _isolated(self) -> dict[str, str]:
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(_CALLERS_SETTINGS) and not name.upper().endswith("_PROXY")
+        }
+        return inherited | {
+            "AWS_ACCESS_KEY_ID": _KEY,
+            "AWS_SECRET_ACCESS_KEY": _KEY,
+            "AWS_REGION": REGION,
+            "AWS_DEFAULT_REGION": REGION,
+            "AWS_CONFIG_FILE": str(self._home / "empty"),
+            "AWS_SHARED_CREDENTIALS_FILE": str(self._home / "empty"),
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    @property
+    def env(self) -> dict[str, str]:
+        """A whole environment for a program: the caller's, with its credentials replaced by the sandbox's."""
+        return self._isolated() | {
+            "PATH": os.pathsep.join([str(self._home / "bin"), os.environ.get("PATH", os.defpath)]),
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "HTTPS_PROXY": self.endpoint,
+            "NO_PROXY": "127.0.0.1",
+            "TF_CLI_CONFIG_FILE": str(self._home / "terraformrc"),
+            "CHECKPOINT_DISABLE": "1",
+        }
+
+    def client(self, service: str) -> Any:
+        """A boto3 client for the sandbox, whatever the process's own environment holds."""
+        import botocore.config
+        import botocore.session
+
+        empty = str(self._home / "empty")
+        unset = {"profile": None, "config_file": empty, "credentials_file": empty}
+        session = botocore.session.Session({name: (None, None, value, None) for name, value in unset.items()})
+        return session.create_client(
+            service,
+            region_name=REGION,
+            endpoint_url=self.endpoint,
+            aws_access_key_id=_KEY,
+            aws_secret_access_key=_KEY,
+            config=botocore.config.Config(proxies={}),
+        )
+
+    def terraform(self, folder: Path, *arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+        """Run a plain Terraform command, as a colleague would."""
+        environment = self.env | {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0"}
+        result = subprocess.run(
+            ["terraform", *arguments], cwd=folder, env=environment, capture_output=True, text=True, check=False
+        )
+        if check and result.returncode:
+            raise StepFailed(f"terraform {arguments[0]} failed in {folder}", details=result.stderr.splitlines())
+        return result
+
+    def requests(self) -> list[Request]:
+        """Every AWS call since the start or the last reset, oldest first."""
+        return [Request(**json.loads(line)) for line in self._log.read_text().splitlines()]
+
+    def rollouts(self, outcome: Literal["complete", "hang", "roll-back"]) -> None:
+        """Choose how ECS deployments end from now on. `complete` also finishes those that hang."""
+        self._post("/sandbox/rollouts", outcome)
+
+    def reset(self) -> None:
+        """Empty the account and the request log."""
+        self._post("/moto-api/reset", "")
+
+    def _post(self, path: str, body: str) -> None:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct.open(self.endpoint + path, body.encode(), timeout=60).close()

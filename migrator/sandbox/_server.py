@@ -1,0 +1,88 @@
+"""The sandbox's AWS: moto in a process of its own, one request at a time, with every request logged."""
+
+import json
+import logging
+import re
+import sys
+import threading
+from collections.abc import Iterable
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs
+
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+from werkzeug.test import run_wsgi_app
+from werkzeug.wrappers import Request, Response
+
+from migrator.sandbox._mends import Rollouts, mend_moto
+
+
+class Cloud:
+    def __init__(self, log: Path) -> None:
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self._log = log
+        self._turn = threading.Lock()
+        self._replies: dict[str, Response] = {}
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        request = Request(environ)
+        body = request.get_data()
+        with self._turn:
+            response = self._answer(request, body)
+        return response(environ, start_response)
+
+    def _answer(self, request: Request, body: bytes) -> Response:
+        if request.method == "CONNECT":
+            # Programs in the sandbox have us as their proxy, so that nothing leaves the machine.
+            return Response("the sandbox reaches no other host", 403)
+        if request.path == "/sandbox/rollouts":
+            Rollouts.choose(body.decode())
+            return Response()
+        if request.path == "/moto-api/reset":
+            self._replies.clear()
+            Rollouts.choose("complete")
+            self._log.write_text("")
+            return self._forward(request, body)
+        # Under load an SDK resends a call. AWS would not do it twice, so neither do we.
+        call = request.headers.get("amz-sdk-invocation-id", "")
+        if call in self._replies:
+            return self._replies[call]
+        with self._log.open("a") as log:
+            print(json.dumps(_describe(request, body)), file=log)
+        response = self._forward(request, body)
+        if call and response.status_code < 300:
+            self._replies[call] = response
+        return response
+
+    def _forward(self, request: Request, body: bytes) -> Response:
+        environ = request.environ | {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+        environ.pop("HTTP_TRANSFER_ENCODING", None)
+        chunks, status, headers = run_wsgi_app(self._moto, environ, buffered=True)
+        return Response(list(chunks), status, headers)
+
+
+def _describe(request: Request, body: bytes) -> dict[str, str]:
+    signed = re.search(r"Credential=[^/]*/[^/]*/[^/]*/([^/]*)/", request.headers.get("Authorization", ""))
+    operation = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
+    if not operation and "/operation/" in request.path:
+        operation = request.path.rpartition("/")[2]
+    if not operation and request.mimetype == "application/x-www-form-urlencoded":
+        operation = parse_qs(body.decode(errors="replace")).get("Action", [""])[0]
+    return {"service": signed[1] if signed else "", "operation": operation or request.method, "path": request.path}
+
+
+def main() -> None:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    mend_moto()
+    server = make_server("127.0.0.1", 0, Cloud(Path(sys.argv[1])), threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    # The port is announced only once we hold it, so nothing is ever sent to another process.
+    print(server.server_port, flush=True)
+    # Our input closes when the parent ends, however it ends.
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main()

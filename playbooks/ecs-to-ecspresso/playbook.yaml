@@ -1,0 +1,138 @@
+name: ecs-to-ecspresso
+description: Hand the deploys of ECS services, or the whole services, from Terraform to ecspresso.
+
+inputs:
+  terraform:
+    type: [string, map]
+    description: The Terraform root that holds the service.
+  service:
+    type: [string, list]
+    description: The address of the `aws_ecs_service`, or a list of them.
+  ecspresso:
+    type: string
+    description: The folder for ecspresso's files. With several services, each gets a folder in it.
+  method:
+    choices: [ignore-changes, track-latest, whole-service]
+    default: ignore-changes
+    description: How much Terraform gives up.
+  task_definition:
+    choices: [keep, remove]
+    default: keep
+    description: With `ignore-changes`, whether Terraform keeps its own revision of the task definition.
+  ignore:
+    type: list
+    default: []
+    description: Further attributes of the service that Terraform must leave alone.
+  ecspresso_env:
+    type: map
+    default: {}
+    description: Variables that existing ecspresso files need, and that the live service cannot supply.
+  aws:
+    type: map
+    default: null
+    description: "`{region, profile, role_arn, account}` for the calls to AWS that are not Terraform's."
+
+steps:
+  - id: survey
+    name: Compare Terraform's state with the live service
+    uses: ecs.survey
+    with:
+      terraform: ${{ inputs.terraform }}
+      service: ${{ inputs.service }}
+      ecspresso: ${{ inputs.ecspresso }}
+      method: ${{ inputs.method }}
+      task_definition: ${{ inputs.task_definition }}
+      ignore: ${{ inputs.ignore }}
+      aws: ${{ inputs.aws }}
+    on_failure:
+      note: This step only reads. Terraform still owns what it owned before.
+
+  - id: files
+    name: Write ecspresso's files from the live service
+    uses: ecspresso.init
+    with:
+      services: ${{ steps.survey.outputs.deployments }}
+      terraform: ${{ inputs.terraform }}
+      update_service: ${{ steps.survey.outputs.update_service }}
+      aws: ${{ inputs.aws }}
+    on_failure:
+      note: Terraform's code is as it was, so its next apply can still roll the service back.
+
+  - id: diff
+    name: Prove that ecspresso has nothing to change
+    uses: ecspresso.diff
+    with:
+      ecspresso: ${{ steps.survey.outputs.folders }}
+      optional: true
+      env: ${{ inputs.ecspresso_env }}
+      aws: ${{ inputs.aws }}
+    on_failure:
+      note: Terraform's code is as it was, so its next apply can still roll the service back.
+
+  - id: ignore
+    name: Make Terraform ignore what it no longer owns
+    if: inputs.method != 'whole-service'
+    uses: terraform.ignore_changes
+    with:
+      terraform: ${{ inputs.terraform }}
+      resources: ${{ steps.survey.outputs.ignore }}
+    on_failure:
+      note: Terraform's next apply can still roll the service back.
+
+  - id: track
+    name: Follow the latest revision, and never deregister one
+    if: inputs.method == 'track-latest'
+    uses: terraform.set
+    with:
+      terraform: ${{ inputs.terraform }}
+      resources: ${{ steps.survey.outputs.track }}
+    on_failure:
+      note: Terraform's code now ignores deploys. Its state is as it was.
+
+  - id: forget
+    name: Take what ecspresso now owns out of Terraform's code
+    if: inputs.method == 'whole-service' or inputs.task_definition == 'remove'
+    uses: terraform.forget
+    with:
+      terraform: ${{ inputs.terraform }}
+      resources: ${{ steps.survey.outputs.forget }}
+    on_failure:
+      note: Terraform's state is as it was, and its code still holds the resources.
+
+  - id: apply
+    name: Write the handover into Terraform's state
+    if: inputs.method != 'ignore-changes' or inputs.task_definition == 'remove'
+    uses: terraform.apply
+    with:
+      terraform: ${{ inputs.terraform }}
+      expect: ${{ steps.survey.outputs.expect }}
+    requires:
+      - uses: ecs.stable
+        with:
+          services: ${{ steps.survey.outputs.arns }}
+          aws: ${{ inputs.aws }}
+    on_failure:
+      note: The code is ahead of the state. That is safe, since any apply of this code finishes the handover.
+
+  - id: prove-terraform
+    name: Prove that Terraform has nothing to change
+    uses: terraform.clean
+    with:
+      terraform: ${{ inputs.terraform }}
+      resources: ${{ steps.survey.outputs.addresses }}
+      allow: ${{ steps.survey.outputs.followers }}
+    on_failure:
+      note: The handover is made but not proven. Read the plan before anyone applies it.
+
+  - id: prove-ecs
+    name: Prove that the live service did not change
+    uses: ecs.unchanged
+    with:
+      before: ${{ steps.survey.outputs.snapshots }}
+      aws: ${{ inputs.aws }}
+    on_failure:
+      note: The handover is made. The service's events and CloudTrail say who changed it.
+
+outputs:
+  services: ${{ steps.survey.outputs.arns }}
+  folders: ${{ steps.survey.outputs.folders }}
