@@ -153,12 +153,24 @@ class Runner:
         if isinstance(step, Boundary):
             if self._met_unfinished:
                 raise _StageEnded
-        elif not (isinstance(step, StateWriter) or (isinstance(step, Check) and self._withheld)):
+        elif not (isinstance(step, StateWriter) or (isinstance(step, Check) and not self._guards_an_edit(task))):
             return False
         self._withheld = self._withheld or ("" if isinstance(step, Boundary) else task.id)
         self._met_unfinished |= not isinstance(step, Boundary)
         self._results[task.id] = Outputs(state="partial")
         return True
+
+    def _guards_an_edit(self, check: Task) -> bool:
+        """Whether `prepare` can judge a check, and has a reason to: a proof at the end is the run's business."""
+        stage = self._stages[check.id]
+        for task in map(self._tasks.__getitem__, [] if self._withheld else stage[stage.index(check.id) + 1 :]):
+            if task.kind.reach is not Reach.NOTHING and not issubclass(task.kind, StateWriter):
+                try:
+                    if task.enabled(self._results):
+                        return True
+                except NotKnownYet:
+                    return True
+        return False
 
     def _handle_stop(self, task: Task, step: Step, entry: StepReport, error: Exception) -> None:
         """Go on where a stop is only the result of not running for real; else let it end the run."""

@@ -20,10 +20,10 @@ class Document:
     identity: str
 
     @classmethod
-    def of(cls, raw: Any, folder: Path, identity: str) -> "Document":
+    def of(cls, raw: Any, folder: Path, identity: str, label: str = "") -> "Document":
         if not isinstance(raw, dict):
             raise PlaybookError(
-                "a playbook is a map with `name` and `steps`", "Start with those keys.", where=f"{identity}:1:1"
+                "a playbook is a map with `name` and `steps`", "Start with those keys.", where=f"{label}:1:1"
             )
         spec = validated(PlaybookSpec, raw, "the playbook", folder)
         assert spec
@@ -34,4 +34,4 @@ class Document:
         nearby = path.absolute().is_relative_to(Path.cwd())
         label = os.path.relpath(path) if nearby else str(path)
         folder = path.absolute().parent.resolve()
-        return cls.of(parse_yaml(read_text(path, label), label, folder), folder, str(path.resolve()))
+        return cls.of(parse_yaml(read_text(path, label), label, folder), folder, str(path.resolve()), label)

@@ -1,5 +1,6 @@
 """Expands a playbook and those that it uses into one checked list of tasks."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -46,9 +47,7 @@ def expand(
     try:
         tasks = list(expansion.playbook(scope, _Inherited(strict=strict)))
     except PlaybookError as error:
-        secrets = Secrets()
-        secrets.declare(expansion.secret_values)
-        error.message = secrets.redact(error.message)
+        error.message = expansion.secrets.redact(error.message)
         raise
     return Program(
         name=document.spec.name,
@@ -99,6 +98,8 @@ class _Expansion:
     def __init__(self, finder: Finder) -> None:
         self.finder = finder
         self.secret_values: list[Any] = []
+        self.secrets = Secrets()
+        self.secrets.suspect_environment(os.environ)
         self._count = 0
 
     def playbook(self, scope: Scope, inherited: _Inherited) -> Iterator[Task]:
@@ -110,6 +111,7 @@ class _Expansion:
             value = scope.input(name, View(strict=inherited.strict))
             if declared.secret:
                 self.secret_values.append(value)
+                self.secrets.declare(value)
         inherited = replace(inherited, callers=(*inherited.callers, document.identity))
         taken = {spec.id for spec in document.spec.steps if spec.id}
         for spec, written in zip(document.spec.steps, document.raw["steps"], strict=True):
@@ -179,7 +181,7 @@ class _Expansion:
         name = scope.resolve(written.get("name") or uses, View(strict=False))
         return Task(
             id=own.prefix,
-            name=spec.name if name is UNKNOWN else str(name),
+            name=spec.name if name is UNKNOWN else self.secrets.redact(str(name)),
             uses=uses,
             kind=kind,
             build=build,

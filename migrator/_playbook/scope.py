@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from migrator._engine.program import NotKnownYet, Results, Task
+from migrator._engine.program import NotKnownYet, Outputs, Results, Task
 from migrator._errors import PlaybookError
 from migrator._playbook import expressions
 from migrator._playbook.document import Document
 from migrator._playbook.expressions import Operation, Reference
 from migrator._playbook.faults import pointing_at
 from migrator._playbook.inputs import checked_input
-from migrator._playbook.values import UNKNOWN, List, Map, String, adopt, like, where_of
+from migrator._playbook.values import UNKNOWN, List, Map, String, adopt, key_of, like, where_of
 from migrator._secrets import MASK
 from migrator._steps.inputs import as_text
 from migrator._words import did_you_mean
@@ -101,12 +101,14 @@ class Scope:
             remedy = (
                 "Add it under `with`." if self.caller else f"Give it with --set {name}=VALUE, or in an environment."
             )
-            where = "" if self.caller else where_of(next(key for key in self.document.raw["inputs"] if key == name))
+            where = "" if self.caller else where_of(key_of(self.document.raw["inputs"], name))
             raise PlaybookError(f"{self.document.spec.name} needs the input {name}", remedy, where=where)
+        place = key_of(self.given, name)
         if value is None:
+            place = key_of(self.document.raw["inputs"], name)
             written = self.document.raw["inputs"][name]["default"]
             value = self._outermost().resolve(written, view)
-        with pointing_at(written):
+        with pointing_at(written, place):
             return checked_input(name, specs[name], value, self.document.folder)
 
     def _outermost(self) -> "Scope":
@@ -150,7 +152,7 @@ class Scope:
             return UNKNOWN
         if isinstance(source, Scope):
             return source.resolve(source.document.raw["outputs"][name], view)
-        outputs = view.results[source.id]
+        outputs = view.results.get(source.id, Outputs(state="partial"))
         if name in outputs.values:
             if MASK in repr(outputs.values[name]):
                 raise PlaybookError(

@@ -18,7 +18,7 @@ from migrator.sandbox._programs import install_programs
 REGION = "us-east-1"
 _KEY = "sandbox-access-key"
 _CALLERS_SETTINGS = ("AWS_", "TF_", "ECSPRESSO_", "PULUMI_", "KUBE", "MOTO_")
-_READS = ("Describe", "List", "Get", "BatchGet", "GET", "HEAD")
+_READS = ("Describe", "List", "Get", "BatchGet", "AssumeRole", "GET", "HEAD")
 
 
 @dataclass(frozen=True)

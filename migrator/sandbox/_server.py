@@ -5,6 +5,7 @@ import logging
 import re
 import sys
 import threading
+import time
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
@@ -12,11 +13,29 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
+from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.test import run_wsgi_app
 from werkzeug.wrappers import Request, Response
 
 from migrator.sandbox._mends import Rollouts, mend_moto
+
+
+class Handler(WSGIRequestHandler):
+    """Replies in one piece, and not at once.
+
+    Go's AWS SDK drops a connection whose reply overtakes its own sending, which only loopback is fast enough for.
+    """
+
+    wbufsize = 1 << 20
+
+    def handle_expect_100(self) -> bool:
+        accepted = super().handle_expect_100()
+        self.wfile.flush()
+        return accepted
+
+    def run_wsgi(self) -> None:
+        time.sleep(0.005)
+        super().run_wsgi()
 
 
 class Cloud:
@@ -76,7 +95,7 @@ def _describe(request: Request, body: bytes) -> dict[str, str]:
 def main() -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     mend_moto()
-    server = make_server("127.0.0.1", 0, Cloud(Path(sys.argv[1])), threaded=True)
+    server = make_server("127.0.0.1", 0, Cloud(Path(sys.argv[1])), threaded=True, request_handler=Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     # The port is announced only once we hold it, so nothing is ever sent to another process.
     print(server.server_port, flush=True)

@@ -56,7 +56,7 @@ class Root:
 
     @property
     def may_serve_other_states(self) -> bool:
-        return self.workspace != "default" or bool(self.spec.backend_config or self.spec.backend_files)
+        return bool(self.spec.backend_config or self.spec.backend_files) or len(self._workspaces) > 1
 
     def code_files(self) -> list[Path]:
         return list(filter(is_configuration, self._context.files.within(self.folder)))
@@ -144,20 +144,20 @@ class Root:
         self._as_the_user_runs_it()
         if "_rehearsal" in self.__dict__:
             return self._rehearsal.state_file.read_bytes()
-        if file := self.local_state_file():
-            if self.workspace != "default" and not file.parent.is_dir():
-                self._refuse_workspace([each.name for each in file.parent.parent.glob("*")])
-            return file.read_bytes() if file.exists() else b""
         # Pulling a workspace that does not exist would create it.
-        if self.workspace != "default":
-            known = replace(self._initialised, workspace="default").workspaces()
-            if self.workspace not in known:
-                self._refuse_workspace(known)
+        if self.workspace != "default" and self.workspace not in self._workspaces:
+            remedy = did_you_mean(self.workspace, self._workspaces, "workspaces")
+            raise BlockedError(f"{self.path} has no workspace {self.workspace}", remedy, about=self.workspace)
+        if file := self.local_state_file():
+            return file.read_bytes() if file.exists() else b""
         return replace(self._initialised, workspace=self.workspace).pull_state()
 
-    def _refuse_workspace(self, known: list[str]) -> None:
-        remedy = did_you_mean(self.workspace, ["default", *known], "workspaces")
-        raise BlockedError(f"{self.path} has no workspace {self.workspace}", remedy, about=self.workspace)
+    @cached_property
+    def _workspaces(self) -> list[str]:
+        kind, settings = self.backend
+        if kind == "local":
+            return ["default", *(each.name for each in scratch.local_workspaces(self.folder, settings).glob("*/"))]
+        return replace(self._initialised, workspace="default").workspaces()
 
     def _as_the_user_runs_it(self) -> Terraform:
         environment = clean_environment(self.spec.env)

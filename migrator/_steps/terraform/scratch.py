@@ -13,7 +13,11 @@ from migrator._tools.terraform.cli import LOCK_FILE, Terraform
 def local_state_file(folder: Path, workspace: str, settings: dict[str, str | None]) -> Path:
     if workspace == "default":
         return folder / (settings.get("path") or "terraform.tfstate")
-    return folder / (settings.get("workspace_dir") or "terraform.tfstate.d") / workspace / "terraform.tfstate"
+    return local_workspaces(folder, settings) / workspace / "terraform.tfstate"
+
+
+def local_workspaces(folder: Path, settings: dict[str, str | None]) -> Path:
+    return folder / (settings.get("workspace_dir") or "terraform.tfstate.d")
 
 
 def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path]) -> Terraform:

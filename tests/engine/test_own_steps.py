@@ -1,0 +1,174 @@
+"""The Python API: playbooks in Python, and steps of one's own."""
+
+import random
+from collections import Counter
+from pathlib import Path
+from typing import ClassVar
+
+import pytest
+from support import assert_ok, blocker, migrate, playbook, statuses, step, tree, write
+
+import migrator
+from migrator import Change, Done, Needed, Playbook, Reach, Use
+
+
+class Touch(migrator.Step):
+    path: Path
+
+    def observe(self, run):
+        return Done("it exists") if self.path.exists() else Needed([Change("create", self.path.name, Reach.FILES)])
+
+    def apply(self, run, needed):
+        run.progress("touching")
+        self.path.touch()
+        return {"name": self.path.name}
+
+
+def test_playbook_in_python_uses_the_same_steps(tmp_path):
+    Path("ops").mkdir()
+    steps = [
+        Use(Touch(path="a"), id="a"),
+        Use(
+            migrator.RunCommand(command=["cp", "${{ steps.a.outputs.name }}", "${{ inputs.to }}"], undo=["true"]),
+            requires=[migrator.AssertFile(path="a")],
+            when="inputs.to != ''",
+        ),
+        migrator.Pause(message="Copy it.", until=migrator.AssertFile(path="b")),
+        Use(Playbook("inner", [Use("run", {"command": ["touch", "c"]})])),
+    ]
+    events = []
+    report = migrator.run(
+        Playbook("ops", steps, folder="ops", inputs={"to": {}}), inputs={"to": "b"}, on_event=events.append
+    )
+    assert statuses(assert_ok(report)) == {"a": "done", "run": "done", "pause": "done", "inner/run": "done"}
+    assert (Path("ops/b").exists(), Path("c").exists()) == (True, True)
+    assert [(each.status, each.message) for each in events[:3]] == [
+        ("running", ""),
+        ("running", "touching"),
+        ("done", ""),
+    ]
+
+
+def test_own_step_is_never_applied_in_a_dry_run_but_is_prepared():
+    book = Playbook("own", [Touch(path="a"), migrator.RunCommand(command=["touch", "b"])])
+    assert (assert_ok(migrator.plan(book)).steps[0].status, tree()) == ("planned", {})
+    assert_ok(migrator.prepare(book))
+    assert (Path("a").exists(), Path("b").exists(), migrator.status(book).status) == (True, False, "not started")
+
+
+def test_prepare_moves_on_to_the_next_stage_once_the_run_has_paused():
+    book = Playbook("stages", [Touch(path="a"), migrator.Pause(message="Merge."), Touch(path="b")])
+    for _ in range(2):
+        assert_ok(migrator.prepare(book))
+        assert not Path("b").exists()
+    assert migrator.run(book).exit_code == 4
+    assert_ok(migrator.prepare(book))
+    assert Path("b").exists()
+
+
+def test_own_step_from_yaml_and_its_crash_without_a_traceback():
+    write(
+        "own.py",
+        """
+        from __future__ import annotations
+        import migrator
+
+        class Divide(migrator.Step):
+            by: int
+
+            def observe(self, run: migrator.Run) -> migrator.Observation:
+                return migrator.Done(f"it is {6 // self.by}")
+        """,
+    )
+    assert "it is 3" in migrate("plan", playbook(step("./own.py:Divide", {"by": 2}))).stdout
+    assert sorted(tree()) == ["own.py", "playbook.yaml"]
+    result = migrate("run", playbook(step("./own.py:Divide", {"by": 0})), "--yes")
+    assert (result.returncode, "ZeroDivisionError" in result.stdout, "own.py:8" in result.stdout) == (1, True, True)
+
+
+def test_aws_client_refuses_to_write_in_a_dry_run(sandbox):
+    class Careless(migrator.AwsStep):
+        def observe(self, run):
+            self.client(run, "s3").create_bucket(Bucket="made")
+            return Done("made")
+
+    assert "called s3:CreateBucket outside a real run" in blocker(migrator.plan(Playbook("careless", [Careless()])))
+    assert sandbox.client("s3").list_buckets()["Buckets"] == []
+
+
+def test_undo_of_a_command_runs_its_undo_command():
+    made = migrator.RunCommand(command=["touch", "a"], undo=["rm", "a"])
+
+    class Revert(migrator.Step):
+        def observe(self, run):
+            return Needed([Change("undo", "touch")])
+
+        def apply(self, run, needed):
+            made.undo(run, {})
+
+    assert_ok(migrator.run(Playbook("undo", [made, migrator.AssertFile(path="a"), Revert()])))
+    assert not Path("a").exists()
+
+
+class Killed(BaseException):
+    """Unwinds past every handler of the engine, so the checkpoint stays as a kill would leave it."""
+
+
+class Modelled(migrator.Step):
+    rng: ClassVar[random.Random]
+    world: ClassVar[list]
+    number: int
+    previous: int = -1
+
+    def mishap(self):
+        if fault := self.rng.choice([None] * 9 + [Killed(), migrator.StepFailed("flaky"), KeyboardInterrupt()]):
+            raise fault
+
+    def observe(self, run):
+        if not run.dry:
+            self.mishap()
+        if self.number in dict(self.world):
+            return Done("made", outputs={"number": self.number})
+        return Needed([Change("make", str(self.number))])
+
+    def apply(self, run, needed):
+        self.mishap()
+        self.world.append((self.number, self.previous))
+        self.mishap()
+        return {"number": self.number}
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_mishaps_end_like_an_unbroken_run(seed):
+    rng = Modelled.rng = random.Random(seed)
+    Modelled.world, expected, steps, previous = [], [], [], -1
+    for number in range(rng.randrange(1, 9)):
+        enabled = rng.random() < 0.8
+        reference = "${{ steps.s" + str(previous) + ".outputs.number }}" if previous >= 0 else -1
+        retry = {"attempts": rng.randrange(1, 3), "delay": 0}
+        steps.append(
+            Use(Modelled, {"number": number, "previous": reference}, id=f"s{number}", when=enabled, retry=retry)
+        )
+        if enabled:
+            expected.append((number, previous))
+            previous = number
+        if rng.random() < 0.2:
+            steps.append(migrator.Pause(message="wait"))
+    book, ends = Playbook("model", steps), Counter()
+
+    while not ends["done"]:
+        assert ends.total() < 200
+        files, world = tree(), list(Modelled.world)
+        assert_ok(migrator.plan(book))
+        assert (tree(), Modelled.world) == (files, world)
+        try:
+            status = migrator.run(book).status
+        except (Killed, migrator.Interrupted):
+            status = "cut off"
+        ends[status] += 1
+        if status == "paused":
+            migrator.skip(book, reason="go on")
+        assert Modelled.world == expected[: len(Modelled.world)]
+
+    assert Modelled.world == expected
+    assert ends["paused"] == sum(isinstance(each, migrator.Pause) for each in steps)

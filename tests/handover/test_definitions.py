@@ -1,0 +1,112 @@
+"""ecspresso's JSON, from plain data."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from support import assert_ok, playbook, step, write
+
+import migrator
+from migrator._secrets import looks_secret
+from migrator._steps.ecspresso.definitions import Renderer
+from migrator._steps.ecspresso.templates import Template
+from migrator.sandbox._ecs_example import deploy
+
+
+def container(name="app", **environment):
+    return {"name": name, "environment": [{"name": key, "value": value} for key, value in environment.items()]}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("DB_PASSWORD", "x", True),
+        ("apiKey", "x", True),
+        ("STRIPE_KEY", "x", True),
+        ("DATABASE_URL", "postgres://app:pw@db/app", True),
+        ("JDBC", "jdbc:mysql://db/app?user=a&password=b", True),
+        ("CONFIG", '{"token": "abc"}', True),
+        ("X", "q8Zr3Lm9Xw2Kp7Vb4Nc6Td1Y", True),
+        ("X", "0123456789abcdef0123456789abcdef", True),
+        ("DATABASE_URL", "postgres://db.internal:5432/app", False),
+        ("SECRET_ARN", "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-AbC123", False),
+        ("TOKEN_TTL", "3600", False),
+        ("AUTH_REQUIRED", "true", False),
+        ("KEYCLOAK_REALM", "shop", False),
+        ("MAIN", "com.example.OrderProcessingServiceApplication", False),
+        ("QUEUE", "https://sqs.us-east-1.amazonaws.com/123456789012/orders-production", False),
+    ],
+)
+def test_what_looks_like_a_secret(name, value, secret):
+    assert looks_secret(value, name) is secret
+
+
+def test_secrets_are_found_wherever_people_type_them_and_get_distinct_names():
+    first = container(PASSWORD="planted-1", AWS_SECRET_ACCESS_KEY="planted-2") | {
+        "command": ["serve", "--db-password", "planted-3", "--token=planted-4", "--port", "80"],
+        "healthCheck": {"command": ["CMD-SHELL", "curl https://a:planted-5@localhost"]},
+        "logConfiguration": {"options": {"apikey": "planted-6", "name": "datadog"}},
+        "secrets": [{"name": "API_TOKEN", "valueFrom": "/shop/token"}],
+    }
+    renderer = Renderer()
+    text = renderer.render({"containerDefinitions": [first, container("side-car", PASSWORD="planted-7")]})
+    assert "planted" not in text
+    assert all(kept in text for kept in ('"--db-password"', '"80"', '"/shop/token"', '"datadog"'))
+    assert sorted(renderer.variables) == [
+        "APP_AWS_SECRET_ACCESS_KEY",
+        "APP_COMMAND_3",
+        "APP_COMMAND_4",
+        "APP_HEALTHCHECK_COMMAND_2",
+        "APP_LOGCONFIGURATION_OPTIONS_APIKEY",
+        "PASSWORD",
+        "SIDE_CAR_PASSWORD",
+    ]
+
+
+def test_any_value_survives_being_written_and_read_back():
+    rng = random.Random(0)
+    for _ in range(300):
+        plain, secret = ("".join(rng.choices('{}`"\\\n aé', k=rng.randrange(1, 9))) for _ in range(2))
+        definition = {"containerDefinitions": [container(PLAIN=plain, TOKEN=secret)]}
+        template = Template.read(Renderer().render(definition).encode())
+        assert template.as_json()["containerDefinitions"][0]["environment"][0]["value"] == plain
+        assert template.variables_matching(definition) == {"TOKEN": secret}
+
+
+def test_values_that_terraform_marks_sensitive_are_told_from_their_plain_neighbours(sandbox, sketch, monkeypatch):
+    plain = {"LITERAL": "info", "JOINED": "https://shop.internal/v1", "FROM_STATE": "queue-17"}
+    marked = {
+        "FILE": "alpha beta",
+        "ENVIRONMENT": "gamma",
+        "WRAPPED": "delta",
+        "DERIVED": "ZXBzaWxvbg==",
+        "ROTATED": "zeta",
+    }
+    held = container(**plain, **marked) | {"image": "shop/orders:1", "memory": 128}
+    definition = sketch["resources"][1]["instances"][0]
+    definition["attributes"]["container_definitions"] = json.dumps([held])
+    definition["sensitive_attributes"] = [[{"type": "get_attr", "value": "container_definitions"}]]
+    sketch["resources"].append(
+        {"mode": "managed", "type": "q", "name": "q", "instances": [{"attributes": {"name": "queue-17"}}]}
+    )
+    write("infra/terraform.tfstate", json.dumps(sketch))
+    write("infra/terraform.tfvars", 'file = "alpha beta"\nhost = "shop.internal"\n')
+    variables = "".join(
+        f'variable "{name}" {{\n  sensitive = true\n}}\n' for name in ("file", "environment", "rotated")
+    )
+    write("infra/more.tf", variables + 'locals {\n  all = ["info", "https://${var.host}/v1", sensitive("delta")]\n}\n')
+    monkeypatch.setenv("TF_VAR_environment", "gamma")
+    deploy(sandbox, "shop/orders:2", containerDefinitions=[held | container(**plain, **marked | {"ROTATED": "eta"})])
+
+    assert_ok(
+        migrator.run(
+            playbook(
+                step("ecspresso.init", {"terraform": "infra", "services": [{"service": "shop/orders", "dir": "."}]})
+            )
+        )
+    )
+
+    environment = json.loads(Path("ecs-task-def.json").read_text())["containerDefinitions"][0]["environment"]
+    hidden = {name: f"{{{{ must_env `{name}` | json_escape }}}}" for name in marked}
+    assert {each["name"]: each["value"] for each in environment} == plain | hidden

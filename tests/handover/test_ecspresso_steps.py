@@ -1,0 +1,101 @@
+import json
+from pathlib import Path
+
+import pytest
+from support import assert_ok, blocker, hide_program, needs_ecspresso, playbook, step, tree, write
+
+import migrator
+from migrator.sandbox._ecs_example import deploy, scale
+
+TOKEN = 'pl"anted\\token'
+DEFINITION = Path("deploy/ecs-task-def.json")
+
+
+@pytest.fixture
+def files(sketch):
+    init = step("ecspresso.init", {"services": [{"service": "shop/orders", "dir": "deploy"}]})
+    assert_ok(migrator.run(playbook(init, name="init")))
+
+
+def live(sandbox):
+    service = sandbox.client("ecs").describe_services(cluster="shop", services=["orders"])["services"][0]
+    return service["taskDefinition"].rpartition("/")[2], service["desiredCount"]
+
+
+def release(**inputs):
+    DEFINITION.write_text(DEFINITION.read_text().replace("shop/orders:1", "shop/orders:2"))
+    return playbook(step("ecspresso.deploy", {"ecspresso": "deploy", "env": {"API_TOKEN": TOKEN}, **inputs}))
+
+
+def test_existing_files_are_never_overwritten_and_missing_ones_are_added(sandbox, files):
+    Path("deploy/ecs-service-def.json").unlink()
+    kept = tree("deploy")
+    deploy(sandbox, "shop/orders:2")
+    init = step("ecspresso.init", {"services": [{"service": "shop/orders", "dir": "deploy"}]})
+    assert_ok(migrator.run(playbook(init)))
+    assert kept.items() < tree("deploy").items()
+    assert "desiredCount" not in json.loads(Path("deploy/ecs-service-def.json").read_text())
+
+
+def test_missing_ecspresso_blocks_a_step_that_needs_it(files, monkeypatch):
+    hide_program(monkeypatch, "ecspresso")
+    report = migrator.run(playbook(step("ecspresso.diff", {"ecspresso": "deploy"})))
+    assert (report.exit_code, "ecspresso was not found on PATH" in blocker(report)) == (3, True)
+
+
+@needs_ecspresso
+def test_diff_is_judged_by_its_output_and_shows_no_value(sandbox, files):
+    path = playbook(step("ecspresso.diff", {"ecspresso": "deploy"}))
+    DEFINITION.write_text(DEFINITION.read_text().replace("orders:1", "orders:{{ must_env `TAG` }}"))
+    assert_ok(migrator.plan(path))
+    deploy(sandbox, "other/image:7")
+    DEFINITION.write_text(DEFINITION.read_text().replace("{{ must_env `TAG` }}", "1"))
+    report = migrator.run(path)
+    assert (report.exit_code, report.blockers[0].details) == (3, ["deploy/ecspresso.yml: image"])
+    assert "anted" not in report.to_json()
+
+
+@needs_ecspresso
+def test_deploy_keeps_the_count_and_runs_once(sandbox, files):
+    scale(sandbox, 9)
+    path = release()
+    assert assert_ok(migrator.plan(path)).verdict == "infrastructure"
+    assert live(sandbox) == ("orders:1", 9)
+    assert_ok(migrator.run(path))
+    assert live(sandbox) == ("orders:2", 9)
+    assert assert_ok(migrator.run(path, store="another")).verdict == "nothing"
+
+
+@needs_ecspresso
+def test_deploy_that_ecs_rolls_back_fails_though_ecspresso_exits_0(sandbox, files):
+    sandbox.rollouts("roll-back")
+    report = migrator.run(release())
+    assert (report.exit_code, "the deploy did not take: shop/orders runs orders:1" in blocker(report)) == (1, True)
+
+
+@needs_ecspresso
+def test_slow_deploy_pauses_and_is_not_made_twice(sandbox, files):
+    sandbox.rollouts("hang")
+    path = release(wait=0.1)
+    assert migrator.run(path).exit_code == 4
+    sandbox.rollouts("complete")
+    assert_ok(migrator.run(path))
+    assert live(sandbox) == ("orders:2", 2)
+
+
+@needs_ecspresso
+def test_deploy_never_creates_a_service(sandbox, files):
+    sandbox.client("ecs").delete_service(cluster="shop", service="orders", force=True)
+    start = len(sandbox.requests())
+    assert "no active service" in blocker(migrator.run(release()))
+    assert [each for each in sandbox.requests()[start:] if each.writes] == []
+
+
+@needs_ecspresso
+def test_verify_names_the_fault_and_writes_nothing(sandbox, files):
+    definition = json.loads(DEFINITION.read_text())
+    write(DEFINITION, json.dumps(definition | {"executionRoleArn": "arn:aws:iam::123456789012:role/missing"}))
+    start = len(sandbox.requests())
+    report = migrator.run(playbook(step("ecspresso.verify", {"ecspresso": "deploy"})))
+    assert (report.exit_code, "ExecutionRole" in blocker(report)) == (3, True)
+    assert [each for each in sandbox.requests()[start:] if each.writes] == []

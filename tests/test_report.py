@@ -1,0 +1,73 @@
+import io
+import random
+import re
+from html import unescape
+
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from migrator import Blocker, Change, FileChange, Ownership, Reach, Report, StepReport
+from migrator._report.terminal import print_report
+
+
+def report(text):
+    return Report(
+        text,
+        None,
+        "plan",
+        "blocked",
+        Reach.STATE,
+        3,
+        blockers=[Blocker(text, text, text, [text], note=text)],
+        warnings=[text],
+        owners=[Ownership(text, text, text)],
+        steps=[StepReport(text, text, "run", "planned", text, [Change("run", text)], [text])],
+        files=[FileChange(text, "edit", text)],
+        next_command=text,
+    )
+
+
+def structure(text):
+    html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(report(text).to_markdown())
+    return [tag for tag in re.findall(r"<(/?\w+)", html) if tag not in ("br", "code", "/code")], html
+
+
+def test_no_text_changes_the_structure_of_the_markdown():
+    rng, (expected, _) = random.Random(0), structure("plain")
+    pieces = [
+        "`",
+        "```",
+        "|",
+        "\n",
+        "\r",
+        "*",
+        "_",
+        "<b>",
+        "</details>",
+        "[a](b)",
+        "# ",
+        "- ",
+        "1. ",
+        "\\",
+        "~~",
+        "    ",
+        "a",
+        "&lt;",
+    ]
+    for _ in range(400):
+        text = "".join(rng.choices(pieces, k=rng.randrange(6))) + "x" + "".join(rng.choices(pieces, k=rng.randrange(6)))
+        assert structure(text)[0] == expected, text
+
+
+def test_text_reads_the_same_after_rendering():
+    text = '-aws_x.y["*a*"] <b> & __c__ | 1'
+    assert f"<li>{text}</li>" in unescape(structure(text)[1])
+
+
+def test_verdict_comes_first_and_the_next_command_last():
+    output = io.StringIO()
+    print_report(Console(file=output), report("[red]x\x1b[2J"))
+    for text in (output.getvalue(), report("x").to_markdown()):
+        places = [text.index(word) for word in ("Dry run, blocked", "Blocked at", "Owners", "Steps", "Files", "Next")]
+        assert places == sorted(places)
+    assert ("[red]x" in output.getvalue(), "\x1b" in output.getvalue()) == (True, False)
