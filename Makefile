@@ -20,7 +20,7 @@ docs: $(READY)
 	$(BIN)/migrate steps --markdown > docs/steps.md
 
 bench: $(READY)
-	$(BIN)/python benchmarks/handover.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/handover.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

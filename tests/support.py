@@ -86,3 +86,33 @@ def spy_on_terraform(monkeypatch, folder):
     log.touch()
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     return lambda: [word for word in log.read_text().split() if word not in ("version", "state", "workspace", "init")]
+
+
+def create_services(sandbox, count):
+    """Have Terraform create that many services in `infra`, and return their names."""
+    sandbox.client("ecs").create_cluster(clusterName="shop")
+    names = [f"app{number}" for number in range(count)]
+    for name in names:
+        write(
+            f"infra/{name}.tf",
+            f"""
+            resource "aws_ecs_task_definition" "{name}" {{
+              family                = "{name}"
+              container_definitions = jsonencode([{{ name = "app", image = "shop/{name}:1", memory = 128 }}])
+            }}
+
+            resource "aws_ecs_service" "{name}" {{
+              name            = "{name}"
+              cluster         = "shop"
+              task_definition = aws_ecs_task_definition.{name}.arn
+              desired_count   = 1
+            }}
+
+            output "{name}" {{
+              value = aws_ecs_service.{name}.id
+            }}
+            """,
+        )
+    sandbox.terraform(Path("infra"), "init")
+    sandbox.terraform(Path("infra"), "apply", "-auto-approve", "-parallelism=20")
+    return names

@@ -1,5 +1,7 @@
 """The `migrate` command: arguments in, rendering out. What is slow to import is imported inside a command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -160,6 +162,9 @@ def _inputs(assignments: list[str] | None) -> dict[str, str]:
 
 
 def main() -> None:
+    # Collecting during imports and at exit is a tenth of a quick command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

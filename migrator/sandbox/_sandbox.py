@@ -103,7 +103,9 @@ class Sandbox:
             "PATH": os.pathsep.join([str(self._home / "bin"), os.environ.get("PATH", os.defpath)]),
             "AWS_ENDPOINT_URL": self.endpoint,
             "HTTPS_PROXY": self.endpoint,
-            "NO_PROXY": "127.0.0.1",
+            # S3 Control puts the account before the endpoint's host, which only a proxy can make sense of.
+            "HTTP_PROXY": self.endpoint,
+            "NO_PROXY": "127.0.0.1,localhost",
             "TF_CLI_CONFIG_FILE": str(self._home / "terraformrc"),
             "CHECKPOINT_DISABLE": "1",
         }

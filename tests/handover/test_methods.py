@@ -9,6 +9,7 @@ import pytest
 from support import (
     assert_ok,
     blocker,
+    create_services,
     git,
     hide_program,
     migrate,
@@ -221,31 +222,7 @@ def test_fresh_clone_finishes_after_a_colleague_applied_the_merged_edits(
 
 
 def test_twenty_services_cost_as_many_commands_as_one(sandbox, monkeypatch, tmp_path_factory):
-    sandbox.client("ecs").create_cluster(clusterName="shop")
-    names = [f"app{number}" for number in range(20)]
-    for name in names:
-        write(
-            f"infra/{name}.tf",
-            f"""
-            resource "aws_ecs_task_definition" "{name}" {{
-              family                = "{name}"
-              container_definitions = jsonencode([{{ name = "app", image = "shop/{name}:1", memory = 128 }}])
-            }}
-
-            resource "aws_ecs_service" "{name}" {{
-              name            = "{name}"
-              cluster         = "shop"
-              task_definition = aws_ecs_task_definition.{name}.arn
-              desired_count   = 1
-            }}
-
-            output "{name}" {{
-              value = aws_ecs_service.{name}.id
-            }}
-            """,
-        )
-    sandbox.terraform(INFRA, "init")
-    sandbox.terraform(INFRA, "apply", "-auto-approve", "-parallelism=20")
+    names = create_services(sandbox, 20)
     deployed = {name: deploy(sandbox, "shop/new:2", name) for name in names}
     services = [f"aws_ecs_service.{name}" for name in names]
     playbook(

@@ -1,0 +1,69 @@
+"""Measures start-up time, and each method's Terraform commands, time and memory. Linux only."""
+
+import contextlib
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from support import create_services, playbook, spy_on_terraform, step
+
+from migrator._shipping import shipped_playbooks
+from migrator.sandbox import Sandbox
+from migrator.sandbox._ecs_example import deploy
+
+# The peak of our process alone: getrusage would count the parent's, or Terraform's.
+MIGRATE_WITH_PEAK = """
+import atexit, pathlib, re
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: pathlib.Path("peak").write_text(re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1]))
+from migrator._cli import main
+main()
+"""
+
+
+def seconds(command, **options):
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True, **options)
+    return time.perf_counter() - start
+
+
+def start_up():
+    migrate = Path(sys.executable).with_name("migrate")
+    example = shipped_playbooks()["ecs-to-ecspresso"] / "example/playbook.yaml"
+    print("| Command | Median of 15 |\n| --- | --- |")
+    for arguments in (["--help"], ["validate", example]):
+        median = statistics.median(seconds([migrate, *arguments]) for _ in range(15))
+        print(f"| `migrate {arguments[0]}` | {median:.2f} s |")
+
+
+def handover(sandbox, method, count):
+    sandbox.reset()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+        names = create_services(sandbox, count)
+        for name in names:
+            deploy(sandbox, "shop/new:2", name)
+        one_plan = seconds(["terraform", "plan"], cwd="infra", env=sandbox.env)
+        services = [f"aws_ecs_service.{name}" for name in names]
+        playbook(
+            step("ecs-to-ecspresso", {"terraform": "infra", "service": services, "ecspresso": "d", "method": method})
+        )
+        patch.setenv("PATH", sandbox.env["PATH"])
+        commands = spy_on_terraform(patch, Path("spy").absolute())
+        environment = sandbox.env | {"PATH": f"{Path('spy').absolute()}:{sandbox.env['PATH']}"}
+        took = seconds([sys.executable, "-c", MIGRATE_WITH_PEAK, "run", "playbook.yaml", "--yes"], env=environment)
+        peak = int(Path("peak").read_text()) / 1024
+        print(f"| `{method}` | {count} | {', '.join(commands())} | {took:.0f} s | {one_plan:.1f} s | {peak:.0f} MB |")
+
+
+if __name__ == "__main__":
+    start_up()
+    print("\n| Method | Services | Commands that start the provider | Whole run | One plain plan | Our peak memory |")
+    print("| --- " * 6 + "|")
+    with Sandbox() as cloud:
+        for chosen in ("ignore-changes", "track-latest", "whole-service"):
+            for number in (1, 20):
+                handover(cloud, chosen, number)

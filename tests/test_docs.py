@@ -1,0 +1,64 @@
+"""The examples in the docs run, and the generated reference is current."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support import migrate, playbook, step
+
+import migrator
+
+PROJECT = Path(__file__).parent.parent
+
+
+def examples(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+def test_step_reference_is_current():
+    assert migrate("steps", "--markdown").stdout == (PROJECT / "docs/steps.md").read_text(), "run `make docs`"
+
+
+def test_every_step_is_documented_and_public():
+    for info in migrator.steps():
+        assert info.description and all(each.description for each in info.inputs), info.uses
+        assert info.kind == "playbook" or getattr(migrator, info.python_class).uses == info.uses
+    assert all(getattr(migrator, name) for name in migrator.__all__)
+
+
+@pytest.mark.parametrize("text", examples("README.md", "yaml") + examples("docs/playbooks.md", "yaml"))
+def test_playbook_is_valid(text):
+    Path("playbook.yaml").write_text(text)
+    assert migrator.validate("playbook.yaml")
+
+
+def test_python_examples_run():
+    hello, orders, own_step = examples("docs/python.md", "python")
+    exec(hello + orders, {})
+    Path("steps.py").write_text(own_step)
+    assert migrator.run(playbook(step("./steps.py:Freeze", {"flag": "frozen"}))).ok
+    assert (Path("hello").exists(), Path("frozen").exists()) == (True, True)
+
+
+def test_fixture_example_runs(sandbox, tmp_path):
+    defined = {}
+    exec(examples("docs/sandbox.md", "python")[0], defined)
+    defined["test_bucket_is_imported"](sandbox, tmp_path)
+    assert "aws_s3_bucket.invoices" in sandbox.terraform(tmp_path, "state", "list").stdout
+
+
+def test_demo_tells_its_story(sandbox):
+    result = migrate("demo")
+    assert result.returncode == 0, result.stderr
+    story = [
+        "10 -> 2",
+        "Dry run, no blockers",
+        "Done.",
+        "No changes.",
+        "still runs revision 5 with 10",
+        "migrator-demo/reports",
+    ]
+    assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)
+    assert sorted(path.name for path in Path("migrator-demo/reports").iterdir()) == ["plan.md", "run.json", "run.md"]
