@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from migrator._engine.context import Run
     from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
     from migrator._engine.step import Check, Step
-    from migrator._errors import BlockedError, LockedError, MigratorError, PlaybookError, StepFailed
+    from migrator._errors import BlockedError, LockedError, MigratorError, PausedError, PlaybookError, StepFailed
     from migrator._playbook.python import Playbook, Use
     from migrator._report.model import (
         Blocker,
@@ -51,7 +51,7 @@ _MODULES = {
     "_engine.context": "Run",
     "_engine.observations": "Blocked Deferred Done Needed Observation",
     "_engine.step": "Check Step",
-    "_errors": "BlockedError LockedError MigratorError PlaybookError StepFailed",
+    "_errors": "BlockedError LockedError MigratorError PausedError PlaybookError StepFailed",
     "_playbook.python": "Playbook Use",
     "_report.model": "Blocker Change Event FileChange InputInfo Ownership Reach Report RunStatus StepInfo StepReport",
     "_steps.assertions": "AssertEqual AssertFile",
@@ -99,6 +99,7 @@ __all__ = [
     "Observation",
     "Ownership",
     "Pause",
+    "PausedError",
     "Playbook",
     "PlaybookError",
     "Reach",

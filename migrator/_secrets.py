@@ -9,7 +9,7 @@ MASK = "(secret)"
 
 _SECRET_WORDS = re.compile(
     r"passw|passphrase|secret|token|credential|apikey|privatekey|accesskey|authorization|webhook"
-    r"|(?:^|_)(?:pass|pwd|pw|key|keys|auth|dsn|salt|pepper|pat|pin|cookie|signature)(?:_|$)"
+    r"|(?:(?<!by)pass|pwd|(?:^|_)(?:pw|auth|dsn|salt|pepper|pat|pin|cookie|signature))(?:_|$)|_keys?(?:_|$)|^keys?_"
 )
 # Such a name says where a secret is or how it behaves, and does not hold it.
 _POINTER_WORDS = re.compile(r"_(?:arn|name|path|file|dir|ttl|enabled|timeout|region|length|type|prefix|sock)$|^pwd$")
@@ -40,6 +40,7 @@ def looks_secret(value: str, name: str = "") -> bool:
         return False
     return (
         secret_name(name)
+        or name.lower().lstrip("-") == "key"
         or bool(_SECRET_SHAPES.search(value))
         or any(secret_name(key) for key in _ASSIGNMENT.findall(value))
         or any(_looks_random(word) for word in _LONG_WORD.findall(value))

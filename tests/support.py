@@ -29,6 +29,10 @@ def step(uses, inputs=None, **keys):
     return {"uses": uses, "with": inputs or {}, **{key.rstrip("_"): value for key, value in keys.items()}}
 
 
+def tf(verb, root="infra", **inputs):
+    return step(f"terraform.{verb}", {"terraform": root, **inputs})
+
+
 def shell(script, inputs=None, **keys):
     return step("run", {"command": ["sh", "-c", script], **(inputs or {})}, **keys)
 

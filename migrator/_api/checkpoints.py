@@ -45,10 +45,7 @@ def skip(
     _step_to_skip(_opened(request, writes=False), step)
     with request.store().locked():
         journal = _opened(request, writes=True)
-        record = journal.checkpoint.steps[_step_to_skip(journal, step)]
-        record.status, record.in_flight, record.summary = "skipped", False, f"skipped by {_user()}: {reason}"
-        journal.checkpoint.status, journal.checkpoint.stopped_at, journal.started = "paused", "", True
-        journal.save()
+        journal.skip(_step_to_skip(journal, step), f"skipped by {_user()}: {reason}")
         return _status(journal, holding_lock=True)
 
 

@@ -81,9 +81,9 @@ class Attempt:
         self._entry.changes = list(needed.changes)
         try:
             if isinstance(needed, Edits):
-                made = self._context.editor.make(self._task.id, needed.edits)
-                record.undo["files"] = [*record.undo.get("files", []), *made]
+                self._context.record_undo({"files": self._context.editor.make(self._task.id, needed.edits)})
                 return {}
+            self._context.actions_made += 1
             return self._step.apply(self._run, needed) or {}
         except MigratorError:
             record.in_flight = False

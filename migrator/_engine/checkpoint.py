@@ -14,6 +14,7 @@ class StepRecord(Stored):
     uses: str
     status: StepStatus = "pending"
     summary: str = ""
+    # For a step that was skipped, the hash is of its inputs as written, since their values may not be known.
     inputs_hash: str = ""
     bindings: dict[str, str] = {}
     # Set before `apply` and cleared after it: while it stands, nobody knows how far the step got.
@@ -61,6 +62,7 @@ class Journal:
         self.store = store
         self._writes = writes
         self._gone: set[str] = set()
+        self._written: dict[str, str] = {}
         stored = store.read()
         self.started = stored is not None
         self._version = stored[1] if stored else None
@@ -74,11 +76,16 @@ class Journal:
     def adopt(self, program: Program) -> None:
         """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
         known = self.checkpoint.steps
+        self._written = {task.id: task.written_hash for task in program.tasks}
         wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
         ordered: dict[str, StepRecord] = {}
         for step_id, fresh in wanted.items():
             old = known.get(step_id)
-            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.status != "pending" else fresh
+            has_history = old and (old.status != "pending" or old.reach is not Reach.NOTHING)
+            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and has_history else fresh
+            if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
+                # The skip was for another step, which had this id before the playbook was edited.
+                ordered[step_id].status, ordered[step_id].summary = "pending", ""
             if (follow_up := follow_up_id(step_id)) in known:
                 ordered[follow_up] = known[follow_up]
         gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
@@ -91,6 +98,12 @@ class Journal:
         if follow_up_id(step_id) not in self.checkpoint.steps:
             steps.insert(list(self.checkpoint.steps).index(step_id) + 1, (follow_up_id(step_id), record))
             self.checkpoint.steps = dict(steps)
+
+    def skip(self, step_id: str, summary: str) -> None:
+        record = self.checkpoint.steps[step_id]
+        record.status, record.summary, record.inputs_hash = "skipped", summary, self._written.get(step_id, "")
+        self.checkpoint.status, self.checkpoint.stopped_at, self.started = "paused", "", True
+        self.save()
 
     def after(self, step_id: str) -> dict[str, StepRecord]:
         steps = list(self.checkpoint.steps.items())

@@ -40,10 +40,17 @@ class Context:
 
     # The step at work.
     step_id: str = ""
-    stage: list[str] = field(default_factory=list)
+    # The ids of its stage's steps, without those that a condition or a person has left out.
+    stage: Callable[[], list[str]] = list
     interrupted: bool = False
     deadline: float | None = None
     progress: Callable[[str], None] = lambda _: None
+
+    # How many steps, other than edits, have made changes in this command.
+    actions_made: int = 0
+    # Outside a real run: the first step whose changes or pause were passed over, and the first such edit.
+    withheld: str = ""
+    unmade_edit: str = ""
 
     # By batch: the state write that edit steps have called for, and the last step that did.
     follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
@@ -63,7 +70,11 @@ class Context:
         self.follow_ups[writer._batch()] = (self.step_id, writer)
 
     def record_undo(self, undo: Mapping[str, Any]) -> None:
-        self.record.undo |= self.secrets.redact_declared(undo)
+        """Add to the step's undo record. A later attempt sees a half-changed world, so it never overwrites."""
+        kept = self.record.undo
+        for name, value in self.secrets.redact_declared(undo).items():
+            if isinstance(kept.setdefault(name, value), list) and isinstance(value, list):
+                kept[name] = [*kept[name], *(item for item in value if item not in kept[name])]
         self.journal.save()
 
     def seconds_left(self) -> float | None:

@@ -1,5 +1,6 @@
 """Makes steps' file edits, and keeps the manifest that goes with them."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,11 +28,14 @@ class Editor:
         self._changes: dict[Path, FileChange] = {}
 
     def remember(self, step_id: str, facts: Mapping[str, Any]) -> None:
-        """Keep facts for a fresh clone. They are written with the next edit."""
+        """Keep facts for a fresh clone. They are written with the next edit, or by `prepare`."""
         self._facts[step_id] = self._secrets.redact_declared(facts)
 
     def recall(self, step_id: str) -> Mapping[str, Any]:
         return self._facts.get(step_id, {})
+
+    def recall_in_any_environment(self, step_id: str) -> list[Mapping[str, Any]]:
+        return [facts[step_id] for facts in self._manifest.environments.values() if step_id in facts]
 
     def edited_by(self, step_ids: Iterable[str]) -> list[Path]:
         steps = set(step_ids)
@@ -49,11 +53,16 @@ class Editor:
         records = [self._back_up(step_id, edit) for edit in edits]
         self._manifest.edits += [record for record in records if record not in self._manifest.edits]
         # The manifest goes first, so that no edit can exist without its record.
-        manifest = self._manifest.serialised()
-        summary = "+ … the ids of what is handed over, and each edited file's git blob before and after"
-        for edit in [FileEdit(self._path, self._files.read(self._path), manifest, summary), *edits]:
+        self.write_manifest()
+        for edit in edits:
             self._write(edit)
         return [record.model_dump(exclude={"step"}) for record in records]
+
+    def write_manifest(self) -> None:
+        before, after = self._files.read(self._path), self._manifest.serialised()
+        if self._manifest.edits and (before is None or json.loads(before) != json.loads(after)):
+            summary = "+ … the ids of what is handed over, and each edited file's git blob before and after"
+            self._write(FileEdit(self._path, before, after, summary))
 
     def _back_up(self, step_id: str, edit: FileEdit) -> EditRecord:
         for content in (edit.before, edit.after):

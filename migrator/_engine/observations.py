@@ -49,7 +49,8 @@ class Deferred:
     """A dry run cannot know yet, and this is the most that the step will allow."""
 
     reason: str
-    at_most: Sequence[Change] = ()
+    # None stands for anything within the step's `reach`.
+    at_most: Sequence[Change] | None = None
 
 
 Observation = Done | Needed | Blocked | Deferred

@@ -75,7 +75,7 @@ class Outcome:
 
     def defer(self, entry: StepReport, found: Deferred, notes: list[str]) -> None:
         entry.notes = notes
-        entry.changes = list(found.at_most) if self._context.mode == "plan" else []
+        entry.changes = list(found.at_most or ()) if self._context.mode == "plan" else []
         self._settle(entry, "deferred", found.reason)
 
     def stop(self, error: MigratorError, results: Results) -> None:

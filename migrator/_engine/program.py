@@ -48,6 +48,7 @@ class Task:
     enabled: Callable[[Results], bool] = lambda _: True
     # Where in the playbook a given input value was written.
     locate: Callable[[str, Results], str] = lambda *_: ""
+    written_hash: str = ""
     guards: Sequence[Guard] = ()
     retry: Retry = field(default_factory=Retry)
     timeout: float | None = None

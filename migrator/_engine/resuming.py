@@ -1,7 +1,7 @@
 """What a run may take over from its checkpoint, and what it must look at again."""
 
 from migrator._engine.checkpoint import Journal, StepRecord
-from migrator._engine.context import Run
+from migrator._engine.context import Context, Run
 from migrator._engine.program import Task
 from migrator._engine.step import Check, EditStep, Step, fingerprint
 from migrator._errors import BlockedError
@@ -44,3 +44,10 @@ def must_look_again(journal: Journal, task: Task, changed_something: bool) -> bo
         return not (writes and any(record.reach is Reach.FILES for record in later[writes[0] :]))
     # A proof is stale once the run has changed something before it.
     return issubclass(task.kind, Check) and changed_something and not writes
+
+
+def was_reworked(context: Context, error: BlockedError) -> bool:
+    """Whether a finished edit misses its block only because a later step has since edited the same file."""
+    later = context.editor.edited_by(context.journal.after(context.step_id))
+    shares_a_file = set(context.editor.edited_by([context.step_id])) & set(later)
+    return context.record.status == "done" and bool(error.about and shares_a_file)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from migrator._engine import resuming
 from migrator._engine.attempt import Attempt, as_failure, observe
@@ -32,8 +33,6 @@ class Runner:
         self._was_finished = self._journal.checkpoint.status == "done"
         self._changed_something = False
         self._met_unfinished = False
-        # Outside a real run: the first step whose changes were left unmade, and the first pause passed over.
-        self._withheld = ""
         self._pause_passed = ""
 
     def run(self) -> Report:
@@ -44,6 +43,9 @@ class Runner:
                 for task in self._tasks.values():
                     self._visit(task)
                 self._follow_up()
+            if self._context.mode == "prepare":
+                # A further environment needs no edits, but its ids belong in the pull request too.
+                self._context.editor.write_manifest()
         except MigratorError as error:
             self._outcome.stop(error, self._results)
         except KeyboardInterrupt:
@@ -82,23 +84,24 @@ class Runner:
         except NotKnownYet as source:
             self._follow_up()
             self._focus(task)
-            at_most = [] if task.kind.reach is Reach.NOTHING else [Change("run", task.uses, task.kind.reach)]
-            self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give', at_most))
+            self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
         if not issubclass(task.kind, EditStep):
-            self._follow_up(step if isinstance(step, StateWriter) else None)
+            # A state write that finished earlier cannot stand for what the edits call for now.
+            is_explicit = isinstance(step, StateWriter) and (record.status == "skipped" or self._is_due(task, step))
+            self._follow_up(step if isinstance(step, StateWriter) and is_explicit else None)
             self._focus(task)
-        if step is None or record.status == "skipped" or not self._is_due(task, step):
-            self._take_as_finished(task)
-        else:
+        if step and self._is_due(task, step):
             self._perform(task, step)
+        else:
+            self._take_as_finished(task)
 
     def _is_due(self, task: Task, step: Step) -> bool:
         record = self._record(task)
         if record.status == "done" and not self._has_same_inputs(task, step):
             record.status = "pending"
         if record.status != "done":
-            return True
+            return record.status != "skipped"
         return not self._was_finished and resuming.must_look_again(self._journal, task, self._changed_something)
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
@@ -143,34 +146,33 @@ class Runner:
             self._defer(task, entry, found)
             return
         self._changed_something |= attempt.applied
-        complete = attempt.applied or isinstance(found, Done)
-        self._results[task.id] = Outputs(record.outputs, "whole" if complete else "partial")
-        if not complete:
-            self._withheld = self._withheld or task.id
+        if attempt.applied or isinstance(found, Done):
+            self._results[task.id] = Outputs(record.outputs)
+        else:
+            self._withhold(task, record.outputs)
         self._outcome.end(entry, found, attempt.applied)
+
+    def _withhold(self, task: Task, known: dict[str, Any] | None = None) -> None:
+        self._met_unfinished = True
+        self._context.withheld = self._context.withheld or task.id
+        self._results[task.id] = Outputs(known or {}, "partial")
 
     def _left_to_the_run(self, task: Task, step: Step) -> bool:
         if isinstance(step, Boundary):
             if self._met_unfinished:
                 raise _StageEnded
-        elif not (isinstance(step, StateWriter) or (isinstance(step, Check) and not self._guards_an_edit(task))):
+        elif isinstance(step, StateWriter) or (isinstance(step, Check) and not self._guards_an_edit(task)):
+            self._withhold(task)
+        else:
             return False
-        self._withheld = self._withheld or ("" if isinstance(step, Boundary) else task.id)
-        self._met_unfinished |= not isinstance(step, Boundary)
-        self._results[task.id] = Outputs(state="partial")
         return True
 
     def _guards_an_edit(self, check: Task) -> bool:
         """Whether `prepare` can judge a check, and has a reason to: a proof at the end is the run's business."""
-        stage = self._stages[check.id]
-        for task in map(self._tasks.__getitem__, [] if self._withheld else stage[stage.index(check.id) + 1 :]):
-            if task.kind.reach is not Reach.NOTHING and not issubclass(task.kind, StateWriter):
-                try:
-                    if task.enabled(self._results):
-                        return True
-                except NotKnownYet:
-                    return True
-        return False
+        stage = self._context.stage()
+        kinds = [self._tasks[step_id].kind for step_id in stage[stage.index(check.id) + 1 :]]
+        may_edit = any(kind.reach is not Reach.NOTHING and not issubclass(kind, StateWriter) for kind in kinds)
+        return may_edit and not self._context.withheld
 
     def _handle_stop(self, task: Task, step: Step, entry: StepReport, error: Exception) -> None:
         """Go on where a stop is only the result of not running for real; else let it end the run."""
@@ -179,25 +181,23 @@ class Runner:
         elif isinstance(error, AwaitingMerge):
             # The rest of the stage's edits belong in the same pull request.
             self._outcome.stop(error, self._results)
-            self._context.mode, self._withheld = "prepare", task.id
-            self._results[task.id] = Outputs(state="partial")
+            self._context.mode = "prepare"
+            self._withhold(task)
         elif isinstance(error, PausedError) and self._run.dry:
             self._pause_passed = self._pause_passed or task.id
-            self._results[task.id] = Outputs(state="partial")
+            self._withhold(task)
             self._outcome.will_pause(entry, error)
-        elif isinstance(error, BlockedError) and isinstance(step, EditStep) and self._record(task).status == "done":
-            # A later step or a person has reworked the edited code. The gate still judges what came of it.
+        elif isinstance(error, BlockedError) and resuming.was_reworked(self._context, error):
             self._results[task.id] = self._record(task).results()
             self._outcome.end(entry, Done(f"done earlier; since then: {error.message}"), applied=False)
         elif isinstance(error, BlockedError) and (cause := self._pause_passed or self._awaited_by(step)):
             self._outcome.warn(f'"{task.id}" would block as things are now, before "{cause}": {error.message}')
-            at_most = [] if step.reach is Reach.NOTHING else [Change("run", task.uses, step.reach)]
-            self._defer(task, entry, Deferred(f'it can be judged only after "{cause}"', at_most), error.details)
+            self._defer(task, entry, Deferred(f'it can be judged only after "{cause}"'), error.details)
         else:
             raise error
 
     def _awaited_by(self, step: Step) -> str:
-        return self._withheld if isinstance(step, Check) else ""
+        return self._context.withheld if isinstance(step, Check) else ""
 
     def _check_guards(self, task: Task) -> None:
         steps = self._journal.checkpoint.steps
@@ -212,24 +212,35 @@ class Runner:
                     found = observe(check, self._run)
                 if not isinstance(found, Blocked):
                     continue
-                if not self._withheld:
+                if not self._context.withheld:
                     raise replace(found, reason=f"a precondition does not hold: {found.reason}").error()
                 self._outcome.warn(f'A precondition of "{task.id}" does not hold yet: {found.reason}')
 
     def _defer(self, task: Task, entry: StepReport, found: Deferred, notes: list[str] | None = None) -> None:
+        if found.at_most is None and task.kind.reach is not Reach.NOTHING:
+            found = replace(found, at_most=[Change("run", task.uses, task.kind.reach)])
+        if issubclass(task.kind, EditStep):
+            self._context.unmade_edit = self._context.unmade_edit or task.id
         self._met_unfinished = True
-        if found.at_most:
-            self._withheld = self._withheld or task.id
         self._results[task.id] = Outputs(state="partial")
+        if found.at_most:
+            self._withhold(task)
         self._outcome.defer(entry, found, notes or [])
 
     def _record(self, task: Task) -> StepRecord:
         return self._journal.checkpoint.steps[task.id]
 
     def _focus(self, task: Task) -> None:
-        self._context.step_id, self._context.stage = task.id, self._stages[task.id]
-        self._context.deadline = None
+        self._context.step_id, self._context.deadline = task.id, None
+        self._context.stage = lambda: list(filter(self._may_run, self._stages[task.id]))
         self._outcome.focus(task)
+
+    def _may_run(self, step_id: str) -> bool:
+        task = self._tasks[step_id]
+        with suppress(NotKnownYet):
+            if not task.enabled(self._results):
+                return False
+        return self._record(task).status != "skipped"
 
 
 def _stages(context: Context) -> dict[str, list[str]]:

@@ -99,16 +99,18 @@ class Boundary(Step):
 def fingerprint(step: Step, run: Run) -> str:
     """A hash of the inputs that is the same on any machine, and that no secret goes into."""
 
-    def plain(value: Any) -> Any:
+    def plain(value: Any, in_settings: bool = False) -> Any:
         if isinstance(value, BaseModel):
             # Defaults are left out, so that a release may add inputs; so are fields that only say how to work.
             return {
-                name: plain(getattr(value, name))
+                name: plain(getattr(value, name), name in ("env", "backend_config"))
                 for name, field in type(value).model_fields.items()
                 if not field.exclude and getattr(value, name) != field.get_default(call_default_factory=True)
             } | ({"": value.uses} if isinstance(value, Step) else {})
         if isinstance(value, Mapping):
-            return {str(key): MASK if secret_name(str(key)) else plain(item) for key, item in value.items()}
+            return {
+                str(key): MASK if in_settings and secret_name(str(key)) else plain(item) for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return [plain(item) for item in value]
         if isinstance(value, set | frozenset):

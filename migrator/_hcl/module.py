@@ -14,10 +14,6 @@ def is_configuration(path: Path) -> bool:
     return path.name.endswith(SUFFIXES) and not path.name.startswith((".", "#"))
 
 
-def is_override(path: Path) -> bool:
-    return f"_{path.name.split('.')[0]}".endswith("_override")
-
-
 class Module:
     def __init__(self, folder: Path, label: str, contents: Mapping[Path, bytes]) -> None:
         self._folder = folder

@@ -1,5 +1,6 @@
 """Expands a playbook and those that it uses into one checked list of tasks."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -187,11 +188,17 @@ class _Expansion:
             build=build,
             enabled=lambda results: all(where.holds(condition, View(results)) for where, condition in own.conditions),
             locate=locate,
+            written_hash=_written_hash(uses, written.get("with")),
             guards=own.guards,
             retry=Retry(**own.limits.retry.model_dump()) if own.limits.retry else Retry(),
             timeout=own.limits.timeout,
             note=own.note,
         )
+
+
+def _written_hash(uses: str, inputs: Any) -> str:
+    words = [str(value) for value in walk(inputs or {}) if isinstance(value, str | int | float)]
+    return hashlib.sha256(repr([uses, sorted(words)]).encode()).hexdigest()
 
 
 def _free_id(uses: Any, target: type[Step] | Document, taken: set[str]) -> str:

@@ -98,8 +98,10 @@ class RunCommand(CommandStep):
             return {"stdout": MASK}
         try:
             return {"stdout": json.loads(text) if self.capture == "json" else text}
-        except ValueError as error:
-            raise StepFailed(f"the command ran, but did not print JSON: {error}", "Use `capture: text`.") from None
+        except ValueError:
+            # Failing here would have the next run repeat a command that succeeded.
+            run.progress("the command did not print JSON, so there is no output")
+            return {}
 
 
 class AssertCommand(CommandStep, Check):

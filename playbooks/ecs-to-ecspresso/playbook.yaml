@@ -111,6 +111,13 @@ steps:
         with:
           services: ${{ steps.survey.outputs.arns }}
           aws: ${{ inputs.aws }}
+      # Again, since days may have passed in a pull request.
+      - uses: ecspresso.diff
+        with:
+          ecspresso: ${{ steps.survey.outputs.folders }}
+          optional: true
+          env: ${{ inputs.ecspresso_env }}
+          aws: ${{ inputs.aws }}
     on_failure:
       note: The code is ahead of the state. That is safe, since any apply of this code finishes the handover.
 

@@ -94,6 +94,21 @@ def test_pause_waits_for_skip_or_for_its_check():
         migrator.skip(path, "a", reason="again")
 
 
+def test_skip_does_not_pass_to_another_step_that_takes_its_id():
+    first, second = (step("pause", {"message": message}) for message in ("First.", "Second."))
+    migrator.skip(playbook(second), "pause", reason="done")
+    assert ("First." in blocker(migrator.run(playbook(first, log("a"), second))), logged()) == (True, [])
+
+
+def test_command_that_succeeded_is_not_repeated_for_its_output():
+    path = playbook(
+        shell("echo a >> log; echo not json", {"capture": "json"}, id="a"), log("b", if_="steps.a.outputs.stdout")
+    )
+    for _ in range(2):
+        assert "gave no output stdout" in blocker(migrator.run(path))
+    assert logged() == ["a"]
+
+
 def test_retry_only_when_the_message_matches():
     script = "echo try >> log; echo throttled >&2; false"
     migrator.run(playbook(shell(script, retry={"attempts": 3, "delay": 0, "when": "throttl"})))

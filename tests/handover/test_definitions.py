@@ -23,6 +23,10 @@ def container(name="app", **environment):
     [
         ("DB_PASSWORD", "x", True),
         ("apiKey", "x", True),
+        ("PGPASS", "x", True),
+        ("--requirepass", "x", True),
+        ("--key", "x", True),
+        ("CACHE_BYPASS", "x", False),
         ("STRIPE_KEY", "x", True),
         ("DATABASE_URL", "postgres://app:pw@db/app", True),
         ("JDBC", "jdbc:mysql://db/app?user=a&password=b", True),
@@ -82,8 +86,9 @@ def test_values_that_terraform_marks_sensitive_are_told_from_their_plain_neighbo
         "WRAPPED": "delta",
         "DERIVED": "ZXBzaWxvbg==",
         "ROTATED": "zeta",
+        "NUMBER": "48213377",
     }
-    held = container(**plain, **marked) | {"image": "shop/orders:1", "memory": 128}
+    held = container(**plain, **marked) | {"image": "shop/orders:1", "memory": 128, "hostname": "alpha beta"}
     definition = sketch["resources"][1]["instances"][0]
     definition["attributes"]["container_definitions"] = json.dumps([held])
     definition["sensitive_attributes"] = [[{"type": "get_attr", "value": "container_definitions"}]]
@@ -91,9 +96,9 @@ def test_values_that_terraform_marks_sensitive_are_told_from_their_plain_neighbo
         {"mode": "managed", "type": "q", "name": "q", "instances": [{"attributes": {"name": "queue-17"}}]}
     )
     write("infra/terraform.tfstate", json.dumps(sketch))
-    write("infra/terraform.tfvars", 'file = "alpha beta"\nhost = "shop.internal"\n')
+    write("infra/terraform.tfvars", 'file = "alpha beta"\nhost = "shop.internal"\nnumber = 48213377\n')
     variables = "".join(
-        f'variable "{name}" {{\n  sensitive = true\n}}\n' for name in ("file", "environment", "rotated")
+        f'variable "{name}" {{\n  sensitive = true\n}}\n' for name in ("file", "environment", "rotated", "number")
     )
     write("infra/more.tf", variables + 'locals {\n  all = ["info", "https://${var.host}/v1", sensitive("delta")]\n}\n')
     monkeypatch.setenv("TF_VAR_environment", "gamma")
@@ -108,5 +113,6 @@ def test_values_that_terraform_marks_sensitive_are_told_from_their_plain_neighbo
     )
 
     environment = json.loads(Path("ecs-task-def.json").read_text())["containerDefinitions"][0]["environment"]
+    assert "alpha" not in Path("ecs-task-def.json").read_text()
     hidden = {name: f"{{{{ must_env `{name}` | json_escape }}}}" for name in marked}
     assert {each["name"]: each["value"] for each in environment} == plain | hidden

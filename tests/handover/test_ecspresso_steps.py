@@ -76,7 +76,7 @@ def test_deploy_that_ecs_rolls_back_fails_though_ecspresso_exits_0(sandbox, file
 @needs_ecspresso
 def test_slow_deploy_pauses_and_is_not_made_twice(sandbox, files):
     sandbox.rollouts("hang")
-    path = release(wait=0.1)
+    path = release(timeout=0.1)
     assert migrator.run(path).exit_code == 4
     sandbox.rollouts("complete")
     assert_ok(migrator.run(path))
@@ -99,3 +99,51 @@ def test_verify_names_the_fault_and_writes_nothing(sandbox, files):
     report = migrator.run(playbook(step("ecspresso.verify", {"ecspresso": "deploy"})))
     assert (report.exit_code, "ExecutionRole" in blocker(report)) == (3, True)
     assert [each for each in sandbox.requests()[start:] if each.writes] == []
+
+
+@needs_ecspresso
+def test_files_of_an_elaborate_definition_show_no_diff(sandbox, sketch):
+    router = {
+        "name": "router",
+        "image": "fluent-bit",
+        "memory": 64,
+        "firelensConfiguration": {"type": "fluentbit", "options": {}},
+    }
+    app = {
+        "name": "app",
+        "image": "replaced",
+        "memory": 64,
+        "command": ["serve", "--password", 'a"b', "{{{x}}}", ""],
+        "dockerLabels": {"Traefik.Rule": "Host(`a`) && {{b}}", "é": "日本"},
+        "secrets": [{"name": "TOKEN", "valueFrom": "/shop/token"}],
+        "dependsOn": [{"containerName": "router", "condition": "START"}],
+        "linuxParameters": {"capabilities": {"add": [], "drop": []}},
+    }
+    tags = [{"key": "api-token", "value": "planted"}]
+    deploy(
+        sandbox, "shop/orders:2", containerDefinitions=[app, router], volumes=[{"name": "tmp", "host": {}}], tags=tags
+    )
+    init = step("ecspresso.init", {"services": [{"service": "shop/orders", "dir": "deploy"}]})
+    assert_ok(migrator.run(playbook(init, step("ecspresso.diff", {"ecspresso": "deploy"}))))
+    assert "planted" not in DEFINITION.read_text()
+
+
+@needs_ecspresso
+def test_files_that_went_stale_while_the_run_was_stopped_block_the_state_write(sandbox, sketch):
+    path = playbook(
+        step(
+            "ecs-to-ecspresso",
+            {
+                "terraform": "infra",
+                "service": "aws_ecs_service.orders",
+                "ecspresso": "deploy",
+                "method": "whole-service",
+            },
+        )
+    )
+    write("infra/unset.tf", 'variable "unset" {}')
+    assert "No value for required variable" in blocker(migrator.run(path))
+    deploy(sandbox, "shop/orders:9")
+    assert "ecspresso's next deploy would change the live service" in blocker(migrator.run(path))
+    write("deploy/ecs-service-def.json", '{"desiredCount": 1}')
+    assert "has a desiredCount" in blocker(migrator.run(path))

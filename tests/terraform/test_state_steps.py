@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, playbook, shell, spy_on_terraform, statuses, step, tree, wait_until, write
+from support import assert_ok, blocker, playbook, shell, spy_on_terraform, statuses, step, tf, tree, wait_until, write
 
 import migrator
 
@@ -21,10 +21,6 @@ TWO = """
       depends_on = [terraform_data.a]
     }
 """
-
-
-def tf(verb, root="infra", **inputs):
-    return step(f"terraform.{verb}", {"terraform": root, **inputs})
 
 
 def test_edit_steps_of_a_stage_share_one_plan_and_one_apply(infra, monkeypatch, tmp_path_factory):
@@ -54,7 +50,7 @@ def test_edit_steps_of_a_stage_share_one_plan_and_one_apply(infra, monkeypatch, 
         "undo"
     ]
     assert {"action": "forget", "address": "terraform_data.a", "source": "", "id": before["a"]} in undo["changes"]
-    assert undo["backup"] == f"backups/{backup.name}"
+    assert undo["backups"] == [f"backups/{backup.name}"]
 
 
 def test_state_is_written_before_the_next_step_of_another_kind(infra):

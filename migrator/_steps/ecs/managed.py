@@ -17,7 +17,10 @@ DEFINITION = "aws_ecs_task_definition"
 
 @dataclass(frozen=True)
 class Managed:
-    """A service as Terraform's state has it, or had it before it was forgotten."""
+    """A service as Terraform's state has it, or had it before it was forgotten.
+
+    The fields are stored in manifests, so none may be renamed, and a new one needs a default.
+    """
 
     address: str
     arn: str

@@ -191,7 +191,7 @@ def _require_whole_blocks(root: Root, addresses: Sequence[str]) -> None:
 
 
 def _require_tracking(root: Root, handovers: Sequence[Handover]) -> None:
-    version = root.provider_version("/aws")
+    version = root.setup.provider_version("/aws")
     if version is None or version < _FIRST_WITH_TRACK_LATEST:
         found = ".".join(map(str, version)) if version else "no known version"
         raise BlockedError(

@@ -92,7 +92,8 @@ class EcspressoDiff(EcspressoCheck):
         ]:
             return Blocked(
                 "ecspresso's next deploy would change the live service",
-                "`ecspresso diff` shows the values. Correct the files, or delete them to have them written again.",
+                "`ecspresso diff` shows the values. Correct the files, or delete them to have them written again. "
+                "For a value that each deploy sets, such as the image's tag, write {{ must_env `NAME` }}.",
                 details,
             )
         return Done(f"`ecspresso diff` is empty for {count(len(diffs), 'service')}")
@@ -130,7 +131,7 @@ class EcspressoDeploy(EcspressoStep):
     service: ServiceName | None = Field(
         default=None, description="The service, where the config does not name it plainly."
     )
-    wait: Duration = Field(default=600, description="How long to wait for the rollout before the run pauses.")
+    timeout: Duration = Field(default=600, description="How long to wait for the rollout before the run pauses.")
 
     def _projects(self, run: Run) -> list[Project]:
         return [Project.at(run, self.ecspresso)]
@@ -179,12 +180,12 @@ class EcspressoDeploy(EcspressoStep):
         return {"task_definition": registered}
 
     def _rolled_out(self, run: Run, ecs: Ecs, service: Service) -> Service:
-        deadline = time.monotonic() + self.wait
+        deadline = time.monotonic() + self.timeout
         while True:
             (service,) = ecs.services([service.id])
             if not service.unsettled() or service.primary.get("rolloutState") == "FAILED":
                 return service
             if (left := deadline - time.monotonic()) <= 0:
-                raise PausedError(f"{service.id}: after {self.wait:g} s, {service.unsettled()}", WAIT_FOR_DEPLOYMENT)
+                raise PausedError(f"{service.id}: after {self.timeout:g} s, {service.unsettled()}", WAIT_FOR_DEPLOYMENT)
             run.progress(service.unsettled())
             run.sleep(min(_POLL_SECONDS, left))

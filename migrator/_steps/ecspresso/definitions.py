@@ -34,7 +34,7 @@ class Place:
 
 
 def rewritten(value: Any, change: Callable[[Place, str], str], place: Place | None = None) -> Any:
-    """The definition with each string replaced, and without the empty parts that only add noise."""
+    """The definition with each string replaced, and without empty lists. To ecspresso, an empty map is a value."""
     place = place or Place((), "")
     if isinstance(value, Mapping):
         return {
@@ -42,7 +42,7 @@ def rewritten(value: Any, change: Callable[[Place, str], str], place: Place | No
                 item, change, Place((*place.path, key), place.name if key == "value" else key)
             )
             for key, item in value.items()
-            if item not in (None, [], {})
+            if item not in (None, [])
         }
     if isinstance(value, list):
         return [rewritten(item, change, _place_of(value, index, place)) for index, item in enumerate(value)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from migrator._files import relative
 from migrator._steps.ecspresso.definitions import Place, strings_by_place
 from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.sensitivity import Sensitivity
+from migrator._steps.terraform.sensitivity import SHORTEST_PART, Sensitivity
 from migrator._tools.terraform.state import State
 
 _GENERATED_ID = re.compile(r"[a-z]+-[0-9a-f]{8,17}")
@@ -17,9 +17,9 @@ _BEYOND_THE_PLUGIN = ("assume_role", "role_arn", "profile", "endpoint", "endpoin
 
 def plugin_settings(root: Root, folder: Path) -> dict[str, str] | None:
     """How the tfstate plugin reaches this state, if it can."""
-    if file := root.local_state_file():
+    if file := root.setup.local_state_file():
         return {"path": relative(file, folder)}
-    kind, settings = root.backend
+    kind, settings = root.setup.backend
     if kind != "s3" or any(settings.get(name) for name in _BEYOND_THE_PLUGIN):
         return None
     prefix = settings.get("workspace_key_prefix")
@@ -62,5 +62,6 @@ class Marks:
 
     def __call__(self, place: Place, value: str) -> bool:
         if not place.is_free_text:
-            return place.path[-1] == "image" and self._sensitivity.holds_known_secret(value)
+            # A short value, such as "tcp", may equal a secret by chance.
+            return len(value) >= SHORTEST_PART and self._sensitivity.holds_known_secret(value)
         return place.path in self._places or value in self._values or self._sensitivity.holds_known_secret(value)

@@ -48,13 +48,14 @@ class TerraformApply(TerraformStep, StateWriter):
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
-        declared = declarations(run, root, run._context.stage)
-        allowed = [*self.expect, *expectations(declared)]
+        declared = declarations(run, root, run._context.stage())
         if root.unsettled_by:
-            limits = [gate.at_most(each) for each in (*self.expect, *root.awaited)]
-            root.awaited.clear()
-            return Deferred(f'its plan depends on what "{root.unsettled_by}" will change', limits)
-        plan, left = self._gated_plan(root, allowed, declared)
+            return self._deferred(root, root.unsettled_by)
+        plan, left = self._gated_plan(root, [*self.expect, *expectations(declared)], declared)
+        unseen = [each for each in self.expect if not any(gate.allows(each, change) for change in plan.changes)]
+        if unseen and run._context.withheld:
+            # A command or a person may yet bring about what this step expects and today's plan lacks.
+            return self._deferred(root, run._context.withheld)
         warnings = [left_unapplied(root, left)] if left else []
         if not plan.changes:
             return Done(f"the plan of {root.label} holds nothing for this step", warnings=warnings)
@@ -64,16 +65,20 @@ class TerraformApply(TerraformStep, StateWriter):
             warnings.append(f"The run will pause before it writes: {merge.message}: {listing(merge.details)}.")
         changes = [gate.as_change(change) for change in plan.changes]
         if run.dry and any(change.reach is Reach.CLOUD for change in changes):
-            root.unsettled_by = run._context.step_id
-            root.awaited.clear()
+            root.unsettle()
         return _PlanToApply(changes, _undo_record(root, plan), plan=plan, warnings=warnings)
+
+    def _deferred(self, root: Root, cause: str) -> Deferred:
+        limits = [gate.at_most(each) for each in (*self.expect, *root.awaited)]
+        root.unsettle()
+        return Deferred(f'its plan depends on what happens at "{cause}"', limits)
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _PlanToApply)
         root, store = self._root(run), run._context.journal.store
         if not run.dry and (state := root.current_state()).content:
             backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
-            run._context.record_undo({"backup": relative(backup, store.folder)})
+            run._context.record_undo({"backups": [relative(backup, store.folder)]})
             run.progress(f"the state of {root.label} is backed up in {backup}")
         root.apply(needed.plan)
 
@@ -115,11 +120,11 @@ def _unexpected(root: Root, changes: Sequence[PlannedChange], allowed: Sequence[
     unexpected = gate.unexpected_changes(changes, allowed)
     if not any(change.is_output for change in unexpected):
         return unexpected
-    # Forgetting a resource must leave every output as it is.
+    # Forgetting or moving a resource must leave every output as it is.
     sources = [
         each
         for each in changes
-        if each.action != "forget" and any(gate.names(e.address, each.address) for e in allowed)
+        if each.action not in ("forget", "move") and any(gate.names(e.address, each.address) for e in allowed)
     ]
     module = root.module()
     blocks = {".".join(without_keys(each.address).split(".")[:2]) for each in sources if not each.is_output}

@@ -10,6 +10,7 @@ from migrator._errors import BlockedError
 from migrator._hcl.edits import add_ignored, add_lines, assignments, set_attribute
 from migrator._hcl.module import Module
 from migrator._hcl.values import to_hcl
+from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany, as_text
 from migrator._steps.terraform.editing import TerraformEdit, Work, root_block
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
@@ -41,6 +42,7 @@ class TerraformIgnoreChanges(TerraformEdit):
     """Add attributes to resources' `lifecycle.ignore_changes`. This needs no apply."""
 
     uses = "terraform.ignore_changes"
+    reach = Reach.FILES
 
     resources: dict[ResourceAddress, OneOrMany[AttributePath]] = Field(
         description="For each address, the attributes that Terraform must leave alone."
@@ -56,6 +58,7 @@ class TerraformSet(TerraformEdit):
     """Set arguments of resources to plain values, and apply an update of those arguments alone."""
 
     uses = "terraform.set"
+    reach = Reach.CLOUD
 
     resources: dict[ResourceAddress, dict[Annotated[str, AfterValidator(_checked_name)], Any]] = Field(
         description="For each address, the arguments and their values."

@@ -30,10 +30,14 @@ def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedEr
     return BlockedError(f"no resource {address} in the state of {root.label}", remedy, about=address)
 
 
+def state_identity(root: Root) -> dict[str, str]:
+    return {"root": root.path, "workspace": root.workspace, "lineage": root.state().lineage}
+
+
 def declarations(run: Run, root: Root, step_ids: Iterable[str]) -> list[Mapping[str, Any]]:
-    """What edit steps have said of this root, in this command or, through the manifest, in an earlier one."""
+    """What edit steps have said of this very state, in this command or, through the manifest, in an earlier one."""
     recalled = map(run._context.editor.recall, step_ids)
-    return [facts for facts in recalled if facts.get("root") == root.path]
+    return [facts for facts in recalled if facts.get("state") == state_identity(root)]
 
 
 def expectations(declared: Sequence[Mapping[str, Any]]) -> list[Expected]:

@@ -9,11 +9,11 @@ from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Obser
 from migrator._engine.step import EditStep
 from migrator._errors import BlockedError
 from migrator._hcl.diff import safe_diff
-from migrator._hcl.document import Block
+from migrator._hcl.document import Block, Document
 from migrator._hcl.module import Module
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform.apply import TerraformApply
-from migrator._steps.terraform.base import TerraformStep
+from migrator._steps.terraform.base import TerraformStep, state_identity
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import Address
@@ -41,6 +41,8 @@ class Work:
 
 
 class TerraformEdit(TerraformStep, EditStep):
+    reach = Reach.STATE
+
     def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
         raise NotImplementedError
 
@@ -53,14 +55,13 @@ class TerraformEdit(TerraformStep, EditStep):
             if not (root.unsettled_by and error.about):
                 raise
             reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
-            return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, Reach.STATE)])
+            return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
         edits = _file_edits(module)
         if edits and root.may_serve_other_states:
             _mind_other_states(run, root, work)
         expects = [each.model_dump(exclude_none=True) for each in (*work.awaited, *work.allowed)]
-        if expects or work.facts:
-            earlier = context.editor.recall(context.step_id)
-            context.editor.remember(context.step_id, {**earlier, "root": root.path, "expects": expects, **work.facts})
+        if expects or work.facts or context.editor.recall(context.step_id):
+            context.editor.remember(context.step_id, {"state": state_identity(root), "expects": expects, **work.facts})
         if expects:
             root.awaited += [each for each in work.awaited if each not in root.awaited]
             context.follow_up(TerraformApply(terraform=self.terraform))
@@ -87,7 +88,14 @@ def _file_edits(module: Module) -> list[FileEdit]:
                 f"{document.label} is a link, so an edit would change whatever else shares that file",
                 "Replace the link with a copy first, or make the edit by hand.",
             )
-    return [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in module.changed()]
+    # So that a kill between two writes loses nothing: a `moved` block comes before its rename, and a resource's block
+    # goes only after what was derived from it is in place.
+    ordered = sorted(module.changed(), key=lambda each: (each.path.name != MIGRATIONS_FILE, _loses_a_resource(each)))
+    return [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in ordered]
+
+
+def _loses_a_resource(document: Document) -> bool:
+    return len(document.blocks("resource")) < len(Document(document.path, document.original).blocks("resource"))
 
 
 def root_block(module: Module, address: str) -> Block:

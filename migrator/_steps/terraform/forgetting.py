@@ -48,7 +48,10 @@ class TerraformForget(TerraformEdit):
         rewiring.run()
         for address in edited:
             _mark_removed(module, address, work)
-        work.facts = {"forgotten": forgotten, "rewired": {**recalled.get("rewired", {}), **rewiring.rewired}}
+        # The code is rewired once, for whichever environment comes first.
+        everywhere = run._context.editor.recall_in_any_environment(run._context.step_id)
+        earlier = {name: arguments for facts in everywhere for name, arguments in facts.get("rewired", {}).items()}
+        work.facts = {"forgotten": forgotten, "rewired": earlier | rewiring.rewired}
 
 
 def _has_removed_block(module: Module, address: str) -> bool:

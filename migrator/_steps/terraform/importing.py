@@ -1,5 +1,7 @@
 """Bringing a live resource under Terraform."""
 
+import re
+
 from pydantic import Field
 
 from migrator._engine.context import Run
@@ -7,6 +9,7 @@ from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._hcl.module import Module
 from migrator._hcl.values import plain_string, to_hcl
+from migrator._secrets import strings_in
 from migrator._steps.inputs import Text
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work, require_version
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
@@ -14,6 +17,8 @@ from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import Address, without_keys
 from migrator._tools.terraform.state import Instance
 from migrator._words import did_you_mean
+
+_JOINERS = r"[/_:,|@]"
 
 
 class TerraformImport(TerraformEdit):
@@ -36,10 +41,10 @@ class TerraformImport(TerraformEdit):
                     f"{block.where}: {address} is imported there with another id", "Correct one of them."
                 )
             if held := root.state().instances.get(address):
-                if not (block or _is_same(held, wanted)):
+                if not _is_same(held, wanted):
                     raise BlockedError(
                         f"{address} is in the state of {root.label} already, with another id than {wanted}",
-                        "Choose another address, or forget that resource first.",
+                        "Choose another address, or forget that resource first. If it is the same one, skip this step.",
                     )
                 continue
             _refuse_second_owner(root, address, wanted, self.resources)
@@ -55,8 +60,13 @@ class TerraformImport(TerraformEdit):
 
 
 def _is_same(held: Instance, import_id: str) -> bool:
-    known = [str(held.attributes.get(name)) for name in ("id", "arn", "name")]
-    return any(value == import_id or value.endswith((f"/{import_id}", f":{import_id}")) for value in known)
+    """An import id is often not the state's id, but several of the resource's attributes joined."""
+    values = set(strings_in(held.attributes))
+    if import_id in values or any(value.endswith((f"/{import_id}", f":{import_id}")) for value in values):
+        return True
+    known = {part for value in values for part in re.split(_JOINERS, value)}
+    parts = re.split(_JOINERS, import_id)
+    return len(parts) > 1 and set(parts) <= known
 
 
 def _refuse_second_owner(root: Root, address: str, import_id: str, others: dict[str, str]) -> None:

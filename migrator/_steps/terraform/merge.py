@@ -20,7 +20,7 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
     if not (repository and remote):
         return None
     branch = repository.last_seen_default_branch(remote) if run.dry else repository.fetch_default_branch(remote)
-    files = sorted({*root.code_files(), *context.editor.edited_by(context.stage)})
+    files = sorted({*root.code_files(), *context.editor.edited_by(context.stage())})
     rehearsed = [path for path in files if path in context.files.overlay]
     differing = {*rehearsed, *repository.differing(branch, files, root.folder, is_configuration)}
     if not differing:

@@ -16,8 +16,8 @@ from migrator._tools.terraform.address import Address
 class TerraformMove(TerraformEdit):
     """Move resources or modules to new addresses.
 
-    Where only the name of a block in the root changes, the block and the references to it are renamed. For any
-    other move, change the code first.
+    Where only the name of a resource in the root changes, its block and the references to it are renamed. For any
+    other move, change the code first, and run `terraform init` if that changes a module call.
     """
 
     uses = "terraform.move"
@@ -37,7 +37,6 @@ class TerraformMove(TerraformEdit):
                 continue
             if any(each not in waiting for each in arrived):
                 raise BlockedError(f"both {old} and {new} are in the state of {root.label}", "Choose a free address.")
-            # The `moved` block goes first: a rename without it would plan a destroy.
             if not module.blocks_naming("moved", "from", old):
                 lines = block_lines("moved", assignments({"from": old, "to": new}))
                 append_block(module.document(MIGRATIONS_FILE), lines)
@@ -48,7 +47,7 @@ class TerraformMove(TerraformEdit):
 
 
 def _rename(module: Module, old: Address, new: Address) -> bool:
-    if old.module or new.module or old.key or new.key or old.type != new.type:
+    if old.module or new.module or old.key or new.key or old.type != new.type or old.type == "module":
         return False
     block = module.editable(*old.block)
     if block and module.blocks(*new.block):

@@ -1,5 +1,6 @@
 """Steps that only read a Terraform root."""
 
+import itertools
 from typing import ClassVar
 
 from pydantic import Field
@@ -28,7 +29,7 @@ class TerraformOutputs(TerraformStep):
         root = self._root(run)
         if cause := root.unsettled_by or (root.awaited and "the state write"):
             return Deferred(f'the outputs are known only after "{cause}"')
-        state = root.current_state()
+        state = root.state()
         values, sensitive = state.outputs(), state.outputs(sensitive=True)
         for name in self.names:
             if name in sensitive:
@@ -49,14 +50,14 @@ class TerraformClean(TerraformStep, Check):
     resources: OneOrMany[str] = Field(
         default=[], description="With `unrelated: leave`, the addresses that must be clean. By default, all must."
     )
-    allow: OneOrMany[str] = Field(default=[], description="Addresses whose changes are only warned of.")
+    allow: OneOrMany[str] = Field(default=[], description="Addresses whose updates in place are only warned of.")
 
     def observe(self, run: Run) -> Observation:
         root, context = self._root(run), run._context
         if root.unsettled_by:
-            return Deferred(f'its plan depends on what "{root.unsettled_by}" will change')
+            return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
         # After `prepare`, the code holds the edits of the stage's later steps too.
-        later = context.stage[context.stage.index(context.step_id) + 1 :]
+        later = itertools.dropwhile(lambda step_id: step_id != context.step_id, context.stage())
         coming = expectations(declarations(run, root, later))
         plan = root.plan()
         if any(map(self._counts, plan.changes)):
@@ -66,7 +67,7 @@ class TerraformClean(TerraformStep, Check):
             return Blocked(f"the plan of {root.label} is not empty", self._remedy(faults), gate.described(faults))
         if not changes:
             return Done(f"the plan of {root.label} is empty")
-        allowed = [change for change in changes if _named(self.allow, change)]
+        allowed = [change for change in changes if self._is_allowed(change)]
         left = [change for change in changes if change not in allowed]
         warnings = [left_unapplied(root, left)] if left else []
         if allowed:
@@ -76,7 +77,10 @@ class TerraformClean(TerraformStep, Check):
     def _counts(self, change: PlannedChange) -> bool:
         if _named(self.resources, change):
             return True
-        return not (_named(self.allow, change) or (self.resources and self.terraform.unrelated == "leave"))
+        return not (self._is_allowed(change) or (self.resources and self.terraform.unrelated == "leave"))
+
+    def _is_allowed(self, change: PlannedChange) -> bool:
+        return change.action == "update" and _named(self.allow, change)
 
     def _remedy(self, faults: list[PlannedChange]) -> str:
         if any(_named(self.resources, change) for change in faults):

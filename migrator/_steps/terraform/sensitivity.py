@@ -16,7 +16,7 @@ from migrator._secrets import strings_in
 from migrator._steps.terraform.root import Root
 
 _TEMPLATES = (".json", ".tpl", ".tftpl", ".tmpl", ".yaml", ".yml")
-_SHORTEST_PART = 6
+SHORTEST_PART = 6
 _LONGEST_PIECE = 300
 
 
@@ -26,7 +26,7 @@ class Sensitivity:
         self._pieces = open_text
 
     def holds_known_secret(self, value: str) -> bool:
-        return any(secret == value or (len(secret) >= _SHORTEST_PART and secret in value) for secret in self.known)
+        return any(secret == value or (len(secret) >= SHORTEST_PART and secret in value) for secret in self.known)
 
     def is_in_the_open(self, value: str) -> bool:
         reachable = {0}
@@ -68,7 +68,11 @@ def read_sensitivity(root: Root) -> Sensitivity:
 
 
 def _literals(expression: str) -> list[str]:
-    return [unescaped(text) for text in re.findall(r'"((?:\\.|[^"\\\n])*)"(?!\s*[=:][^=])', expression)]
+    """The quoted strings, heredocs and numbers of an expression, without the keys of maps."""
+    quoted = r'"((?:\\.|[^"\\\n])*)"(\s*[=:](?!=))?'
+    strings = [unescaped(text) for text, is_key in re.findall(quoted, expression) if not is_key]
+    heredocs = [body.strip() for _, body in re.findall(r"<<-?(\w+)\r?\n(.*?)\n\s*\1\b", expression, re.DOTALL)]
+    return strings + heredocs + re.findall(r"(?<![\w.\[])\d+(?:\.\d+)?\b", re.sub(quoted, "", expression))
 
 
 def _assigned(path: Path, name: str) -> list[str]:

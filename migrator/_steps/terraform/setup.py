@@ -1,0 +1,123 @@
+"""What `terraform init` settles for a root: its data folder, providers, backend and workspaces."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._files import blob_id, relative, write_atomically
+from migrator._hcl.backend import declares_backend
+from migrator._hcl.document import Document
+from migrator._hcl.values import plain_string, to_hcl
+from migrator._steps.commands import processes
+from migrator._steps.terraform import scratch
+from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._tools.terraform.cli import LOCK_FILE, Terraform, parse_version
+from migrator._words import did_you_mean
+
+
+def existing_file(run: Run, spec: TerraformRoot, path: Path) -> Path:
+    """A file named beside a root. People write such a name as they would for Terraform, so the root is tried too."""
+    name = relative(path, run.folder)
+    for candidate in (path, spec.dir / name):
+        if candidate.is_file():
+            return candidate
+    raise BlockedError(f"there is no file {name}", "Paths are relative to the playbook.", about=name)
+
+
+class Setup:
+    def __init__(self, run: Run, spec: TerraformRoot, users: Terraform, code: Mapping[Path, bytes]) -> None:
+        self._run = run
+        self._spec = spec
+        self._users = users
+        self._backend_code = b"".join(content for path, content in code.items() if declares_backend(path, content))
+        self._lock = spec.dir / LOCK_FILE
+        self._loan = run._context.journal.store.folder / f"lent-lock-file-{blob_id(bytes(spec.dir))[:12]}"
+        if not run.dry:
+            self._take_back_lock_file()
+
+    @cached_property
+    def initialised(self) -> Terraform:
+        """Terraform with a data folder that is ready: the user's where that will do, else our own."""
+        data, settings = self._users.data_folder, self._backend_files()
+        has_backend = (data / "terraform.tfstate").exists() or not self._backend_code
+        has_providers = (data / "providers").is_dir() or not self._lock.exists()
+        # Given settings may name another state than the one that the user's folder points at.
+        if data.is_dir() and has_backend and has_providers and not settings:
+            return self._users
+        if self._run.dry and re.search(rb'backend\s+"?kubernetes', self._backend_code):
+            raise BlockedError(
+                f"a dry run cannot initialise {self._users.label}: on the kubernetes backend, `init` writes",
+                "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
+            )
+        return scratch.initialise(self._users, self._run._context.files.copy(self._spec.dir), settings)
+
+    def _backend_files(self) -> list[Path]:
+        given = self._spec.backend_config
+        if isinstance(given, list) or not given:
+            return [existing_file(self._run, self._spec, Path(path)) for path in given]
+        lines = "".join(f"{name} = {to_hcl(value)}\n" for name, value in given.items())
+        return [processes(self._run).private_file("backend.hcl", lines.encode())]
+
+    def lend_lock_file(self) -> None:
+        """Terraform reads the lock file from the root alone. A root that had none has none afterwards."""
+        own = self.initialised.folder / LOCK_FILE
+        if own.exists() and not self._lock.exists():
+            write_atomically(self._loan, own.read_bytes())
+            write_atomically(self._lock, own.read_bytes())
+            self._run._context.cleanup.callback(self._take_back_lock_file)
+
+    def _take_back_lock_file(self) -> None:
+        if self._loan.exists():
+            if self._lock.exists() and self._lock.read_bytes() == self._loan.read_bytes():
+                self._lock.unlink()
+            self._loan.unlink()
+
+    def provider_version(self, name: str) -> tuple[int, ...] | None:
+        lock = self.initialised.folder / LOCK_FILE
+        blocks = Document(lock, lock.read_bytes()).blocks("provider") if lock.exists() else []
+        versions = [plain_string(each.expression("version") or "") for each in blocks if each.labels[0].endswith(name)]
+        return parse_version(versions[0]) if versions and versions[0] else None
+
+    @cached_property
+    def backend(self) -> tuple[str, dict[str, Any]]:
+        """The backend's type and settings, as `init` recorded them."""
+        if not self._backend_code:
+            return "local", {}
+        file = self.initialised.data_folder / "terraform.tfstate"
+        record = json.loads(file.read_bytes()).get("backend", {}) if file.exists() else {}
+        if record.get("type") in ("remote", "cloud"):
+            raise BlockedError(
+                f"{self._users.label} keeps its state in HCP Terraform, where a plan cannot be saved and gated",
+                "Make this handover by hand.",
+            )
+        return record.get("type", "local"), record.get("config") or {}
+
+    def local_state_file(self) -> Path | None:
+        kind, settings = self.backend
+        return scratch.local_state_file(self._spec.dir, self._users.workspace, settings) if kind == "local" else None
+
+    @cached_property
+    def workspaces(self) -> list[str]:
+        kind, settings = self.backend
+        if kind == "local":
+            return ["default", *(each.name for each in scratch.local_workspaces(self._spec.dir, settings).glob("*/"))]
+        return replace(self.initialised, workspace="default").workspaces()
+
+    def read_state(self) -> bytes:
+        workspace = self._users.workspace
+        # Pulling a workspace that does not exist would create it.
+        if workspace != "default" and workspace not in self.workspaces:
+            raise BlockedError(
+                f"{relative(self._spec.dir, self._run.folder)} has no workspace {workspace}",
+                did_you_mean(workspace, self.workspaces, "workspaces"),
+                about=workspace,
+            )
+        if file := self.local_state_file():
+            return file.read_bytes() if file.exists() else b""
+        return replace(self.initialised, workspace=workspace).pull_state()
