@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 MASK = "(secret)"
@@ -24,6 +24,15 @@ _SECRET_SHAPES = re.compile(
     r"|\b(?:Bearer|Basic) [\w.+/=-]{12,}"
 )
 _ASSIGNMENT = re.compile(r"""([\w.-]{1,80})["']?\s*(?:=|(?<=["']):)\s*["']?[^\s"']""")
+_PASSWORD_ARGUMENTS = re.compile(
+    r"""(?:(?:^|\s)(?:-u|--user|--proxy-user)[\s=]*["']?[^\s:]+:(?!\d+(?:\s|$))
+        | \b(?:mysql\w*|mariadb[\w-]*|mongo\w*|sshpass)\b[^|;&]{0,300}?\s-p\s?
+        | \b(?:redis|valkey)-cli\b[^|;&]{0,300}?\s-a\s+
+        | (?:^|\s)--?[\w-]*(?:pass|password|passwd|secret|token|api-?key)\s+
+        | (?i:authorization|[\w-]*(?:token|api-key)):\s*
+    )(?!["']?[$-])(\S+)""",
+    re.VERBOSE,
+)
 _LONG_WORD = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
 _SHORTEST_DECLARED = 3
 _SHORTEST_GUESSED = 8
@@ -34,7 +43,7 @@ def secret_name(name: str) -> bool:
     return bool(_SECRET_WORDS.search(words)) and not _POINTER_WORDS.search(words)
 
 
-def looks_secret(value: str, name: str = "") -> bool:
+def looks_secret(value: str, name: str = "", earlier_arguments: Sequence[str] = ()) -> bool:
     """Whether a value should be withheld, judged by its name and its shape. It errs towards yes."""
     if not value or value.lower() in ("true", "false") or re.fullmatch(r"arn:aws[\w-]*:\S+", value):
         return False
@@ -42,9 +51,15 @@ def looks_secret(value: str, name: str = "") -> bool:
         secret_name(name)
         or name.lower().lstrip("-") == "key"
         or bool(_SECRET_SHAPES.search(value))
+        or _ends_in_password(earlier_arguments, value)
         or any(secret_name(key) for key in _ASSIGNMENT.findall(value))
         or any(_looks_random(word) for word in _LONG_WORD.findall(value))
     )
+
+
+def _ends_in_password(earlier_arguments: Sequence[str], value: str) -> bool:
+    line = " ".join([*earlier_arguments, value])
+    return any(match.start(1) >= len(line) - len(value) for match in _PASSWORD_ARGUMENTS.finditer(line))
 
 
 def _looks_random(word: str) -> bool:

@@ -78,9 +78,6 @@ def _status(journal: Journal, holding_lock: bool) -> RunStatus:
         result.status = "not started"
     elif checkpoint.status == "running":
         result.status = "interrupted"
-    for step in steps:
-        if step.status == "pending" and step.summary:
-            step.status = "skipped"
     return result
 
 

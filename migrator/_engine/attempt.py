@@ -17,7 +17,7 @@ from migrator._engine.program import Task
 from migrator._engine.step import StateWriter, Step, fingerprint
 from migrator._errors import MigratorError, StepFailed
 from migrator._files import create_private
-from migrator._report.model import Ownership, Reach, StepReport, furthest
+from migrator._report.model import Change, Ownership, Reach, StepReport, furthest
 
 _LONGEST_BACKOFF = 300
 
@@ -113,6 +113,8 @@ def observe(step: Step, run: Run) -> Observation:
     found = step.observe(run)
     if not isinstance(found, Observation):
         raise StepFailed(f"{type(step).__name__}.observe() must return Done, Needed, Blocked or Deferred")
+    if isinstance(found, Needed) and not (found.changes and all(isinstance(each, Change) for each in found.changes)):
+        raise StepFailed(f"{type(step).__name__}.observe() must give Needed a list of at least one Change")
     return found
 
 

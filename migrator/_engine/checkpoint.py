@@ -41,7 +41,9 @@ class StepRecord(Stored):
         return Outputs(self.outputs) if self.status == "done" else Outputs(state="partial")
 
     def report(self, step_id: str) -> StepReport:
-        return StepReport(step_id, self.name, self.uses, self.status, self.summary, notes=list(self.notes))
+        # A step that its `if` left out stays pending, since the condition is judged anew each time.
+        status = "skipped" if self.status == "pending" and self.summary else self.status
+        return StepReport(step_id, self.name, self.uses, status, self.summary, notes=list(self.notes))
 
 
 class Checkpoint(Stored):
@@ -81,7 +83,7 @@ class Journal:
         ordered: dict[str, StepRecord] = {}
         for step_id, fresh in wanted.items():
             old = known.get(step_id)
-            has_history = old and (old.status != "pending" or old.reach is not Reach.NOTHING)
+            has_history = old and (old.status != "pending" or old.summary or old.reach is not Reach.NOTHING)
             ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and has_history else fresh
             if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
                 # The skip was for another step, which had this id before the playbook was edited.

@@ -41,6 +41,13 @@ class Editor:
         steps = set(step_ids)
         return sorted({normalised(self._folder / edit.path) for edit in self._manifest.edits if edit.step in steps})
 
+    def reverted(self, step_id: str) -> list[str]:
+        """The files that are again exactly as they were before the run edited them."""
+        originals = {edit.path: edit.before for edit in reversed(self._manifest.edits)}
+        paths = {edit.path for edit in self._manifest.edits if edit.step == step_id}
+        contents = {path: self._files.read(normalised(self._folder / path)) for path in sorted(paths)}
+        return [path for path, content in contents.items() if content and blob_id(content) == originals[path]]
+
     def changes(self) -> list[FileChange]:
         """What this command has written, with the manifest last."""
         return [self._changes[path] for path in sorted(self._changes, key=lambda path: path == self._path)]

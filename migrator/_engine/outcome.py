@@ -51,6 +51,8 @@ class Outcome:
             self.warn(f'"{task.id}" was {entry.summary}')
         else:
             entry.summary = "done in an earlier run"
+        for path in self._context.editor.reverted(task.id):
+            self.warn(f'The edit of "{task.id}" to {path} has been taken back. To make it again, use a new `name`.')
 
     def begin(self, task: Task) -> StepReport:
         self._worked = True
@@ -81,8 +83,11 @@ class Outcome:
     def stop(self, error: MigratorError, results: Results) -> None:
         task = self._task
         where = error.where or (task.locate(error.about, results) if task and error.about else "")
-        blocker = Blocker(task.id if task else "", error.message, error.remedy, error.details, where)
-        self._report.blockers.append(dataclasses.replace(blocker, note=task.note if task else ""))
+        # A note says what is true when a real run stops at the step, which a refused checkpoint is not.
+        note = task.note if task and self._verified and self._report.mode == "run" else ""
+        self._report.blockers.append(
+            Blocker(task.id if task else "", error.message, error.remedy, error.details, where, note)
+        )
         self._report.exit_code = error.exit_code
         self._report.status = "failed"
         if isinstance(error, BlockedError | LockedError | PausedError):

@@ -46,7 +46,10 @@ class Playbook:
 
 def as_document(playbook: Playbook) -> Document:
     folder = Path(playbook.folder).resolve()
-    steps = [adopt(_data(step), f"{playbook.name}, step {n}", folder) for n, step in enumerate(playbook.steps, 1)]
+    steps = [
+        adopt(_data(step if isinstance(step, Use) else Use(step)), f"{playbook.name}, step {n}", folder)
+        for n, step in enumerate(playbook.steps, 1)
+    ]
     raw = {key: value for key, value in vars(playbook).items() if value is not None and key != "folder"}
     return Document.of(adopt(raw | {"steps": steps}, playbook.name, folder), folder, f"{playbook.name}@{id(playbook)}")
 

@@ -38,8 +38,8 @@ class CommandStep(Step):
     def _shown(self) -> str:
         flags = ["", *(word if word.startswith("-") and "=" not in word else "" for word in self.command)]
         return " ".join(
-            MASK if looks_secret(word, flag) else shlex.quote(word)
-            for word, flag in zip(self.command, flags, strict=False)
+            MASK if looks_secret(word, flags[index], self.command[:index]) else shlex.quote(word)
+            for index, word in enumerate(self.command)
         )
 
     def _failure(self, finished: Finished) -> tuple[str, list[str]]:

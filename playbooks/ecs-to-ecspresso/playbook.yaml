@@ -45,7 +45,7 @@ steps:
       ignore: ${{ inputs.ignore }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: This step only reads. Terraform still owns what it owned before.
+      note: This step only reads.
 
   - id: files
     name: Write ecspresso's files from the live service
@@ -56,18 +56,18 @@ steps:
       update_service: ${{ steps.survey.outputs.update_service }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: Terraform's code is as it was, so its next apply can still roll the service back.
+      note: Until Terraform's code has been edited, its next apply can still roll the service back.
 
   - id: diff
-    name: Prove that ecspresso has nothing to change
+    name: Check that ecspresso's files say what is live
     uses: ecspresso.diff
-    with:
+    with: &diff
       ecspresso: ${{ steps.survey.outputs.folders }}
       optional: true
       env: ${{ inputs.ecspresso_env }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: Terraform's code is as it was, so its next apply can still roll the service back.
+      note: Until Terraform's code has been edited, its next apply can still roll the service back.
 
   - id: ignore
     name: Make Terraform ignore what it no longer owns
@@ -97,7 +97,7 @@ steps:
       terraform: ${{ inputs.terraform }}
       resources: ${{ steps.survey.outputs.forget }}
     on_failure:
-      note: Terraform's state is as it was, and its code still holds the resources.
+      note: This step writes no state.
 
   - id: apply
     name: Write the handover into Terraform's state
@@ -113,13 +113,11 @@ steps:
           aws: ${{ inputs.aws }}
       # Again, since days may have passed in a pull request.
       - uses: ecspresso.diff
-        with:
-          ecspresso: ${{ steps.survey.outputs.folders }}
-          optional: true
-          env: ${{ inputs.ecspresso_env }}
-          aws: ${{ inputs.aws }}
+        with: *diff
     on_failure:
-      note: The code is ahead of the state. That is safe, since any apply of this code finishes the handover.
+      note: >-
+        The code is ahead of the state, which is the safe order. A plain apply would finish the handover, along
+        with whatever else its plan holds.
 
   - id: prove-terraform
     name: Prove that Terraform has nothing to change
@@ -130,6 +128,13 @@ steps:
       allow: ${{ steps.survey.outputs.followers }}
     on_failure:
       note: The handover is made but not proven. Read the plan before anyone applies it.
+
+  - id: prove-ecspresso
+    name: Prove that ecspresso has nothing to change
+    uses: ecspresso.diff
+    with: *diff
+    on_failure:
+      note: Terraform has let go. Correct ecspresso's files before its next deploy.
 
   - id: prove-ecs
     name: Prove that the live service did not change

@@ -177,3 +177,14 @@ def test_proof_fails_for_a_changed_service_but_not_for_deploys_or_scaling(sandbo
     deploy(sandbox, "shop/orders:3")
     scale(sandbox, 7)
     assert "scaled from 2 to 7" in " ".join(assert_ok(migrator.run(path)).warnings)
+
+
+def test_service_keeps_its_folder_when_another_joins(sandbox, sketch):
+    assert_ok(migrator.prepare(handover()))
+    sandbox.client("ecs").create_service(cluster="shop", serviceName="worker", taskDefinition="orders", desiredCount=1)
+    worker = copy.deepcopy(sketch["resources"][0]) | {"name": "worker"}
+    worker["instances"][0]["attributes"]["name"] = "worker"
+    rewrite_state(sketch | {"resources": [*sketch["resources"], worker]})
+    write("infra/worker.tf", 'resource "aws_ecs_service" "worker" {}')
+    assert_ok(migrator.prepare(handover(service=["aws_ecs_service.orders", "aws_ecs_service.worker"])))
+    assert sorted(map(str, Path("deploy").rglob("*.yml"))) == ["deploy/ecspresso.yml", "deploy/worker/ecspresso.yml"]

@@ -46,6 +46,25 @@ def test_what_looks_like_a_secret(name, value, secret):
     assert looks_secret(value, name) is secret
 
 
+@pytest.mark.parametrize(
+    ("command", "secret"),
+    [
+        ("curl -u admin:planted localhost", True),
+        ("redis-cli -h db -a planted ping", True),
+        ("mysql -uroot -pplanted app", True),
+        ("serve --db-password planted", True),
+        ("curl -H Authorization:planted localhost", True),
+        ("chroot --user 1000:1000 /app", False),
+        ("redis-cli -p 6379 ping", False),
+        ("serve -p 8080 -a 0.0.0.0", False),
+    ],
+)
+def test_password_on_a_command_line_in_either_form(command, secret):
+    for arguments in (["sh", "-c", command], command.split()):
+        text = Renderer().render({"containerDefinitions": [{"name": "app", "command": arguments}]})
+        assert (text.count("must_env"), "planted" in text) == (secret, False)
+
+
 def test_secrets_are_found_wherever_people_type_them_and_get_distinct_names():
     first = container(PASSWORD="planted-1", AWS_SECRET_ACCESS_KEY="planted-2") | {
         "command": ["serve", "--db-password", "planted-3", "--token=planted-4", "--port", "80"],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from migrator._steps.terraform.gate import as_change, names, unexpected_changes
+from migrator._steps.terraform.gate import as_change, names, remedy_for_unrelated, unexpected_changes
 from migrator._steps.terraform.inputs import Expected
 from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
 
@@ -82,3 +82,8 @@ def test_action_of_a_later_terraform_is_unexpected_and_counts_as_live():
 )
 def test_reach_is_judged_from_the_plan(address, attributes, reach):
     assert as_change(PlannedChange(address, "update", attributes)).reach == reach
+
+
+def test_remedy_never_recommends_rolling_another_service_back():
+    remedy = remedy_for_unrelated([PlannedChange("aws_ecs_service.other[0]", "update", ("task_definition",))], True)
+    assert remedy.startswith("Do not just apply it") and "adding it to `service`" in remedy

@@ -149,3 +149,19 @@ def test_files_are_written_in_an_order_that_a_kill_cannot_spoil(infra):
         for edit in (forget("a"), tf("move", resources={"terraform_data.b": "terraform_data.z"}))
     ]
     assert orders == [["infra/z.tf", "infra/main.tf"], ["infra/migrations.tf", "infra/main.tf", "infra/z.tf"]]
+
+
+def test_misspelt_attribute_is_not_written_into_the_code(infra):
+    infra.create(THREE)
+    report = migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": "trigers_replace"})))
+    assert (report.blockers[0].remedy, report.files) == ("Did you mean triggers_replace?", [])
+
+
+def test_finished_run_warns_of_an_edit_that_was_taken_back(infra):
+    infra.create(THREE)
+    path = playbook(tf("ignore_changes", resources={"terraform_data.a": "input"}), shell("true", if_=False))
+    assert_ok(migrator.run(path))
+    assert (migrator.run(path).warnings, migrator.status(path).steps[1].status) == ([], "skipped")
+    write(infra.main, THREE)
+    assert "has been taken back" in assert_ok(migrator.run(path)).warnings[0]
+    assert infra.main.read_text() == THREE

@@ -17,6 +17,7 @@ from migrator._steps.ecs import methods
 from migrator._steps.ecs.checks import WAIT_FOR_DEPLOYMENT, EcsStep, snapshot
 from migrator._steps.ecs.managed import Managed, block_of, find_managed, other_users
 from migrator._steps.ecs.methods import Handover, Method
+from migrator._steps.ecspresso.project import Project
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.attributes import AttributePath
 from migrator._steps.terraform.base import TerraformStep
@@ -118,7 +119,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         warnings = [warning for each in handovers for warning in each.warnings()]
         if edits["followers"]:
             warnings.append(
-                f"{listing(edits['followers'])} will follow deploys or scaling, so plans will show changes there."
+                f"{listing(edits['followers'])} may follow deploys or scaling, and then plans show changes there."
             )
         owners = [owner for each in handovers for owner in each.owners(self.ignore)]
         return Done(
@@ -177,7 +178,12 @@ class EcsSurvey(TerraformStep, EcsStep):
             names = [f"{each.cluster}-{each.name}" for each in ids]
         if len(set(names)) < len(names):
             names = [f"{each.region}-{name}" for each, name in zip(ids, names, strict=True)]
-        return [relative(self.ecspresso / name if len(ids) > 1 else self.ecspresso, run.folder) for name in names]
+        # A service that had the folder to itself keeps it when others join.
+        resident = str(Project.at(run, self.ecspresso).service_id())
+        return [
+            relative(self.ecspresso if len(ids) == 1 or str(each) == resident else self.ecspresso / name, run.folder)
+            for each, name in zip(ids, names, strict=True)
+        ]
 
 
 def _require_whole_blocks(root: Root, addresses: Sequence[str]) -> None:

@@ -23,6 +23,7 @@ class Place:
     path: tuple[str, ...]
     # What its author called it: a variable's name, an option's key, or the flag before an argument.
     name: str
+    earlier_arguments: tuple[str, ...] = ()
 
     @property
     def is_free_text(self) -> bool:
@@ -55,7 +56,7 @@ def _place_of(items: list[Any], index: int, parent: Place) -> Place:
         return Place((*parent.path, name), name)
     previous = items[index - 1] if index else ""
     is_flag = isinstance(previous, str) and re.fullmatch(r"--?[\w-]+", previous) and not str(item).startswith("-")
-    return Place((*parent.path, str(index + 1)), previous if is_flag else "")
+    return Place((*parent.path, str(index + 1)), previous if is_flag else "", tuple(map(str, items[:index])))
 
 
 def strings_by_place(definition: Any) -> Iterator[tuple[Place, str]]:
@@ -90,7 +91,7 @@ class Renderer:
     def _string(self, place: Place, value: str) -> str:
         if value in self.lookups:
             return templates.from_state(self.lookups[value])
-        guessed = place.is_free_text and looks_secret(value, place.name)
+        guessed = place.is_free_text and looks_secret(value, place.name, place.earlier_arguments)
         if value and not place.is_name and (guessed or self.is_marked(place, value)):
             return templates.from_environment(self._variable(place, value))
         return templates.literal(value)

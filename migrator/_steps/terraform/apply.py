@@ -154,12 +154,10 @@ def _refuse_effects_of_our_edits(root: Root, plan: Plan, declared: Sequence[Mapp
 
 
 def _refusal(root: Root, changes: Sequence[PlannedChange], leaving: bool) -> BlockedError:
-    remedy = "Apply or revert it first, allow it under `expect`, or set `unrelated: leave` on the Terraform root."
+    remedy = gate.remedy_for_unrelated(changes, can_leave=not leaving)
     if leaving:
-        remedy = (
-            "`unrelated: leave` cannot leave it, since it is to a resource of this step or to one that those depend "
-            "on. Apply or revert it first, or allow it under `expect`."
-        )
+        remedy += " It cannot be left, since it is to a resource of this step or to one that those depend on."
+    remedy += " A `terraform.apply` of your own can also allow it, under `expect`."
     return BlockedError(
         f"the plan of {root.label} holds a change that this step does not expect. Nothing was applied",
         remedy,

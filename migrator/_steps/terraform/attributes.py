@@ -1,5 +1,6 @@
 """Steps that change arguments inside a resource's block."""
 
+import difflib
 import re
 from typing import Annotated, Any
 
@@ -50,8 +51,17 @@ class TerraformIgnoreChanges(TerraformEdit):
 
     def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
         for address, names in self.resources.items():
+            _refuse_misspelling(root, address, names)
             if added := add_ignored(root_block(module, address), names):
                 work.did("ignore", address, listing(added))
+
+
+def _refuse_misspelling(root: Root, address: str, names: list[str]) -> None:
+    """An unknown name would break the code. One far from all that the state has may just be newer than the state."""
+    known = {name for instance in root.state().within(address) for name in instance.attributes}
+    for name in (re.split(r"[.\[]", each)[0] for each in names):
+        if name not in known and (nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):
+            raise BlockedError(f"{address} has no attribute {name}", f"Did you mean {nearest[0]}?")
 
 
 class TerraformSet(TerraformEdit):
@@ -68,6 +78,7 @@ class TerraformSet(TerraformEdit):
         if run._context.secrets.redact_declared(self.resources) != self.resources:
             raise BlockedError("a secret would be written into the code", "Use a sensitive Terraform variable.")
         for address, values in self.resources.items():
+            _refuse_misspelling(root, address, list(values))
             present = {name: root_block(module, address).expression(name) for name in values}
             wanted = {name: to_hcl(value) for name, value in values.items() if present[name] != to_hcl(value)}
             for name in wanted:

@@ -104,6 +104,12 @@ def root_block(module: Module, address: str) -> Block:
     if not parsed.is_root_resource:
         raise cannot_edit(address)
     block = module.editable(*parsed.block)
+    if block is None and (removed := module.blocks_naming("removed", "from", address)):
+        raise BlockedError(
+            f"{removed[0].where}: a `removed` block has taken the place of {address}",
+            "If the state still holds it, restore the edited files from git, and run the same command again.",
+            about=address,
+        )
     if block is None:
         known = [".".join(each.labels) for each in module.blocks("resource", parsed.type)]
         remedy = did_you_mean(address, known, "blocks of that type")

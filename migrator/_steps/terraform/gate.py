@@ -7,6 +7,7 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.inputs import Expected
 from migrator._tools.terraform.address import contains
 from migrator._tools.terraform.plan import PlannedChange
+from migrator._words import listing
 
 
 def names(pattern: str, address: str) -> bool:
@@ -57,3 +58,18 @@ def at_most(expected: Expected) -> Change:
 def described(changes: Sequence[PlannedChange]) -> list[str]:
     shown = map(as_change, changes)
     return [f"{each.action:<8} {each.target}" + (f"  ({each.because})" if each.because else "") for each in shown]
+
+
+def remedy_for_unrelated(changes: Sequence[PlannedChange], can_leave: bool) -> str:
+    leave = ", or set `unrelated: leave` on the Terraform root" if can_leave else ""
+    rollbacks = [
+        change.address
+        for change in changes
+        if change.type == "aws_ecs_service" and {"task_definition", "desired_count"} & set(change.attributes or ())
+    ]
+    if rollbacks:
+        return (
+            f"Do not just apply it: that may roll {listing(rollbacks)} back to Terraform's revision and count. "
+            f"If deploys have moved it on, hand it over too, by adding it to `service`{leave}."
+        )
+    return f"Read `terraform plan`. Then apply or revert that change first{leave}."

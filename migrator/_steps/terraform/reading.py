@@ -88,8 +88,7 @@ class TerraformClean(TerraformStep, Check):
                 "Terraform's next apply would change what was handed over. Put the live values into the code, "
                 "or have Terraform ignore those attributes."
             )
-        leave = ", or set `unrelated: leave` on the Terraform root" if self.resources else ""
-        return f"Nothing was applied. Apply or revert these changes first{leave}."
+        return gate.remedy_for_unrelated(faults, can_leave=bool(self.resources))
 
 
 def _named(patterns: list[str], change: PlannedChange) -> bool:

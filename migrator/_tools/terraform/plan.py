@@ -24,6 +24,10 @@ class PlannedChange:
     source: str = ""
 
     @property
+    def type(self) -> str:
+        return without_keys(self.address).rpartition(".")[0].rpartition(".")[2]
+
+    @property
     def is_output(self) -> bool:
         return self.address.startswith("output.")
 
@@ -33,8 +37,7 @@ class PlannedChange:
             return True
         if self.action != "update" or not self.attributes:
             return False
-        kind = without_keys(self.address).rpartition(".")[0].rpartition(".")[2]
-        return set(self.attributes) <= _STATE_ONLY_ATTRIBUTES.get(kind, set())
+        return set(self.attributes) <= _STATE_ONLY_ATTRIBUTES.get(self.type, set())
 
 
 def from_stream(messages: Iterable[dict[str, Any]]) -> list[PlannedChange]:

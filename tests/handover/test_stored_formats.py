@@ -1,0 +1,41 @@
+"""What a release stored still opens. The samples were written by that release, and are never regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+from support import assert_ok, write
+
+import migrator
+
+SAMPLES = Path(__file__).parent.parent / "samples/v1"
+
+
+def keys_of(value):
+    if isinstance(value, dict):
+        return {f"{key}.{inner}" for key, item in value.items() for inner in keys_of(item) | {""}}
+    return {key for item in value for key in keys_of(item)} if isinstance(value, list) else set()
+
+
+def test_run_resumes_from_a_version_1_checkpoint_and_reports_all_that_version_1_did(sketch):
+    for name in ("playbook.yaml", "sample.manifest.json"):
+        shutil.copy(SAMPLES / name, name)
+    write(".migrator/sample/default/checkpoint.json", (SAMPLES / "checkpoint.json").read_text())
+
+    paused = migrator.run("playbook.yaml")
+
+    assert paused.blockers[0].step == "waiting"
+    assert keys_of(json.loads((SAMPLES / "report.json").read_text())) <= keys_of(json.loads(paused.to_json()))
+    migrator.skip("playbook.yaml", reason="go on")
+    assert_ok(migrator.run("playbook.yaml"))
+    assert Path("log").read_text() == "7\n"
+
+
+def test_version_1_manifest_names_a_service_that_has_left_the_state(sketch):
+    shutil.copy(SAMPLES / "sample.manifest.json", ".")
+    write("infra/terraform.tfstate", json.dumps(sketch | {"resources": []}))
+    survey = migrator.EcsSurvey(
+        terraform="infra", service="aws_ecs_service.orders", ecspresso="d", method="whole-service"
+    )
+    report = assert_ok(migrator.plan(migrator.Playbook("sample", [migrator.Use(survey, id="survey")])))
+    assert "ECS runs revision orders:1" in report.steps[0].notes[0]
