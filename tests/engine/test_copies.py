@@ -8,9 +8,9 @@ from migrator._engine.files import Files
 def test_copy_holds_what_the_code_reaches_and_links_nothing(tmp_path, tmp_path_factory):
     write("envs/prod/main.tf", '# see ../../docs\nmodule "a" {\n source = "../../modules/a"\n}\n')
     write("modules/a/main.tf", 'locals {\n a = file("${path.module}/../../config/app-${var.env}.json")\n}\n')
-    for name in ("config/app-prod.json", "docs/big", "modules/unused/main.tf", "envs/prod/.terraform/big", "shared.tf"):
+    for name in ("config/app-prod.json", "docs/big", "modules/unused/main.tf", "envs/prod/.terraform/big", "common.tf"):
         write(name, "x")
-    Path("envs/prod/shared.tf").symlink_to("../../shared.tf")
+    Path("envs/prod/common.tf").symlink_to("../../common.tf")
     Path("envs/prod/loop").symlink_to(".")
     Path("envs/prod/dangling").symlink_to("nowhere")
     before, files = tree(), Files(rehearsing=True, scratch=tmp_path_factory.mktemp("scratch"))
@@ -22,6 +22,6 @@ def test_copy_holds_what_the_code_reaches_and_links_nothing(tmp_path, tmp_path_f
     assert copied == {
         "config/app-prod.json",
         "modules/a/main.tf",
-        *(f"envs/prod/{n}.tf" for n in ("main", "new", "shared")),
+        *(f"envs/prod/{n}.tf" for n in ("main", "new", "common")),
     }
     assert (any(path.is_symlink() for path in top.rglob("*")), tree()) == (False, before)

@@ -194,7 +194,7 @@ def test_setting_that_only_ecs_has_blocks_until_it_has_one_owner(sandbox, estate
         migrator.run(playbook(step("ecs-to-ecspresso", inputs | {"ignore": ["enable_execute_command"]})))
     )
 
-    assert any("output.running will follow" in warning for warning in report.warnings)
+    assert any("output.running may follow" in warning for warning in report.warnings)
     assert "0 added, 0 changed, 0 destroyed" in sandbox.terraform(INFRA, "apply", "-auto-approve").stdout
     assert live(sandbox)["enableExecuteCommand"]
 

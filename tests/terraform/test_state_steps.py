@@ -245,8 +245,8 @@ def test_removed_block_that_would_destroy_is_refused(infra):
 
 def test_linked_file_is_not_edited(infra):
     infra.create(TWO)
-    infra.main.rename("shared.tf")
-    infra.main.symlink_to("../shared.tf")
+    infra.main.rename("common.tf")
+    infra.main.symlink_to("../common.tf")
     assert "is a link" in blocker(migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": "input"}))))
 
 
@@ -279,13 +279,13 @@ def test_uninitialised_root_stays_uninitialised(infra, sandbox, backend, workspa
     sandbox.client("s3").create_bucket(Bucket="states")
     settings = {"bucket": "states", "key": "a", "use_lockfile": True} if "s3" in backend else {}
     flags = [f"-backend-config={name}={str(value).lower()}" for name, value in settings.items()]
-    write("shared/note.txt", "read through ../")
+    write("common/note.txt", "read through ../")
     write("prod.tfvars", 'first = "x"')
     write(
         infra.main,
         f"terraform {{\n{backend}\n}}\nvariable first {{}}\nvariable second {{}}\n"
         + TWO.replace(
-            '"first"', '[var.first, var.second, terraform.workspace, file("${path.module}/../shared/note.txt")]'
+            '"first"', '[var.first, var.second, terraform.workspace, file("${path.module}/../common/note.txt")]'
         ),
     )
     infra("init", *flags)
