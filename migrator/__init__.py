@@ -25,17 +25,33 @@ if TYPE_CHECKING:
         Ownership,
         Reach,
         Report,
+        RunbookEntry,
         RunStatus,
         StepInfo,
         StepReport,
     )
     from migrator._steps.assertions import AssertEqual, AssertFile
     from migrator._steps.aws import AwsStep
+    from migrator._steps.canary.steps import CanaryDeleteBroken, CanaryHealthy
     from migrator._steps.commands import AssertCommand, RunCommand
     from migrator._steps.ecs.checks import EcsStable, EcsUnchanged
     from migrator._steps.ecs.survey import EcsSurvey
     from migrator._steps.ecspresso.commands import EcspressoDeploy, EcspressoDiff, EcspressoVerify
     from migrator._steps.ecspresso.init import EcspressoInit
+    from migrator._steps.iam import IamAllows, IamSettle
+    from migrator._steps.pulumi.config import PulumiConfig
+    from migrator._steps.pulumi.reading import PulumiOutputs, PulumiPreview
+    from migrator._steps.pulumi.releasing import PulumiRelease, PulumiRetain
+    from migrator._steps.pulumi.updating import PulumiRefresh, PulumiUp
+    from migrator._steps.security_group.edits import SecurityGroupClose, SecurityGroupWrite
+    from migrator._steps.security_group.program import SecurityGroupAwaitProgram
+    from migrator._steps.security_group.retiring import (
+        SecurityGroupDelete,
+        SecurityGroupUnused,
+        SecurityGroupWaitUnused,
+    )
+    from migrator._steps.security_group.survey import SecurityGroupSurvey
+    from migrator._steps.security_group.verify import SecurityGroupVerify
     from migrator._steps.terraform.apply import TerraformApply
     from migrator._steps.terraform.attributes import TerraformIgnoreChanges, TerraformSet
     from migrator._steps.terraform.forgetting import TerraformForget
@@ -53,7 +69,9 @@ _MODULES = {
     "_engine.step": "Check Step",
     "_errors": "BlockedError LockedError MigratorError PausedError PlaybookError StepFailed",
     "_playbook.python": "Playbook Use",
-    "_report.model": "Blocker Change Event FileChange InputInfo Ownership Reach Report RunStatus StepInfo StepReport",
+    "_report.model": (
+        "Blocker Change Event FileChange InputInfo Ownership Reach Report RunbookEntry RunStatus StepInfo StepReport"
+    ),
     "_steps.assertions": "AssertEqual AssertFile",
     "_steps.aws": "AwsStep",
     "_steps.commands": "AssertCommand RunCommand",
@@ -61,6 +79,17 @@ _MODULES = {
     "_steps.ecs.survey": "EcsSurvey",
     "_steps.ecspresso.commands": "EcspressoDeploy EcspressoDiff EcspressoVerify",
     "_steps.ecspresso.init": "EcspressoInit",
+    "_steps.canary.steps": "CanaryDeleteBroken CanaryHealthy",
+    "_steps.iam": "IamAllows IamSettle",
+    "_steps.pulumi.config": "PulumiConfig",
+    "_steps.pulumi.reading": "PulumiOutputs PulumiPreview",
+    "_steps.pulumi.releasing": "PulumiRelease PulumiRetain",
+    "_steps.pulumi.updating": "PulumiRefresh PulumiUp",
+    "_steps.security_group.edits": "SecurityGroupClose SecurityGroupWrite",
+    "_steps.security_group.program": "SecurityGroupAwaitProgram",
+    "_steps.security_group.retiring": "SecurityGroupDelete SecurityGroupUnused SecurityGroupWaitUnused",
+    "_steps.security_group.survey": "SecurityGroupSurvey",
+    "_steps.security_group.verify": "SecurityGroupVerify",
     "_steps.terraform.apply": "TerraformApply",
     "_steps.terraform.attributes": "TerraformIgnoreChanges TerraformSet",
     "_steps.terraform.forgetting": "TerraformForget",
@@ -78,6 +107,8 @@ __all__ = [
     "Blocked",
     "BlockedError",
     "Blocker",
+    "CanaryDeleteBroken",
+    "CanaryHealthy",
     "Change",
     "Check",
     "Deferred",
@@ -91,6 +122,8 @@ __all__ = [
     "EcspressoVerify",
     "Event",
     "FileChange",
+    "IamAllows",
+    "IamSettle",
     "InputInfo",
     "Interrupted",
     "LockedError",
@@ -102,11 +135,27 @@ __all__ = [
     "PausedError",
     "Playbook",
     "PlaybookError",
+    "PulumiConfig",
+    "PulumiOutputs",
+    "PulumiPreview",
+    "PulumiRefresh",
+    "PulumiRelease",
+    "PulumiRetain",
+    "PulumiUp",
     "Reach",
     "Report",
     "Run",
     "RunCommand",
     "RunStatus",
+    "RunbookEntry",
+    "SecurityGroupAwaitProgram",
+    "SecurityGroupClose",
+    "SecurityGroupDelete",
+    "SecurityGroupSurvey",
+    "SecurityGroupUnused",
+    "SecurityGroupVerify",
+    "SecurityGroupWaitUnused",
+    "SecurityGroupWrite",
     "Step",
     "StepFailed",
     "StepInfo",

@@ -6,7 +6,7 @@ import pytest
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the caller's credentials or git settings, whether or not it uses the sandbox."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_"))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_"))]:
         monkeypatch.delenv(name)
     settings = {
         "AWS_CONFIG_FILE": os.devnull,

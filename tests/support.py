@@ -69,6 +69,22 @@ def git(*arguments, cwd="."):
     return subprocess.run(["git", *arguments], cwd=cwd, check=True, capture_output=True, text=True).stdout
 
 
+def with_upstream(remote, ignored):
+    git("init", "-q", "--bare", "-b", "trunk", cwd=remote)
+    git("init", "-q", "-b", "trunk")
+    git("remote", "add", "origin", str(remote))
+    write(".gitignore", "\n".join(ignored) + "\n")
+    commit_and_push()
+    git("remote", "set-head", "origin", "trunk")
+    return remote
+
+
+def commit_and_push(branch="trunk"):
+    git("add", "-A")
+    git("commit", "-qm", "Change", "--allow-empty")
+    git("push", "-q", "origin", f"HEAD:refs/heads/{branch}")
+
+
 def wait_until(condition):
     for _ in range(1200):
         if condition():

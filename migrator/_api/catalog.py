@@ -74,7 +74,7 @@ def _type_name(annotation: Any) -> str:
         return _type_name(arguments[0])
     if annotation in _TYPE_NAMES or not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
         return _TYPE_NAMES.get(annotation, "any")
-    return "Terraform root" if annotation.__name__ == "TerraformRoot" else "map"
+    return {"TerraformRoot": "Terraform root", "PulumiStack": "Pulumi stack"}.get(annotation.__name__, "map")
 
 
 def _one_of(choices: typing.Sequence[Any]) -> str:

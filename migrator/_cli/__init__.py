@@ -148,11 +148,12 @@ def steps(
 
 @app.command()
 def demo(
+    name: Annotated[str | None, typer.Argument(help="A shipped playbook. By default, each in turn.")] = None,
     folder: Annotated[Path | None, typer.Option(help="A new folder for the example and its reports.")] = None,
 ) -> None:
     """Run an example handover on a local sandbox."""
     # A program of its own, so that no product code imports the sandbox.
-    os.execv(sys.executable, [sys.executable, "-m", "migrator.sandbox", *([str(folder)] if folder else [])])
+    os.execv(sys.executable, [sys.executable, "-m", "migrator.sandbox", name or "", str(folder or "")])
 
 
 def _inputs(assignments: list[str] | None) -> dict[str, str]:

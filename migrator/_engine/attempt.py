@@ -1,15 +1,12 @@
 """One step's turn: observe, record the intent, apply, record the result."""
 
 import json
-import re
 import time
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
-
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
@@ -18,8 +15,6 @@ from migrator._engine.step import StateWriter, Step, fingerprint
 from migrator._errors import MigratorError, StepFailed
 from migrator._files import create_private
 from migrator._report.model import Change, Ownership, Reach, StepReport, furthest
-
-_LONGEST_BACKOFF = 300
 
 
 class Attempt:
@@ -33,20 +28,6 @@ class Attempt:
         self.applied = False
 
     def make(self) -> Done | Needed | Deferred:
-        retry = self._task.retry
-        retrying = Retrying(
-            stop=stop_after_attempt(retry.attempts),
-            wait=wait_exponential(retry.delay, max(_LONGEST_BACKOFF, retry.delay), retry.backoff),
-            retry=retry_if_exception(lambda error: isinstance(error, StepFailed) and _matches(retry.when, error)),
-            before_sleep=self._announce_retry,
-            reraise=True,
-        )
-        return retrying(self._once)
-
-    def _announce_retry(self, state: RetryCallState) -> None:
-        self._run.progress(f"attempt {state.attempt_number} of {self._task.retry.attempts} failed; trying again")
-
-    def _once(self) -> Done | Needed | Deferred:
         timeout = self._task.timeout
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
         self._context.interrupted = self._context.record.in_flight
@@ -78,7 +59,7 @@ class Attempt:
         self._identify()
         self._context.record_undo(_as_json(needed.undo, "undo record"))
         # From here on the changes count as made, since a failure may leave any part of them.
-        self._entry.changes = list(needed.changes)
+        self._entry.changes += [change for change in needed.changes if change not in self._entry.changes]
         try:
             if isinstance(needed, Edits):
                 self._context.record_undo({"files": self._context.editor.make(self._task.id, needed.edits)})
@@ -137,10 +118,6 @@ def as_failure(run: Run) -> Iterator[None]:
             "" if run.dry else f"The traceback is in {log}.",
             details=[f"raised at {place.filename}:{place.lineno}"],
         ) from error
-
-
-def _matches(pattern: str, error: StepFailed) -> bool:
-    return bool(re.search(pattern, "\n".join([error.message, *error.details])))
 
 
 def _as_json(value: Mapping[str, Any], what: str) -> dict[str, Any]:

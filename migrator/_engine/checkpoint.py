@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from migrator._engine.documents import Stored, parse_document
-from migrator._engine.program import Outputs, Program
+from migrator._engine.program import Outputs, Program, Task
 from migrator._report.model import Ownership, Reach, StepReport, StepStatus
 from migrator._stores.folder import FolderStore
 
@@ -26,10 +26,17 @@ class StepRecord(Stored):
     notes: list[str] = []
     warnings: list[str] = []
     owners: list[Ownership] = []
+    # How often each repair has been started since the step last ended, and the one that is under way.
+    repairs: dict[str, int] = {}
+    repairing: str = ""
 
     @property
     def finished(self) -> bool:
         return self.status in ("done", "skipped")
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.status != "pending" or self.summary or self.repairs or self.reach is not Reach.NOTHING)
 
     @property
     def went_beyond_files(self) -> bool:
@@ -81,24 +88,28 @@ class Journal:
         self._written = {task.id: task.written_hash for task in program.tasks}
         wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
         ordered: dict[str, StepRecord] = {}
+        children: dict[str, dict[str, StepRecord]] = {}
+        for key, record in known.items():
+            if "." in key:
+                children.setdefault(key.partition(".")[0], {})[key] = record
         for step_id, fresh in wanted.items():
             old = known.get(step_id)
-            has_history = old and (old.status != "pending" or old.summary or old.reach is not Reach.NOTHING)
-            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and has_history else fresh
+            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.has_history else fresh
             if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
                 # The skip was for another step, which had this id before the playbook was edited.
                 ordered[step_id].status, ordered[step_id].summary = "pending", ""
-            if (follow_up := follow_up_id(step_id)) in known:
-                ordered[follow_up] = known[follow_up]
+            ordered |= children.get(step_id, {})
         gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
         self.checkpoint.steps = gone | ordered
         self._gone = set(gone)
         self.checkpoint.shipped |= program.shipped
 
-    def add_follow_up(self, step_id: str, record: StepRecord) -> None:
-        steps = list(self.checkpoint.steps.items())
-        if follow_up_id(step_id) not in self.checkpoint.steps:
-            steps.insert(list(self.checkpoint.steps).index(step_id) + 1, (follow_up_id(step_id), record))
+    def add_child(self, child: Task) -> None:
+        """Give a record to a step that the runner adds. Its id is its parent's, a dot, and more."""
+        parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
+        if child.id not in self.checkpoint.steps:
+            last = max(index for index, (key, _) in enumerate(steps) if key.partition(".")[0] == parent)
+            steps.insert(last + 1, (child.id, StepRecord(name=child.name, uses=child.uses)))
             self.checkpoint.steps = dict(steps)
 
     def skip(self, step_id: str, summary: str) -> None:
@@ -121,8 +132,3 @@ class Journal:
         if self._writes:
             self.checkpoint.updated_at = datetime.now(UTC).isoformat(timespec="seconds")
             self._version = self.store.write(self.checkpoint.model_dump_json(indent=1).encode(), self._version)
-
-
-def follow_up_id(step_id: str) -> str:
-    """The id of the state write that follows an edit step. Ids in a playbook hold no dot."""
-    return f"{step_id}.apply"

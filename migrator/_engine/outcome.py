@@ -8,8 +8,9 @@ from migrator._engine.context import Context
 from migrator._engine.observations import Deferred, Done, Needed
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
-from migrator._report.model import Blocker, Event, Report, StepReport, StepStatus, furthest
+from migrator._report.model import Blocker, Change, Event, Report, RunbookEntry, StepReport, StepStatus, furthest
 from migrator._secrets import Secrets
+from migrator._words import count
 
 
 class Outcome:
@@ -57,9 +58,15 @@ class Outcome:
     def begin(self, task: Task) -> StepReport:
         self._worked = True
         self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
-        self._entries[task.id] = StepReport(task.id, task.name, task.uses, "running")
+        # A repair's step may take several turns.
+        made = self._entries[task.id].changes if task.id in self._entries else []
+        self._entries[task.id] = StepReport(task.id, task.name, task.uses, "running", changes=made)
         self._emit(task.id, task.name, "running")
         return self._entries[task.id]
+
+    def resume(self, task: Task) -> None:
+        """A step goes on after its repair."""
+        self._checkpoint.stopped_at = task.id
 
     def end(self, entry: StepReport, found: Done | Needed, applied: bool) -> None:
         entry.notes = list(found.notes)
@@ -103,9 +110,18 @@ class Outcome:
             self._checkpoint.status, self._checkpoint.stopped_at = self._report.status, task.id
             if error.exit_code == INTERRUPTED:
                 self._checkpoint.status = "interrupted"
+            else:
+                self._end_repairs(task.id.partition(".repair")[0])
             self._save()
             # Nothing that follows a stop is recorded.
             self._context.journal.close()
+
+    def _end_repairs(self, step_id: str) -> None:
+        """The count of repairs outlives a kill. But whoever runs again after reading a failure means to try anew."""
+        record = self._checkpoint.steps[step_id]
+        record.repairs = {}
+        if record.repairing:
+            record.status = self._entries[step_id].status = "failed"
 
     def interrupt(self) -> None:
         error = PausedError("interrupted", "Run the same command again to carry on.")
@@ -123,10 +139,23 @@ class Outcome:
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
         report.warnings = list(dict.fromkeys(report.warnings))
+        if report.mode == "plan":
+            self._look_ahead()
         report.files = self._context.editor.changes()
         report.verdict = furthest(change.reach for entry in report.steps for change in entry.changes)
         redacted: Report = _redacted(report, self._context.secrets)
         return redacted
+
+    def _look_ahead(self) -> None:
+        """Add what could follow a failure: each step's repairs, and its note."""
+        entries = {entry.id: entry for entry in self._report.steps}
+        for task in self._context.program.tasks:
+            entry = entries[task.id]
+            if task.note and entry.status != "skipped":
+                self._report.runbook.append(RunbookEntry(task.id, task.name, task.note))
+            for repair in task.repairs if entry.status in ("planned", "deferred") else ():
+                because = f"a repair after a failure, up to {count(repair.attempts, 'time')}"
+                entry.changes += [Change("may run", each.name, each.kind.reach, because) for each in repair.tasks]
 
     def _finish(self, results: Results) -> None:
         try:

@@ -27,7 +27,20 @@ class Retry:
     attempts: int = 1
     delay: float = 0
     backoff: float = 1
-    when: str = ""
+    # Regular expressions, of which a failure must match one. Without any, every failure does.
+    when: Sequence[str] = ()
+    # No attempt starts later than this many seconds after the first.
+    deadline: float | None = None
+
+
+@dataclass(frozen=True)
+class Repair:
+    """Steps to take after a failure that matches `when`, before the failed step is tried again."""
+
+    name: str
+    when: Sequence[str]
+    attempts: int
+    tasks: Sequence["Task"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,9 @@ class Task:
     retry: Retry = field(default_factory=Retry)
     timeout: float | None = None
     note: str = ""
+    repairs: Sequence[Repair] = ()
+    # Whether it is observed again, though finished, each time that the unfinished run resumes.
+    recheck: bool = False
 
 
 @dataclass(frozen=True)

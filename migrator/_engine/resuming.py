@@ -12,7 +12,7 @@ def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_fi
     """Whether a finished step is still the step that finished. One that cannot be taken again is refused."""
     if record.inputs_hash == fingerprint(step, run):
         return True
-    if run_finished or record.went_beyond_files:
+    if run_finished or (record.went_beyond_files and not task.recheck):
         raise BlockedError(
             f'"{task.id}" has already finished, with other inputs than it has now',
             "Put its inputs back. For new work, add a step with a new `id`, or give the playbook a new `name`.",

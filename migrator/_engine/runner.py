@@ -7,11 +7,12 @@ from typing import Any
 
 from migrator._engine import resuming
 from migrator._engine.attempt import Attempt, as_failure, observe
-from migrator._engine.checkpoint import StepRecord, follow_up_id
+from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
 from migrator._engine.observations import Blocked, Deferred, Done
 from migrator._engine.outcome import Outcome
-from migrator._engine.program import NotKnownYet, Outputs, Task
+from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
+from migrator._engine.recovery import Recovery
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
 from migrator._errors import AwaitingMerge, BlockedError, MigratorError, PausedError
 from migrator._report.model import Change, Event, Reach, Report, StepReport
@@ -102,6 +103,8 @@ class Runner:
             record.status = "pending"
         if record.status != "done":
             return record.status != "skipped"
+        if task.recheck and self._context.mode != "prepare":
+            return not self._was_finished
         return not self._was_finished and resuming.must_look_again(self._journal, task, self._changed_something)
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
@@ -119,9 +122,8 @@ class Runner:
             if explicit and batch == explicit._batch():
                 return
             name, kind = "Write the edits into the state", type(writer)
-            task = replace(self._tasks[origin], id=follow_up_id(origin), name=name, uses=writer.uses, kind=kind)
-            self._journal.add_follow_up(origin, StepRecord(name=name, uses=writer.uses))
-            self._stages[task.id] = self._stages[origin]
+            task = replace(self._tasks[origin], id=f"{origin}.apply", name=name, uses=writer.uses, kind=kind)
+            self._journal.add_child(task)
             self._focus(task)
             if self._record(task).status == "skipped":
                 self._take_as_finished(task)
@@ -138,10 +140,11 @@ class Runner:
         try:
             if not record.finished:
                 self._check_guards(task)
-            found = attempt.make()
+            found = Recovery(task, self._context, lambda repair: self._repair(task, repair)).around(attempt.make)
         except (BlockedError, PausedError, NotKnownYet) as error:
             self._handle_stop(task, step, entry, error)
             return
+        record.repairs = {}
         if isinstance(found, Deferred):
             self._defer(task, entry, found)
             return
@@ -152,6 +155,23 @@ class Runner:
             self._withhold(task, record.outputs)
         self._outcome.end(entry, found, attempt.applied)
 
+    def _repair(self, failed: Task, repair: Repair) -> None:
+        for task in repair.tasks:
+            child = replace(task, id=f"{failed.id}.{task.id}", note=" ".join(filter(None, [task.note, failed.note])))
+            self._journal.add_child(child)
+            self._focus(child)
+            if not child.enabled(self._results):
+                self._results[child.id] = Outputs(state="unneeded")
+                self._outcome.not_needed(child)
+            elif self._record(child).finished:
+                self._take_as_finished(child)
+            else:
+                self._perform(child, child.build(self._results))
+            # Later steps of the repair know this one by the id that it has in the playbook.
+            self._results[task.id] = self._results[child.id]
+        self._focus(failed)
+        self._outcome.resume(failed)
+
     def _withhold(self, task: Task, known: dict[str, Any] | None = None) -> None:
         self._met_unfinished = True
         self._context.withheld = self._context.withheld or task.id
@@ -160,6 +180,9 @@ class Runner:
     def _left_to_the_run(self, task: Task, step: Step) -> bool:
         if isinstance(step, Boundary):
             if self._met_unfinished:
+                with as_failure(self._run):
+                    if request := step._in_the_same_pull_request(self._run):
+                        self._outcome.warn(request)
                 raise _StageEnded
         elif isinstance(step, StateWriter) or (isinstance(step, Check) and not self._guards_an_edit(task)):
             self._withhold(task)
@@ -232,7 +255,7 @@ class Runner:
 
     def _focus(self, task: Task) -> None:
         self._context.step_id, self._context.deadline = task.id, None
-        self._context.stage = lambda: list(filter(self._may_run, self._stages[task.id]))
+        self._context.stage = lambda: list(filter(self._may_run, self._stages[task.id.partition(".")[0]]))
         self._outcome.focus(task)
 
     def _may_run(self, step_id: str) -> bool:

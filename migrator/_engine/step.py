@@ -95,6 +95,10 @@ class Boundary(Step):
 
     reach = Reach.NOTHING
 
+    def _in_the_same_pull_request(self, run: Run) -> str:
+        """What this pause will ask for that belongs with the stage's edits."""
+        return ""
+
 
 def fingerprint(step: Step, run: Run) -> str:
     """A hash of the inputs that is the same on any machine, and that no secret goes into."""

@@ -92,13 +92,14 @@ def replace_block(block: Block, lines: Sequence[str]) -> None:
 
 
 def add_after(block: Block, lines: Sequence[str]) -> None:
-    """Add a top-level block below this one, past any comment on its last line."""
+    """Add a block below this one, past any comment on its last line."""
     document = block.document
+    text = _indented(lines, document.indent_at(block.node.start_byte), indent_unit(document))
     rest = re.compile(rb"(?:[ \t]|/\*.*?\*/)*(?:(?:#|//)[^\r\n]*)?", re.DOTALL).match(
         document.text, block.node.end_byte
     )
     assert rest
-    document.splice(rest.end(), rest.end(), "\n\n" + _indented(lines, "", indent_unit(document)).rstrip("\n"))
+    document.splice(rest.end(), rest.end(), "\n\n" + text.rstrip("\n"))
 
 
 def append_block(document: Document, lines: Sequence[str]) -> None:
@@ -113,6 +114,18 @@ def append_block(document: Document, lines: Sequence[str]) -> None:
 
 def remove_block(block: Block) -> None:
     _remove(block.document, block.node.start_byte, block.node.end_byte)
+
+
+def remove_nested(block: Block) -> None:
+    """Take out a block with the blank line that `add_after` or `add_lines` put above it."""
+    document, start = block.document, block.node.start_byte
+    if document.starts_line(start) and _after_blank_line(document, document.line_start(start)):
+        start = len(document.text[: document.line_start(start)].removesuffix(b"\n").removesuffix(b"\r"))
+        rest = re.compile(rb"[ \t]*\r?\n").match(document.text, block.node.end_byte)
+        if rest:
+            document.splice(start, rest.end(), "")
+            return
+    remove_block(block)
 
 
 def remove_item(document: Document, item: Node) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from migrator._engine.program import Guard, NotKnownYet, Program, Results, Retry, Task
-from migrator._engine.step import Check, Step
+from migrator._engine.program import Guard, NotKnownYet, Program, Repair, Results, Retry, Task
+from migrator._engine.step import Boundary, Check, EditStep, Step
 from migrator._errors import PlaybookError
 from migrator._playbook.building import Builder
 from migrator._playbook.document import Document
@@ -36,6 +36,9 @@ class _Inherited:
     note: str = ""
     strict: bool = True
     callers: tuple[str, ...] = ()
+    repairs: tuple[Repair, ...] = ()
+    recheck: bool = False
+    in_repair: bool = False
 
 
 def expand(
@@ -114,8 +117,13 @@ class _Expansion:
                 self.secret_values.append(value)
                 self.secrets.declare(value)
         inherited = replace(inherited, callers=(*inherited.callers, document.identity))
-        taken = {spec.id for spec in document.spec.steps if spec.id}
-        for spec, written in zip(document.spec.steps, document.raw["steps"], strict=True):
+        yield from self._steps(scope, document.spec.steps, document.raw["steps"], inherited)
+        scope.outputs(View(strict=inherited.strict))
+
+    def _steps(self, scope: Scope, specs: list[StepSpec], raw: list[Any], inherited: _Inherited) -> Iterator[Task]:
+        document = scope.document
+        taken = {spec.id for spec in specs if spec.id}
+        for spec, written in zip(specs, raw, strict=True):
             with pointing_at(written["uses"], written):
                 target = self.finder.find(written["uses"], document.folder)
                 step_id = spec.id or _free_id(written["uses"], target, taken)
@@ -131,7 +139,6 @@ class _Expansion:
                 else:
                     task = scope.steps[step_id] = self._task(scope, spec, written, target, own)
                     yield task
-        scope.outputs(View(strict=inherited.strict))
 
     def _own_terms(
         self, scope: Scope, spec: StepSpec, written: dict[str, Any], inherited: _Inherited, step_id: str
@@ -159,14 +166,29 @@ class _Expansion:
         if limits:
             own = replace(own, limits=own.limits.model_copy(update={key: getattr(limits, key) for key in named}))
         note = " ".join(filter(None, [spec.on_failure.note if spec.on_failure else "", own.note]))
-        return replace(own, note=note)
+        repairs = (*self._repairs(scope, spec, written, own), *own.repairs)
+        return replace(own, note=note, repairs=repairs, recheck=own.recheck or spec.recheck)
+
+    def _repairs(self, scope: Scope, spec: StepSpec, written: dict[str, Any], own: _Inherited) -> Iterator[Repair]:
+        for index, repair in enumerate(spec.on_failure.repairs if spec.on_failure else ()):
+            if own.in_repair:
+                raise PlaybookError("a repair's step cannot have repairs of its own", "Give it `retry` instead.")
+            number = len(own.repairs) + index + 1
+            name = "repair" if number == 1 else f"repair-{number}"
+            terms = _Inherited(f"{name}/", strict=own.strict, callers=own.callers, in_repair=True)
+            steps = written["on_failure"]["repairs"][index]["steps"]
+            tasks = list(self._steps(replace(scope, steps=dict(scope.steps)), repair.steps, steps, terms))
+            yield Repair(name, repair.when, repair.attempts, tasks)
 
     def _task(self, scope: Scope, spec: StepSpec, written: dict[str, Any], kind: type[Step], own: _Inherited) -> Task:
         self._count += 1
         if self._count > _MOST_STEPS:
             raise PlaybookError(f"the playbook expands to over {_MOST_STEPS} steps", "Give steps lists, or split it.")
         builder, uses = Builder(self.finder, scope), kind.uses or kind.__name__
+        if own.in_repair and issubclass(kind, EditStep | Boundary):
+            raise PlaybookError(f"{uses} edits files or pauses, which a repair may not", "Make it a step of its own.")
         builder.step(kind, written, View(strict=own.strict))
+        retry = own.limits.retry
 
         def build(results: Results) -> Step:
             step = builder.step(kind, written, View(results))
@@ -190,9 +212,11 @@ class _Expansion:
             locate=locate,
             written_hash=_written_hash(uses, written.get("with")),
             guards=own.guards,
-            retry=Retry(**own.limits.retry.model_dump()) if own.limits.retry else Retry(),
+            retry=Retry(**retry.model_dump()) if retry else Retry(),
             timeout=own.limits.timeout,
             note=own.note,
+            repairs=own.repairs,
+            recheck=own.recheck,
         )
 
 

@@ -26,6 +26,7 @@ class Use:
     retry: int | Mapping[str, Any] | None = None
     timeout: float | str | None = None
     on_failure: Mapping[str, Any] | None = None
+    recheck: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from migrator._steps.inputs import Duration, OneOrMany, Text
+from migrator._steps.inputs import Duration, OneOrMany, Patterns, Text
 
+_MOST_ATTEMPTS = 1000
 InputType = Literal["string", "number", "boolean", "list", "map"]
 
 
 def _checked_id(text: str) -> str:
     if not re.fullmatch(r"[^\W\d][\w-]*", text):
         raise ValueError("it must start with a letter, and hold only letters, digits, - and _")
-    return text
-
-
-def _checked_pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"it is not a regular expression: {error}") from None
     return text
 
 
@@ -49,15 +42,18 @@ class InputSpec(Shape):
 
 
 class RetrySpec(Shape):
-    attempts: int = Field(default=3, ge=1, le=1000)
+    attempts: int = Field(default=3, ge=1, le=_MOST_ATTEMPTS)
     delay: Duration = 1
     backoff: float = Field(default=1, ge=1, le=10)
-    when: Annotated[Text, AfterValidator(_checked_pattern)] = ""
+    when: Patterns = []
+    deadline: Duration | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _bare_count(cls, given: Any) -> Any:
-        return given if isinstance(given, dict) else {"attempts": given}
+        if not isinstance(given, dict):
+            return {"attempts": given}
+        return given if given.get("deadline") is None else {"attempts": _MOST_ATTEMPTS, **given}
 
 
 class Limits(Shape):
@@ -65,8 +61,15 @@ class Limits(Shape):
     timeout: Duration | None = None
 
 
+class RepairSpec(Shape):
+    when: Patterns = []
+    steps: list["StepSpec"] = Field(min_length=1)
+    attempts: int = Field(default=3, ge=1, le=100)
+
+
 class FailureSpec(Shape):
     note: Text = ""
+    repairs: list[RepairSpec] = []
 
 
 class CheckSpec(Shape):
@@ -81,6 +84,7 @@ class StepSpec(CheckSpec):
     requires: OneOrMany[Any] = []
     retry: Any = None
     timeout: Any = None
+    recheck: bool = False
     on_failure: FailureSpec | None = None
 
 

@@ -39,6 +39,10 @@ def _sections(report: Report) -> Iterator[str]:
         yield f"<details><summary>{file.action} <code>{path}</code></summary>"
         yield fenced(file.diff, "diff")
         yield "</details>"
+    if report.runbook:
+        yield f"### {phrases.RUNBOOK}"
+        rows = [[f"{text(entry.name)}<br><sub>{text(entry.step)}</sub>", text(entry.note)] for entry in report.runbook]
+        yield table(["Step", "What is true, and what to do"], rows)
     if report.next_command:
         yield "### Next"
         yield fenced(report.next_command, "sh")

@@ -55,6 +55,15 @@ class Blocker:
 
 
 @dataclass(frozen=True)
+class RunbookEntry:
+    """What is true if the run stops at a step, and what to do."""
+
+    step: str
+    name: str
+    note: str
+
+
+@dataclass(frozen=True)
 class FileChange:
     """An edit to one file. The diff counts removed lines and does not show them, since they may hold secrets."""
 
@@ -92,6 +101,8 @@ class Report:
     files: list[FileChange] = field(default_factory=list)
     outputs: dict[str, Any] = field(default_factory=dict)
     next_command: str = ""
+    # Only a dry run has one.
+    runbook: list[RunbookEntry] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

@@ -8,6 +8,7 @@ _REACHES = {
     Reach.STATE: "state, but nothing live",
     Reach.CLOUD: "live infrastructure",
 }
+RUNBOOK = "Runbook: if the run stops at a step"
 SYMBOLS: dict[StepStatus, str] = {
     "pending": "·",
     "running": "…",
@@ -46,7 +47,13 @@ def cause(blocker: Blocker) -> str:
 
 def change_line(change: Change, deferred: bool) -> str:
     because = f"  ({change.because})" if change.because else ""
+    deferred = deferred and not change.action.startswith("may ")
     return f"{'at most: ' if deferred else ''}{change.action}  {change.target}{because}"
+
+
+def described(change: Change) -> str:
+    """A line of a blocker's details."""
+    return f"{change.action:<8} {change.target}" + (f"  ({change.because})" if change.because else "")
 
 
 def files_heading(report: Report) -> str:

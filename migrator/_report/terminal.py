@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from migrator._report import phrases
@@ -45,17 +44,18 @@ def print_report(console: Console, report: Report, diffs: bool = False) -> None:
             say(console, line)
     if report.owners:
         say(console)
-        table = Table("Owners", "before", "after", box=None, pad_edge=False)
-        for column in table.columns:
-            column.overflow = "fold"
-        for owner in report.owners:
-            table.add_row(*(Text(printable(cell)) for cell in (f"  {owner.subject}", owner.before, owner.after)))
-        console.print(table)
+        say(console, "Owners, before and after", "bold")
+    for owner in report.owners:
+        say(console, f"{owner.subject}: {owner.before} → {owner.after}", indent=2)
     if report.warnings:
         say(console, "\nWarnings", "bold")
     for warning in report.warnings:
         say(console, f"! {warning}", "yellow", indent=2)
     _print_steps(console, report.steps)
+    if report.runbook:
+        say(console, f"\n{phrases.RUNBOOK}", "bold")
+    for entry in report.runbook:
+        say(console, f"{entry.step}: {entry.note}", "dim", indent=2)
     if report.files:
         folded = "" if diffs else " (--diff shows the edits)"
         say(console, f"\n{phrases.files_heading(report)}{folded}", "bold")

@@ -4,7 +4,9 @@ import math
 import re
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
+
+from migrator._tools.iam import IAM_LAG
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h)\s*"
@@ -18,6 +20,11 @@ def as_text(value: Any) -> Any:
     return getattr(value, "text", str(value)) if isinstance(value, int | float) else value
 
 
+def fits(pattern: str, text: str) -> bool:
+    """Only `*` and `?` are wild."""
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), text))
+
+
 def _as_seconds(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(f"(?:{_PART})+", value):
         return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))
@@ -28,6 +35,14 @@ def _as_seconds(value: Any) -> Any:
     return value
 
 
+def _checked_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression: {error}") from None
+    return IAM_LAG if text == "iam-lag" else text
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -35,3 +50,5 @@ def _as_list(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(as_text)]
 Duration = Annotated[float, BeforeValidator(_as_seconds)]
 OneOrMany = Annotated[list[Item], BeforeValidator(_as_list)]
+# Regular expressions for error messages, or the name of a known one.
+Patterns = OneOrMany[Annotated[Text, AfterValidator(_checked_pattern)]]

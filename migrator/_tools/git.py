@@ -81,6 +81,13 @@ class Repository:
         only_theirs = [Path(name) for name in theirs if name not in inside and Path(name).parent == Path(prefix)]
         return different + [folder / path.name for path in only_theirs if belongs(path)]
 
+    def differing_below(self, branch: Branch, folder: Path) -> list[Path]:
+        """What is otherwise on the branch, at any depth. A file that git has never been told of does not count."""
+        place = f":(literal){relative(folder.resolve(), self._top)}"
+        command = ("diff", "--name-only", "--no-renames", "-z", branch.commit) if branch.commit else ("ls-files", "-z")
+        names = filter(None, self._must(*command, "--", place).split("\0"))
+        return [folder / relative(self._top / name, folder.resolve()) for name in names]
+
     def _blobs(self, branch: Branch, paths: Sequence[str]) -> dict[str, str]:
         listed = self._must("ls-tree", "-z", branch.commit, "--", *paths) if branch.commit else ""
         return {name: blob for blob, name in re.findall(r"\d+ blob (\w+)\t([^\0]+)", listed)}

@@ -6,16 +6,18 @@ by which the next run knows to wait for it.
 
 import fcntl
 import itertools
+import json
 import os
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from migrator._errors import BlockedError, StepFailed
 from migrator._files import create_private
@@ -65,19 +67,27 @@ class Processes:
         log_output: bool = True,
         on_line: Callable[[str], None] | None = None,
         stops_own_children: bool = False,
+        stop_with: signal.Signals = signal.SIGTERM,
+        given: bytes | None = None,
     ) -> Finished:
         """Run to the end. Output that is data, such as a state, is not logged but goes with the scratch folder."""
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{label}"
         stdout, stderr = (self._logs if log_output else self.scratch) / f"{name}.out", self._logs / f"{name}.err"
         marker = self.scratch / f"{name}.child"
-        with create_private(stdout) as out, create_private(stderr) as err, create_private(marker) as held:
+        stdin = Path(os.devnull) if given is None else self.private_file("input", given)
+        with (
+            stdin.open("rb") as source,
+            create_private(stdout) as out,
+            create_private(stderr) as err,
+            create_private(marker) as held,
+        ):
             fcntl.flock(held, fcntl.LOCK_EX)
             try:
                 child = subprocess.Popen(
                     command,
                     cwd=folder,
                     env=environment,
-                    stdin=subprocess.DEVNULL,
+                    stdin=source,
                     stdout=out,
                     stderr=err,
                     start_new_session=True,
@@ -90,7 +100,7 @@ class Processes:
         try:
             self._follow(child, stdout, on_line)
         except BaseException:
-            _stop(child, whole_group=not stops_own_children)
+            _stop(child, stop_with, whole_group=not stops_own_children)
             raise
         finally:
             if child.returncode is not None:
@@ -114,12 +124,12 @@ class Processes:
                     )
 
 
-def _stop(child: subprocess.Popen[bytes], whole_group: bool) -> None:
+def _stop(child: subprocess.Popen[bytes], request: signal.Signals, whole_group: bool) -> None:
     """Ask once, so that the program can save its state, and give it time."""
     if child.poll() is not None:
         return
     with suppress(ProcessLookupError):
-        (os.killpg if whole_group else os.kill)(child.pid, signal.SIGTERM)
+        (os.killpg if whole_group else os.kill)(child.pid, request)
     try:
         # A program that stops its own children is one that holds a state: killing it would lose that.
         child.wait(_GRACE if whole_group else None)
@@ -154,3 +164,14 @@ def _exists(pid: str) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
+
+
+def json_lines(text: str) -> Iterator[dict[str, Any]]:
+    """The objects of a program's stream of messages, without any other line."""
+    for line in text.splitlines():
+        try:
+            message = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(message, dict):
+            yield message

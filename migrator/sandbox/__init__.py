@@ -1,5 +1,6 @@
-"""A local cloud for the demo and for tests: moto on a loopback port, and the real Terraform."""
+"""A local cloud for the demo and for tests: moto on a loopback port, and the real Terraform and Pulumi."""
 
-from migrator.sandbox._sandbox import Request, Sandbox
+from migrator.sandbox._requests import Request
+from migrator.sandbox._sandbox import Sandbox
 
 __all__ = ["Request", "Sandbox"]

@@ -1,93 +1,49 @@
-"""`migrate demo`: builds the example estate on the sandbox, shows its conflict, and hands the service over."""
+"""`migrate demo`: builds a shipped playbook's example on the sandbox, shows its conflict, and hands it over."""
 
 import itertools
-import re
-import shlex
-import subprocess
 import sys
 from pathlib import Path
 
-from migrator._errors import INTERRUPTED, MigratorError, PlaybookError, StepFailed
-from migrator.sandbox._ecs_example import CLUSTER, SERVICE, build_conflict, copy_example
+from migrator._errors import INTERRUPTED, MigratorError, PlaybookError
+from migrator._words import did_you_mean
+from migrator.sandbox import _ecs_story, _group_story
 from migrator.sandbox._sandbox import Sandbox
+from migrator.sandbox._telling import heading
+
+_STORIES = {"ecs-to-ecspresso": _ecs_story.tell, "security-group-to-terraform": _group_story.tell}
 
 
-def tell(folder: Path) -> None:
-    _heading("Starting a mock AWS. The first time, this downloads Terraform and its AWS provider (350 MB)")
+def tell(name: str, chosen_folder: str) -> None:
+    """Without a name, every story; each then has a folder of its own inside the demo's."""
+    if name and name not in _STORIES:
+        raise PlaybookError(f"there is no demo called {name}", did_you_mean(name, _STORIES, "demos"))
+    top = _folder(chosen_folder)
+    sights: dict[Path, str] = {}
+    heading("Starting a mock AWS. The first time, this downloads Terraform, its AWS provider and Pulumi")
     with Sandbox() as sandbox:
-        _heading(f"Building the example in {folder}: Terraform applies, then two deploys and autoscaling follow")
-        copy_example(folder)
-        build_conflict(sandbox, folder)
-        before = _live(sandbox)
-        print(f"ECS runs {before}.")
-
-        _heading("The conflict: a plain `terraform plan` would roll production back")
-        _plan(sandbox, folder, expected_code=2)
-
-        _heading("The rehearsal, which writes nothing")
-        _migrate(sandbox, folder, "plan", "playbook.yaml", "--report", "reports/plan.md")
-
-        _heading("The handover")
-        _migrate(
-            sandbox,
-            folder,
-            "run",
-            "playbook.yaml",
-            "--yes",
-            "--report",
-            "reports/run.md",
-            "--report",
-            "reports/run.json",
-        )
-
-        _heading("The same plain `terraform plan`, afterwards")
-        _plan(sandbox, folder, expected_code=0)
-        if _live(sandbox) != before:
-            raise StepFailed(f"the service changed, and now runs {_live(sandbox)}")
-        print(f"ECS still runs {before}.")
-    _heading("Where to look")
-    print(f"Reports:            {folder / 'reports'}")
-    print(f"Terraform's code:   {folder / 'infra' / 'orders.tf'}")
-    print(f"ecspresso's files:  {folder / 'deploy' / 'orders'}")
+        for each in [name] if name else _STORIES:
+            folder = top if name else top / each
+            sandbox.reset()
+            sights |= {folder / path: what for path, what in _STORIES[each](sandbox, folder).items()}
+    heading("Where to look")
+    for path, what in sights.items():
+        print(f"{what + ':':<28}{path}")
 
 
-def _heading(text: str) -> None:
-    print(f"\n=== {text}\n", flush=True)
-
-
-def _live(sandbox: Sandbox) -> str:
-    service = sandbox.client("ecs").describe_services(cluster=CLUSTER, services=[SERVICE])["services"][0]
-    return f"revision {service['taskDefinition'].rpartition(':')[2]} with {service['desiredCount']} tasks"
-
-
-def _plan(sandbox: Sandbox, folder: Path, expected_code: int) -> None:
-    plan = sandbox.terraform(folder / "infra", "plan", "-detailed-exitcode", check=False)
-    for line in plan.stdout.splitlines():
-        if re.match(r"\s*(~ |# \S+ will|Plan:|No changes)", line) and "update in-place" not in line:
-            print(re.sub(r"arn:[^\"]*/", "", line))
-    if plan.returncode != expected_code:
-        raise StepFailed(f"terraform plan ended with code {plan.returncode}", details=plan.stderr.splitlines())
-
-
-def _migrate(sandbox: Sandbox, folder: Path, *arguments: str) -> None:
-    print(f"$ migrate {shlex.join(arguments)}", flush=True)
-    if code := subprocess.call([sys.executable, "-m", "migrator", *arguments], cwd=folder, env=sandbox.env):
-        raise StepFailed(f"migrate {arguments[0]} ended with code {code}")
-
-
-def _folder(arguments: list[str]) -> Path:
-    if not arguments:
+def _folder(chosen: str) -> Path:
+    if not chosen:
         names = itertools.chain(["migrator-demo"], (f"migrator-demo-{number}" for number in itertools.count(2)))
         return next(Path(name) for name in names if not Path(name).exists())
-    chosen = Path(arguments[0])
-    if chosen.exists() and (not chosen.is_dir() or any(chosen.iterdir())):
-        raise PlaybookError(f"{chosen} is not an empty folder", "Give the demo a new one.")
-    return chosen
+    folder = Path(chosen)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise PlaybookError(f"{folder} is not an empty folder", "Give the demo a new one.")
+    return folder
 
 
 def main() -> None:
+    name, folder = [*sys.argv[1:], "", ""][:2]
     try:
-        tell(_folder(sys.argv[1:]))
+        tell(name, folder)
     except MigratorError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

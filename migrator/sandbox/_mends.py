@@ -1,4 +1,4 @@
-"""Closes the gaps between moto and real ECS that Terraform and ecspresso fall into."""
+"""Closes the gaps between moto and real ECS that Terraform and ecspresso fall into, and installs the other mends."""
 
 import json
 import time
@@ -8,8 +8,13 @@ from typing import Any
 from moto.applicationautoscaling.responses import ApplicationAutoScalingResponse
 from moto.core.responses import ActionResult
 from moto.core.utils import camelcase_to_underscores, utcnow
+from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
+from moto.ec2.responses.security_groups import SecurityGroups
 from moto.ecs.models import EC2ContainerServiceBackend, ecs_backends
 from moto.ecs.responses import EC2ContainerServiceResponse
+from moto.iam.responses import IamResponse
+
+from migrator.sandbox import _group_mends, _iam
 
 _SERVICE_DEFAULTS: dict[str, Any] = {
     "availabilityZoneRebalancing": "DISABLED",
@@ -55,11 +60,19 @@ def mend_moto() -> None:
         (EC2ContainerServiceResponse, "list_task_definitions", _list_task_definitions),
         (EC2ContainerServiceBackend, "describe_task_definition", _describe_task_definition),
         (ApplicationAutoScalingResponse, "register_scalable_target", _register_scalable_target),
+        (SecurityGroupBackend, "_delete_security_group", _group_mends.delete_unless_in_use),
     ):
         setattr(owner, name, _around(getattr(owner, name), mend))
     for method in (list_tags_for_resource, tag_resource, untag_resource):
         setattr(ApplicationAutoScalingResponse, method.__name__, method)
-    setattr(EC2ContainerServiceResponse, "list_service_deployments", _no_service_deployments)  # noqa: B010
+    for kind, name, member in (
+        (EC2ContainerServiceResponse, "list_service_deployments", _no_service_deployments),
+        (SecurityGroups, "describe_security_group_references", _group_mends.no_references_from_peers),
+        (IamResponse, "simulate_principal_policy", _iam.simulate_principal_policy),
+        (SecurityGroupRule, "description", property(_group_mends.description)),
+        (SecurityGroupRule, "__eq__", _group_mends.same_rule),
+    ):
+        setattr(kind, name, member)
 
 
 def _around(original: Callable[..., Any], mend: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,12 @@ from pathlib import Path
 
 from migrator._errors import BlockedError
 
-PACKAGES = ("terraform >=1.15,<1.16", "terraform-provider-aws >=6.46,<7")
+PACKAGES = (
+    "terraform >=1.15,<1.16",
+    "terraform-provider-aws >=6.46,<7",
+    "pulumi-core >=3.125,<4",
+    "pulumi-sdk-python >=3.125,<4",
+)
 
 
 def cache_folder() -> Path:
@@ -35,7 +40,7 @@ def install_programs() -> Path:
             installer = subprocess.run(command, capture_output=True, text=True, check=False)
             if not complete.exists():
                 raise BlockedError(
-                    "could not install Terraform and the AWS provider from conda-forge",
+                    "could not install Terraform, its AWS provider and Pulumi from conda-forge",
                     f"Check the network, and that {cache} has 2 GB free. MIGRATOR_CACHE chooses another folder.",
                     details=installer.stderr.splitlines()[-3:],
                 )
@@ -48,7 +53,9 @@ async def _install(prefix: Path) -> None:
     downloads = prefix.parent / "downloads"
     gateway = Gateway(cache_dir=downloads)
     records = await solve(["conda-forge"], PACKAGES, gateway=gateway, virtual_packages=VirtualPackage.detect())
-    await install(records, prefix, cache_dir=downloads, show_progress=False)
+    # The programs are self-contained. Their dependencies would only bring a second Python.
+    named = [each for each in records if each.name.normalized in {package.split()[0] for package in PACKAGES}]
+    await install(named, prefix, cache_dir=downloads, show_progress=False)
     (prefix / ".complete").touch()
 
 

@@ -1,44 +1,35 @@
 """Starts the local cloud, and gives programs an environment that reaches nothing else."""
 
+import importlib.metadata
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import urllib.request
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from migrator._errors import BlockedError, StepFailed
+from migrator.sandbox import _faults
 from migrator.sandbox._programs import install_programs
+from migrator.sandbox._requests import Request
 
 REGION = "us-east-1"
 _KEY = "sandbox-access-key"
 _CALLERS_SETTINGS = ("AWS_", "TF_", "ECSPRESSO_", "PULUMI_", "KUBE", "MOTO_")
-_READS = ("Describe", "List", "Get", "BatchGet", "AssumeRole", "GET", "HEAD")
-
-
-@dataclass(frozen=True)
-class Request:
-    """One call that reached the sandbox. For S3 the operation is the HTTP method."""
-
-    service: str
-    operation: str
-    path: str
-
-    @property
-    def writes(self) -> bool:
-        return not self.operation.startswith(_READS)
+_PULUMI_PROGRAMS = ("pulumi", "pulumi-language-python", "pulumi-language-python-exec")
 
 
 class Sandbox:
-    """A mock AWS account and the real Terraform. Use it in a `with` block."""
+    """A mock AWS account and the real Terraform and Pulumi. Use it in a `with` block."""
 
     def __enter__(self) -> Self:
-        if not all(importlib.util.find_spec(name) for name in ("moto", "rattler", "flask")):
+        if not all(importlib.util.find_spec(name) for name in ("moto", "rattler", "flask", "pulumi_aws")):
             raise BlockedError(
                 "the sandbox needs the `sandbox` extra", "In a clone of migrator, run: pip install '.[sandbox]'"
             )
@@ -48,7 +39,11 @@ class Sandbox:
         self._log.touch()
         (self._home / "empty").touch()
         (self._home / "bin").mkdir()
-        (self._home / "bin" / "terraform").symlink_to(self._programs / "bin" / "terraform")
+        for name in ("terraform", *_PULUMI_PROGRAMS):
+            (self._home / "bin" / name).symlink_to(self._programs / "bin" / name)
+        self._faults = self._home / "faults.json"
+        self._install_pulumi_provider()
+        self._start_afresh()
         mirror = json.dumps(str(self._programs / "plugins"))
         (self._home / "terraformrc").write_text(
             f"provider_installation {{\n  filesystem_mirror {{\n    path = {mirror}\n  }}\n}}\n"
@@ -56,11 +51,23 @@ class Sandbox:
         self._start_server()
         return self
 
+    def _install_pulumi_provider(self) -> None:
+        plugins = self._home / "pulumi" / "plugins"
+        plugin = plugins / f"resource-aws-v{importlib.metadata.version('pulumi-aws')}" / "pulumi-resource-aws"
+        plugin.parent.mkdir(parents=True)
+        plugin.write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m migrator.sandbox._provider\n")
+        plugin.chmod(0o755)
+
+    def _start_afresh(self) -> None:
+        _faults.Faults().write(self._faults)
+        shutil.rmtree(self._home / "stacks", ignore_errors=True)
+        (self._home / "stacks").mkdir()
+
     def _start_server(self) -> None:
         errors = self._home / "server.log"
         with errors.open("w") as log:
             self._server = subprocess.Popen(
-                [sys.executable, "-m", "migrator.sandbox._server", str(self._log)],
+                [sys.executable, "-m", "migrator.sandbox._server", str(self._log), str(self._faults)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -108,6 +115,14 @@ class Sandbox:
             "NO_PROXY": "127.0.0.1,localhost",
             "TF_CLI_CONFIG_FILE": str(self._home / "terraformrc"),
             "CHECKPOINT_DISABLE": "1",
+            "PULUMI_HOME": str(self._home / "pulumi"),
+            "PULUMI_BACKEND_URL": f"file://{self._home / 'stacks'}",
+            "PULUMI_CONFIG_PASSPHRASE": "sandbox-passphrase",
+            "PULUMI_PYTHON_CMD": sys.executable,
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            _faults.VARIABLE: str(self._faults),
         }
 
     def client(self, service: str) -> Any:
@@ -129,13 +144,25 @@ class Sandbox:
 
     def terraform(self, folder: Path, *arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
         """Run a plain Terraform command, as a colleague would."""
-        environment = self.env | {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0"}
+        return self._run(["terraform", *arguments], folder, check)
+
+    def pulumi(self, folder: Path, *arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+        """Run a plain Pulumi command, as a colleague would."""
+        return self._run(["pulumi", *arguments], folder, check)
+
+    def _run(self, command: list[str], folder: Path, check: bool) -> subprocess.CompletedProcess[str]:
+        plain = {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
         result = subprocess.run(
-            ["terraform", *arguments], cwd=folder, env=environment, capture_output=True, text=True, check=False
+            command, cwd=folder, env=self.env | plain, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         if check and result.returncode:
-            raise StepFailed(f"terraform {arguments[0]} failed in {folder}", details=result.stderr.splitlines())
+            details = [*result.stdout.splitlines()[-20:], *result.stderr.splitlines()]
+            raise StepFailed(f"{' '.join(command[:2])} failed in {folder}", details=details)
         return result
+
+    def faults(self, **settings: Any) -> None:
+        """Change what goes wrong from now on. Settings that are not given stay as they are."""
+        replace(_faults.Faults.read(self._faults), **settings).write(self._faults)
 
     def requests(self) -> list[Request]:
         """Every AWS call since the start or the last reset, oldest first."""
@@ -146,7 +173,8 @@ class Sandbox:
         self._post("/sandbox/rollouts", outcome)
 
     def reset(self) -> None:
-        """Empty the account and the request log."""
+        """Empty the account, Pulumi's backend and the request log, and end all faults."""
+        self._start_afresh()
         self._post("/moto-api/reset", "")
 
     def _post(self, path: str, body: str) -> None:

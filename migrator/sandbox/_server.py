@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,10 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.test import run_wsgi_app
 from werkzeug.wrappers import Request, Response
 
+from migrator.sandbox._faults import Faults
 from migrator.sandbox._mends import Rollouts, mend_moto
+from migrator.sandbox._requests import Request as Call
+from migrator.sandbox._synthetics import Synthetics, route
 
 
 class Handler(WSGIRequestHandler):
@@ -39,9 +43,11 @@ class Handler(WSGIRequestHandler):
 
 
 class Cloud:
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, faults: Path) -> None:
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._log = log
+        self._faults = partial(Faults.read, faults)
+        self._synthetics = Synthetics(self._faults)
         self._turn = threading.Lock()
         self._replies: dict[str, Response] = {}
 
@@ -62,18 +68,28 @@ class Cloud:
         if request.path == "/moto-api/reset":
             self._replies.clear()
             Rollouts.choose("complete")
+            self._synthetics = Synthetics(self._faults)
             self._log.write_text("")
             return self._forward(request, body)
         # Under load an SDK resends a call. AWS would not do it twice, so neither do we.
         call = request.headers.get("amz-sdk-invocation-id", "")
         if call in self._replies:
             return self._replies[call]
+        described = _describe(request, body)
         with self._log.open("a") as log:
-            print(json.dumps(_describe(request, body)), file=log)
-        response = self._forward(request, body)
+            print(json.dumps(vars(described)), file=log)
+        response = self._serve(described, request, body)
         if call and response.status_code < 300:
             self._replies[call] = response
         return response
+
+    def _serve(self, call: Call, request: Request, body: bytes) -> Response:
+        self._synthetics.catch_up()
+        if call.operation in self._faults().denied:
+            return _denial(call)
+        if call.service == "iam" and call.writes:
+            self._synthetics.iam_written_at = time.monotonic()
+        return self._synthetics.answer(request, body) if call.service == "synthetics" else self._forward(request, body)
 
     def _forward(self, request: Request, body: bytes) -> Response:
         environ = request.environ | {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
@@ -82,20 +98,32 @@ class Cloud:
         return Response(list(chunks), status, headers)
 
 
-def _describe(request: Request, body: bytes) -> dict[str, str]:
+def _denial(call: Call) -> Response:
+    """The refusal in the service's own protocol."""
+    message = f"not authorized to perform {call.service}:{call.operation}"
+    error = f"<Error><Code>AccessDenied</Code><Message>{message}</Message></Error>"
+    if call.service in ("ec2", "iam", "sts", "s3"):
+        wrapped = {"ec2": f"<Response><Errors>{error}</Errors></Response>", "s3": error}
+        return Response(wrapped.get(call.service, f"<ErrorResponse>{error}</ErrorResponse>"), 403)
+    code = "AccessDeniedException"
+    return Response(json.dumps({"__type": code, "message": message}), 403, {"x-amzn-ErrorType": code})
+
+
+def _describe(request: Request, body: bytes) -> Call:
     signed = re.search(r"Credential=[^/]*/[^/]*/[^/]*/([^/]*)/", request.headers.get("Authorization", ""))
     operation = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
     if not operation and "/operation/" in request.path:
         operation = request.path.rpartition("/")[2]
     if not operation and request.mimetype == "application/x-www-form-urlencoded":
         operation = parse_qs(body.decode(errors="replace")).get("Action", [""])[0]
-    return {"service": signed[1] if signed else "", "operation": operation or request.method, "path": request.path}
+    service = signed[1] if signed else ""
+    return Call(service, route(request)[0] if service == "synthetics" else operation or request.method, request.path)
 
 
 def main() -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     mend_moto()
-    server = make_server("127.0.0.1", 0, Cloud(Path(sys.argv[1])), threaded=True, request_handler=Handler)
+    server = make_server("127.0.0.1", 0, Cloud(*map(Path, sys.argv[1:3])), threaded=True, request_handler=Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     # The port is announced only once we hold it, so nothing is ever sent to another process.
     print(server.server_port, flush=True)

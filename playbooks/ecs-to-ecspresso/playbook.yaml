@@ -45,7 +45,7 @@ steps:
       ignore: ${{ inputs.ignore }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: This step only reads.
+      note: This step only reads. Put the cause right, and run again.
 
   - id: files
     name: Write ecspresso's files from the live service
@@ -56,7 +56,7 @@ steps:
       update_service: ${{ steps.survey.outputs.update_service }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: Until Terraform's code has been edited, its next apply can still roll the service back.
+      note: Terraform's next apply can still roll the service back. Hold applies back, and run again.
 
   - id: diff
     name: Check that ecspresso's files say what is live
@@ -67,7 +67,7 @@ steps:
       env: ${{ inputs.ecspresso_env }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: Until Terraform's code has been edited, its next apply can still roll the service back.
+      note: Terraform's next apply can still roll the service back. Hold applies back, and run again.
 
   - id: ignore
     name: Make Terraform ignore what it no longer owns
@@ -77,7 +77,7 @@ steps:
       terraform: ${{ inputs.terraform }}
       resources: ${{ steps.survey.outputs.ignore }}
     on_failure:
-      note: Terraform's next apply can still roll the service back.
+      note: Terraform's next apply can still roll the service back. Hold applies back, and run again.
 
   - id: track
     name: Follow the latest revision, and never deregister one
@@ -87,7 +87,7 @@ steps:
       terraform: ${{ inputs.terraform }}
       resources: ${{ steps.survey.outputs.track }}
     on_failure:
-      note: Terraform's code now ignores deploys. Its state is as it was.
+      note: Terraform's code now ignores deploys. Its state is as it was. Keep the edits, and run again.
 
   - id: forget
     name: Take what ecspresso now owns out of Terraform's code
@@ -97,7 +97,7 @@ steps:
       terraform: ${{ inputs.terraform }}
       resources: ${{ steps.survey.outputs.forget }}
     on_failure:
-      note: This step writes no state.
+      note: The state is as it was, and still holds what is to be forgotten. Delete no block by hand, and run again.
 
   - id: apply
     name: Write the handover into Terraform's state
@@ -117,7 +117,7 @@ steps:
     on_failure:
       note: >-
         The code is ahead of the state, which is the safe order. A plain apply would finish the handover, along
-        with whatever else its plan holds.
+        with whatever else its plan holds. Keep the edits, and run again.
 
   - id: prove-terraform
     name: Prove that Terraform has nothing to change
@@ -143,7 +143,7 @@ steps:
       before: ${{ steps.survey.outputs.snapshots }}
       aws: ${{ inputs.aws }}
     on_failure:
-      note: The handover is made. The service's events and CloudTrail say who changed it.
+      note: The handover is made. Look in the service's events and CloudTrail for who changed it.
 
 outputs:
   services: ${{ steps.survey.outputs.arns }}

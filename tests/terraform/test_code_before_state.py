@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, git, playbook, shell, step, tree, write
+from support import assert_ok, blocker, commit_and_push, git, playbook, shell, step, tree, with_upstream
 
 import migrator
 
@@ -15,20 +15,7 @@ def forget(name):
 @pytest.fixture
 def upstream(infra, tmp_path_factory):
     infra.create('resource "terraform_data" "a" {}\n\nresource "terraform_data" "b" {}\n')
-    remote = tmp_path_factory.mktemp("upstream")
-    git("init", "-q", "--bare", "-b", "trunk", cwd=remote)
-    git("init", "-q", "-b", "trunk")
-    git("remote", "add", "origin", str(remote))
-    write(".gitignore", "*.tfstate*\n")
-    commit_and_push("trunk")
-    git("remote", "set-head", "origin", "trunk")
-    return remote
-
-
-def commit_and_push(branch):
-    git("add", "-A")
-    git("commit", "-qm", "Change", "--allow-empty")
-    git("push", "-q", "origin", f"HEAD:refs/heads/{branch}")
+    return with_upstream(tmp_path_factory.mktemp("upstream"), ignored=["*.tfstate*"])
 
 
 def test_state_is_written_only_once_the_edits_are_on_the_default_branch(infra, upstream):

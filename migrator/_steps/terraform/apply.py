@@ -40,7 +40,8 @@ class TerraformApply(TerraformStep, StateWriter):
     outputs: ClassVar = {}
 
     expect: list[Expected] = Field(
-        default=[], description="The changes that it may make: `{address, action}`, and optionally `attributes`."
+        default=[],
+        description="The changes that it may make: `{address, action}`, optionally `attributes`, `adds`, `removes`.",
     )
 
     def _batch(self) -> str:
@@ -50,12 +51,12 @@ class TerraformApply(TerraformStep, StateWriter):
         root = self._root(run)
         declared = declarations(run, root, run._context.stage())
         if root.unsettled_by:
-            return self._deferred(root, root.unsettled_by)
+            return self._deferred(root, root.unsettled_by, declared)
         plan, left = self._gated_plan(root, [*self.expect, *expectations(declared)], declared)
         unseen = [each for each in self.expect if not any(gate.allows(each, change) for change in plan.changes)]
         if unseen and run._context.withheld:
             # A command or a person may yet bring about what this step expects and today's plan lacks.
-            return self._deferred(root, run._context.withheld)
+            return self._deferred(root, run._context.withheld, declared)
         warnings = [left_unapplied(root, left)] if left else []
         if not plan.changes:
             return Done(f"the plan of {root.label} holds nothing for this step", warnings=warnings)
@@ -64,12 +65,13 @@ class TerraformApply(TerraformStep, StateWriter):
                 raise merge
             warnings.append(f"The run will pause before it writes: {merge.message}: {listing(merge.details)}.")
         changes = [gate.as_change(change) for change in plan.changes]
-        if run.dry and any(change.reach is Reach.CLOUD for change in changes):
+        notes = [gate.tally(plan.changes)] if any(change.reach is Reach.CLOUD for change in changes) else []
+        if run.dry and notes:
             root.unsettle()
-        return _PlanToApply(changes, _undo_record(root, plan), plan=plan, warnings=warnings)
+        return _PlanToApply(changes, _undo_record(root, plan), plan=plan, notes=notes, warnings=warnings)
 
-    def _deferred(self, root: Root, cause: str) -> Deferred:
-        limits = [gate.at_most(each) for each in (*self.expect, *root.awaited)]
+    def _deferred(self, root: Root, cause: str, declared: Sequence[Mapping[str, Any]]) -> Deferred:
+        limits = list(dict.fromkeys(gate.at_most(each) for each in (*self.expect, *expectations(declared))))
         root.unsettle()
         return Deferred(f'its plan depends on what happens at "{cause}"', limits)
 

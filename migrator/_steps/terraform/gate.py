@@ -1,10 +1,12 @@
 """Decides which changes of a plan were asked for."""
 
-import re
 from collections.abc import Collection, Sequence
 
+from migrator._report import phrases
 from migrator._report.model import Change, Reach
+from migrator._steps.inputs import fits
 from migrator._steps.terraform.inputs import Expected
+from migrator._tools.rules import DIRECTIONS
 from migrator._tools.terraform.address import contains
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
@@ -12,8 +14,7 @@ from migrator._words import listing
 
 def names(pattern: str, address: str) -> bool:
     """Whether a pattern takes in an address. `*` and `?` are wild; brackets are an address's own."""
-    regex = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
-    return contains(pattern, address) or bool(re.fullmatch(rf"{regex}(?:\[.*\])?", address))
+    return contains(pattern, address) or fits(pattern, address) or fits(f"{pattern}[*]", address)
 
 
 def allows(expected: Expected, change: PlannedChange) -> bool:
@@ -23,10 +24,20 @@ def allows(expected: Expected, change: PlannedChange) -> bool:
         contains(expected.source, change.source) if change.action == "move" else expected.source == change.source
     ):
         return False
+    if (expected.adds, expected.removes) != (None, None) and not _allows_rules(expected, change):
+        return False
     if expected.attributes is None or change.action not in ("update", "replace") or change.is_output:
         return True
     # A change that names no attribute, such as replacing a tainted resource, is not one to these attributes.
     return bool(change.attributes) and set(change.attributes or ()) <= set(expected.attributes)
+
+
+def _allows_rules(expected: Expected, change: PlannedChange) -> bool:
+    """To name the rules that may come or go is to rule out all others, and any other attribute that is not named."""
+    pairs = ((change.adds, expected.adds), (change.removes, expected.removes))
+    if not all(any(fits(pattern, rule) for pattern in patterns or ()) for rules, patterns in pairs for rule in rules):
+        return False
+    return change.attributes is not None and set(change.attributes) <= set(expected.attributes or DIRECTIONS)
 
 
 def unexpected_changes(
@@ -44,20 +55,27 @@ def unexpected_changes(
 
 
 def as_change(change: PlannedChange) -> Change:
-    because = ", ".join(change.attributes or ())
+    rules = [*(f"+ {rule}" for rule in change.adds), *(f"- {rule}" for rule in change.removes)]
+    because = ", ".join([*(name for name in change.attributes or () if not (rules and name in DIRECTIONS)), *rules])
     if change.source:
         because = f"{'from' if change.action == 'move' else 'id'} {change.source}"
     return Change(change.action, change.address, Reach.STATE if change.is_state_only else Reach.CLOUD, because)
 
 
 def at_most(expected: Expected) -> Change:
-    attributes = tuple(expected.attributes or ())
-    return as_change(PlannedChange(expected.address, expected.action, attributes, expected.source or ""))
+    attributes, adds, removes = (tuple(each or ()) for each in (expected.attributes, expected.adds, expected.removes))
+    return as_change(PlannedChange(expected.address, expected.action, attributes, expected.source or "", adds, removes))
+
+
+def tally(changes: Sequence[PlannedChange]) -> str:
+    """As Terraform itself counts."""
+    actions = [change.action for change in changes if not change.is_output]
+    add, destroy = (actions.count(action) + actions.count("replace") for action in ("create", "delete"))
+    return f"{add} to add, {actions.count('update')} to change, {destroy} to destroy"
 
 
 def described(changes: Sequence[PlannedChange]) -> list[str]:
-    shown = map(as_change, changes)
-    return [f"{each.action:<8} {each.target}" + (f"  ({each.because})" if each.because else "") for each in shown]
+    return [phrases.described(as_change(change)) for change in changes]
 
 
 def remedy_for_unrelated(changes: Sequence[PlannedChange], can_leave: bool) -> str:
@@ -71,5 +89,10 @@ def remedy_for_unrelated(changes: Sequence[PlannedChange], can_leave: bool) -> s
         return (
             f"Do not just apply it: that may roll {listing(rollbacks)} back to Terraform's revision and count. "
             f"If deploys have moved it on, hand it over too, by adding it to `service`{leave}."
+        )
+    if revoking := [change.address for change in changes if change.removes]:
+        return (
+            f"Do not just apply it: that revokes rules of {listing(revoking)}, which another tool or a person may have "
+            f"added. Write them into the code, or hand them over too{leave}."
         )
     return f"Read `terraform plan`. Then apply or revert that change first{leave}."

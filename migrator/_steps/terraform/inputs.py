@@ -66,3 +66,5 @@ class Expected(Model):
     action: Action
     attributes: list[str] | None = None
     source: Text | None = None
+    adds: list[str] | None = None
+    removes: list[str] | None = None

@@ -8,18 +8,15 @@ from migrator._engine.context import Run
 from migrator._errors import AwaitingMerge
 from migrator._files import relative
 from migrator._hcl.module import is_configuration
-from migrator._steps.commands import processes
+from migrator._steps.branch import default_branch
 from migrator._steps.terraform.root import Root
-from migrator._tools.git import Repository
 
 
 def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
     context = run._context
-    repository = Repository.around(processes(run), root.folder) if context.program.code_before_state else None
-    remote = repository.upstream() if repository else None
-    if not (repository and remote):
+    if not (upstream := default_branch(run, root.folder)):
         return None
-    branch = repository.last_seen_default_branch(remote) if run.dry else repository.fetch_default_branch(remote)
+    repository, branch = upstream
     files = sorted({*root.code_files(), *context.editor.edited_by(context.stage())})
     rehearsed = [path for path in files if path in context.files.overlay]
     differing = {*rehearsed, *repository.differing(branch, files, root.folder, is_configuration)}

@@ -10,11 +10,12 @@ from migrator._engine.observations import Blocked, Deferred, Done, Observation
 from migrator._engine.step import Check
 from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany
+from migrator._steps.outputs import chosen_outputs
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.apply import left_unapplied
 from migrator._steps.terraform.base import TerraformStep, declarations, expectations
 from migrator._tools.terraform.plan import PlannedChange
-from migrator._words import count, did_you_mean, listing
+from migrator._words import listing
 
 
 class TerraformOutputs(TerraformStep):
@@ -30,15 +31,7 @@ class TerraformOutputs(TerraformStep):
         if cause := root.unsettled_by or (root.awaited and "the state write"):
             return Deferred(f'the outputs are known only after "{cause}"')
         state = root.state()
-        values, sensitive = state.outputs(), state.outputs(sensitive=True)
-        for name in self.names:
-            if name in sensitive:
-                return Blocked(f"the output {name} is sensitive", "Let a `run` step's own command read it.")
-            if name not in values:
-                return Blocked(f"{root.label} has no output {name}", did_you_mean(name, values, "outputs"))
-        chosen = {name: values[name] for name in self.names or values}
-        notes = [f"left out as sensitive: {listing(sensitive)}"] if sensitive and not self.names else []
-        return Done(f"read {count(len(chosen), 'output')}", outputs=chosen, notes=notes)
+        return chosen_outputs(root.label, self.names, state.outputs(), state.outputs(sensitive=True))
 
 
 class TerraformClean(TerraformStep, Check):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from migrator._tools.process import Finished, Processes
-from migrator._tools.terraform.diagnostics import explain, messages
+from migrator._tools.process import Finished, Processes, json_lines
+from migrator._tools.terraform.diagnostics import explain
 from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
 
 # These would change what a command does, or write secrets to a log, behind the gate's back.
@@ -65,7 +65,7 @@ class Terraform:
         file = self.processes.private_file("plan")
         files = [str(path) for path in var_files]
         finished = self._run("plan", json=True, out=str(file), var_file=files, target=list(targets))
-        return Plan(file, from_stream(messages(finished.output())))
+        return Plan(file, from_stream(json_lines(finished.output())))
 
     def read_in_detail(self, plan: Plan) -> None:
         """Learn which attributes change. It costs another start of the provider, so only when some do."""
@@ -97,7 +97,7 @@ class Terraform:
         return finished
 
     def _announce(self, line: str) -> None:
-        for message in messages(line):
+        for message in json_lines(line):
             if message.get("type") in _NEWS:
                 # The id in brackets can be anything that a provider likes, so it is cut off.
                 self.progress(str(message.get("@message", "")).partition(" [id=")[0])

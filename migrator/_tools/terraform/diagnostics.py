@@ -1,12 +1,10 @@
 """Turns Terraform's complaints into errors with a remedy, leaving out the source lines that it quotes."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
-from migrator._tools.process import Finished
+from migrator._tools.process import Finished, json_lines
 
 _MOST_LINES = 16
 _REMEDIES = {
@@ -17,17 +15,6 @@ _REMEDIES = {
     r"terraform init|tofu init|Inconsistent dependency lock file": "Run `terraform init` in that folder.",
     r"Saved plan is stale": "Someone else wrote the state meanwhile. Run the same command again.",
 }
-
-
-def messages(text: str) -> Iterator[dict[str, Any]]:
-    """The lines of a `-json` stream."""
-    for line in text.splitlines():
-        try:
-            message = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(message, dict):
-            yield message
 
 
 def explain(finished: Finished, command: str, label: str) -> MigratorError:
@@ -49,7 +36,7 @@ def explain(finished: Finished, command: str, label: str) -> MigratorError:
 
 
 def _from_stream(text: str) -> Iterator[str]:
-    for message in messages(text):
+    for message in json_lines(text):
         diagnostic = message.get("diagnostic", {})
         if diagnostic.get("severity") == "error":
             place = diagnostic.get("range")

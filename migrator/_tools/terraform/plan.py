@@ -1,11 +1,16 @@
 """What a plan would change: addresses, actions and attribute names, never values."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from migrator._secrets import MASK
+from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
 from migrator._tools.terraform.address import without_keys
 
+GROUP_TYPES = ("aws_security_group", "aws_default_security_group")
+NOT_YET_KNOWN = "(new)"
 _STATE_ONLY_ACTIONS = ("import", "move", "forget")
 # Settings that live in the state alone: the provider makes no write to change them.
 _STATE_ONLY_ATTRIBUTES = {"aws_ecs_task_definition": {"track_latest", "skip_destroy"}}
@@ -22,6 +27,9 @@ class PlannedChange:
     attributes: tuple[str, ...] | None = None
     # The id that is imported, or the address that is moved from.
     source: str = ""
+    # For a security group's update: the inline rules that come and go. A reworded one does both.
+    adds: tuple[str, ...] = ()
+    removes: tuple[str, ...] = ()
 
     @property
     def type(self) -> str:
@@ -71,6 +79,8 @@ def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
             # With equal values only the sensitivity marks change, and nothing is written.
             writes = names or _unknown(change.get("after_unknown"))
             planned = replace(planned, attributes=names) if writes else replace(planned, action="no-op")
+            if writes and planned.type in GROUP_TYPES:
+                planned = _with_rule_changes(planned, change)
         elif planned.action == "replace":
             planned = replace(planned, attributes=tuple(sorted({path[0] for path in change.get("replace_paths", [])})))
         changes += _facets(planned, change.get("importing"), resource.get("previous_address"))
@@ -80,6 +90,39 @@ def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
         PlannedChange(each.get("address", "action"), "invoke", ()) for each in shown.get("action_invocations", [])
     ]
     return sorted(changes, key=lambda change: change.address)
+
+
+def _with_rule_changes(planned: PlannedChange, change: dict[str, Any]) -> PlannedChange:
+    group = change["before"]["id"]
+    before, after = set(inline_rules(group, change["before"])), set()
+    for direction in DIRECTIONS:
+        unknown = change.get("after_unknown", {}).get(direction) or []
+        if unknown is True:
+            after.add(Rule(group, direction, NOT_YET_KNOWN, 0, 0, NOT_YET_KNOWN))
+            continue
+        for block, marks in itertools.zip_longest(change["after"].get(direction) or [], unknown):
+            after.update(expand(group, direction, _with_placeholders(block or {}, marks or {})))
+    hidden = any(
+        _unknown((change.get(side) or {}).get(way))
+        for side in ("before_sensitive", "after_sensitive")
+        for way in DIRECTIONS
+    )
+
+    def shown(rules: set[Rule]) -> tuple[str, ...]:
+        return tuple(str(replace(each, peer=MASK) if hidden and "/" in each.peer else each) for each in sorted(rules))
+
+    return replace(planned, adds=shown(after - before), removes=shown(before - after))
+
+
+def _with_placeholders(block: dict[str, Any], unknown: dict[str, Any]) -> dict[str, Any]:
+    """A rule whose ports are not known yet must not pass for one that is expected."""
+    filled = dict(block)
+    for name in (name for name, mark in unknown.items() if _unknown(mark)):
+        if name.endswith("port"):
+            filled["protocol"] = NOT_YET_KNOWN
+        else:
+            filled[name] = NOT_YET_KNOWN if unknown[name] is True else [each or NOT_YET_KNOWN for each in block[name]]
+    return filled
 
 
 def _facets(

@@ -1,0 +1,85 @@
+"""Compares a stack's canaries with AWS, and decides which may be deleted."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from migrator._errors import BlockedError
+from migrator._tools.iam import IAM_LAG
+from migrator._tools.pulumi.preview import Planned
+from migrator._tools.pulumi.state import State, type_of
+from migrator._tools.synthetics import Canary
+
+CANARY = "aws:synthetics/canary:Canary"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A canary of the stack: what Pulumi holds or means to create, and what AWS has under that name."""
+
+    urn: str
+    name: str
+    inputs: Mapping[str, Any]
+    in_state: bool
+    live: Canary | None
+
+    @property
+    def role(self) -> str:
+        return role if isinstance(role := self.inputs.get("executionRoleArn"), str) else ""
+
+    @property
+    def groups(self) -> frozenset[str] | None:
+        """None where Pulumi keeps them secret."""
+        network = self.inputs.get("vpcConfig") or {"securityGroupIds": []}
+        groups = network.get("securityGroupIds")
+        return frozenset(groups) if isinstance(groups, list) and all(isinstance(g, str) for g in groups) else None
+
+    @property
+    def is_broken(self) -> bool:
+        return self.live is None or self.live.state == "ERROR"
+
+
+def declared_canaries(state: State, preview: Sequence[Planned], live: Mapping[str, Canary]) -> list[Declared]:
+    found = [Declared(each.urn, each.id, each.inputs, True, live.get(each.id)) for each in state.of_type(CANARY)]
+    for step in preview:
+        name = step.inputs.get("name")
+        if step.action == "create" and type_of(step.urn) == CANARY and isinstance(name, str):
+            # A failed creation need not reach the state. The role tells ours from another's of the same name.
+            failed = live.get(name)
+            if failed and failed.state == "ERROR" and failed.role == step.inputs.get("executionRoleArn"):
+                found.append(Declared(step.urn, name, step.inputs, False, failed))
+    return found
+
+
+def repairable(canaries: Sequence[Declared], causes: Sequence[str], known_failures: Collection[str]) -> list[Declared]:
+    """Those that must be created again. One that is gone counts if it is known to have failed; any other blocks."""
+
+    def is_ours_to_repair(canary: Declared) -> bool:
+        if not (live := canary.live):
+            return canary.name in known_failures
+        return live.reason_code == "CREATE_FAILED" and any(re.search(each, live.reason) for each in (IAM_LAG, *causes))
+
+    broken = [each for each in canaries if each.is_broken]
+    if others := [faults(each)[0] for each in broken if not is_ours_to_repair(each)]:
+        raise BlockedError(
+            "a canary is broken, and not because its creation met IAM lag. It was not touched",
+            "Put the cause right. If its creation failed, then name the cause under `canary_causes` (`causes` on the "
+            "step itself). Else delete it yourself, and run `pulumi refresh --target URN` and `pulumi up`.",
+            details=others,
+        )
+    return broken
+
+
+def faults(canary: Declared) -> list[str]:
+    """How a canary differs from a healthy one with Pulumi's settings. An update that fails leaves the old ones."""
+    if not (live := canary.live):
+        return [f"{canary.name} does not exist"]
+    if live.state == "ERROR" or live.is_under_way:
+        return [live.condition]
+    found = []
+    if canary.groups not in (None, live.groups):
+        found.append(f"has the groups {sorted(live.groups)} and not {sorted(canary.groups or ())}")
+    if canary.role not in ("", live.role):
+        found.append(f"has the role {live.role} and not {canary.role}")
+    return [f"{live.condition}; it {each}" for each in found]

@@ -1,0 +1,142 @@
+"""Steps for the Synthetics canaries of a Pulumi stack."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.step import Check
+from migrator._errors import StepFailed
+from migrator._report.model import Change, Reach
+from migrator._steps.aws import AwsStep
+from migrator._steps.canary.diagnosis import CANARY, Declared, declared_canaries, faults, repairable
+from migrator._steps.inputs import Duration, Patterns
+from migrator._steps.pulumi.base import PulumiStep, require_releasable, stack_region
+from migrator._steps.pulumi.stack import Stack
+from migrator._tools.aws import Arn
+from migrator._tools.pulumi.state import label_of
+from migrator._tools.synthetics import Canary, Synthetics
+from migrator._words import listing
+
+_LONGEST_POLL = 5
+
+
+class _CanaryStep(PulumiStep, AwsStep):
+    outputs: ClassVar = {}
+
+    wait: Duration = Field(default=300, exclude=True, description="How long a canary may take to finish a change.")
+
+    def _synthetics(self, run: Run) -> Synthetics:
+        region = self._known_region(run)
+        roles = [
+            Arn.parse(role)
+            for each in self._stack(run).state().of_type(CANARY)
+            if isinstance(role := each.inputs.get("executionRoleArn"), str)
+        ]
+        account = next((arn.account for arn in roles if arn), None)
+        return Synthetics(self._connect(run, region, account), region or self.aws.region)
+
+    def _known_region(self, run: Run) -> str | None:
+        return stack_region(self._stack(run), CANARY)
+
+    def _settled(self, run: Run, names: set[str], is_busy: Callable[[Canary], bool]) -> Mapping[str, Canary]:
+        """The region's canaries, once none of these is busy or the time is up."""
+        deadline, pause = time.monotonic() + (0 if run.dry else self.wait), 0.25
+        while True:
+            live = self._synthetics(run).canaries()
+            busy = [name for name in names if name in live and is_busy(live[name])]
+            if not busy or time.monotonic() >= deadline:
+                return live
+            run.progress(f"waiting for {listing(sorted(busy))}")
+            run.sleep(pause := min(2 * pause, _LONGEST_POLL))
+
+
+def known_failures(run: Run, stack: Stack) -> set[str]:
+    """The canaries whose creation failed by Pulumi's account, or that this run has deleted for that reason."""
+    records = run._context.journal.checkpoint.steps.values()
+    deleted = {
+        name for each in records if each.uses == CanaryDeleteBroken.uses for name in each.undo.get("deleted", [])
+    }
+    return deleted | {each.id for each in stack.state().of_type(CANARY) if each.failed_to_start}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Broken(Needed):
+    canaries: list[Declared]
+
+
+class CanaryDeleteBroken(_CanaryStep):
+    """Delete a stack's canaries whose creation failed and drop them from its state, for `pulumi.up` to create again.
+
+    AWS refuses to update a canary in ERROR. One that is broken for another cause than IAM lag is shown, and blocks.
+    """
+
+    uses = "canary.delete_broken"
+
+    causes: Patterns = Field(
+        default=[], exclude=True, description="Regular expressions for further reasons of a failed creation."
+    )
+
+    def observe(self, run: Run) -> Observation:
+        stack = self._stack(run)
+        stack.require_idle()
+        names = {each.id for each in stack.state().of_type(CANARY)}
+        preview = [] if stack.unsettled_by else stack.preview().steps
+        if not (names or any(CANARY in step.urn for step in preview)):
+            return Done(f"{stack.label} has no canary")
+        live = self._settled(run, names, lambda canary: canary.is_under_way)
+        broken = repairable(declared_canaries(stack.state(), preview, live), self.causes, known_failures(run, stack))
+        if not broken:
+            return Done(f"no canary of {stack.label} is in ERROR")
+        require_releasable(stack, [stack.state().resources[each.urn] for each in broken if each.in_state])
+        changes = [
+            Change("delete", f"canary {each.name}", Reach.CLOUD, each.live.reason) for each in broken if each.live
+        ]
+        changes += [
+            Change("release", label_of(each.urn), Reach.STATE, "for Pulumi to create it again")
+            for each in broken
+            if each.in_state
+        ]
+        if run.dry:
+            stack.write(stack.state(), stack.state().without({each.urn for each in broken}))
+        return _Broken(changes, {"deleted": [each.name for each in broken if each.live]}, canaries=broken)
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        assert isinstance(needed, _Broken)
+        stack, names = self._stack(run), {each.name for each in needed.canaries if each.live}
+        for name in sorted(names):
+            self._synthetics(run).delete(name)
+        # For a moment after the call, a canary may still show the ERROR of its creation.
+        live = self._settled(run, names, lambda canary: canary.reason_code != "DELETE_FAILED")
+        if left := [live[name].condition for name in sorted(names) if name in live]:
+            raise StepFailed(
+                "a canary was not deleted", "Delete it yourself, then run the same command again.", details=left
+            )
+        stack.look_afresh()
+        if held := {each.urn for each in needed.canaries} & stack.state().resources.keys():
+            stack.write(stack.state(), stack.state().without(held))
+
+
+class CanaryHealthy(_CanaryStep, Check):
+    """Hold when each canary of a stack exists, is not in ERROR, and has in AWS the groups and role of its state."""
+
+    uses = "canary.healthy"
+
+    def observe(self, run: Run) -> Observation:
+        stack = self._stack(run)
+        if stack.unsettled_by:
+            return Deferred(f'it depends on what happens at "{stack.unsettled_by}"')
+        if not (names := {each.id for each in stack.state().of_type(CANARY)}):
+            return Done(f"{stack.label} has no canary")
+        live = self._settled(run, names, lambda canary: canary.is_under_way)
+        if found := [fault for each in declared_canaries(stack.state(), [], live) for fault in faults(each)]:
+            return Blocked(
+                f"a canary of {stack.label} is not as its state says",
+                "Put the cause right, then run the same command again.",
+                found,
+            )
+        return Done(f"every canary of {stack.label} is healthy: {listing(sorted(names))}")

@@ -1,0 +1,87 @@
+"""Steps for the time that a change to IAM takes to arrive."""
+
+import time
+from typing import ClassVar
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Done, Needed, Observation
+from migrator._engine.step import Check, Step
+from migrator._errors import BlockedError
+from migrator._report.model import Change, Reach
+from migrator._steps.aws import AwsStep
+from migrator._steps.inputs import Duration, OneOrMany, Text
+from migrator._tools.iam import Iam
+from migrator._words import count
+
+
+class IamAllows(AwsStep, Check):
+    """Hold when roles' stored policies allow some actions, so that a later refusal can only be lag.
+
+    Without access to IAM or its simulator, it only warns.
+    """
+
+    uses = "iam.allows"
+    outputs: ClassVar = {}
+
+    roles: OneOrMany[Text] = Field(description="Names or ARNs.")
+    actions: OneOrMany[Text] = Field(default=[], description="Such as `ec2:CreateNetworkInterface`.")
+    resources: OneOrMany[Text] = Field(default=[], description="The ARNs that they act on. By default, `*`.")
+    trusts: Text = Field(
+        default="", description="A service, such as `lambda.amazonaws.com`, that each role must trust."
+    )
+
+    def observe(self, run: Run) -> Observation:
+        iam, faults, warnings = Iam(self._connect(run), self.aws.region), [], []
+        for name in self.roles:
+            try:
+                if not (role := iam.role(name)):
+                    faults.append(f"{name} does not exist")
+                    continue
+                if self.trusts and not role.principals & {self.trusts, "*"}:
+                    faults.append(f"{name} does not trust {self.trusts}")
+                denials = iam.denials(role, self.actions, self.resources) if self.actions else []
+            except BlockedError as error:
+                warnings.append(
+                    f"The policies of {name} were not checked, so a missing action will look like lag: {error.message}."
+                )
+                continue
+            faults += [f"{name} lacks {each.action}: {each.cause}" for each in denials if each.is_certain]
+            warnings += [
+                f"{name} may use {each.action} only under a condition." for each in denials if not each.is_certain
+            ]
+        if faults:
+            return Blocked(
+                "no wait will help: IAM does not allow it",
+                "Correct the policy, then run the same command again.",
+                faults,
+            )
+        return Done(f"nothing is known to be missing from {count(len(self.roles), 'role')}", warnings=warnings)
+
+
+class IamSettle(Step):
+    """Give a change to IAM time to spread. That proves nothing: also give the next step `retry: {when: iam-lag}`."""
+
+    uses = "iam.settle"
+    outputs: ClassVar = {}
+    reach = Reach.NOTHING
+
+    changed: bool | float = Field(
+        default=True,
+        description="Whether IAM changed; or when, as `pulumi.up` gives it in `changed_at`. Time since then counts.",
+    )
+    duration: Duration = Field(default=10, exclude=True, description="The settling time.")
+
+    def observe(self, run: Run) -> Observation:
+        if not self.changed:
+            return Done("IAM did not change")
+        if self._left() <= 0:
+            return Done(f"IAM changed over {self.duration:g} s ago")
+        return Needed([Change("wait", f"{self.duration:g} s", Reach.NOTHING, "for IAM to settle")])
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        run.sleep(max(0, self._left()))
+
+    def _left(self) -> float:
+        return self.duration if self.changed is True else min(self.duration, self.changed + self.duration - time.time())

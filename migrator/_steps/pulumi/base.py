@@ -1,0 +1,89 @@
+"""What Pulumi's steps have in common."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.step import Step
+from migrator._errors import BlockedError
+from migrator._steps.pulumi.inputs import PulumiStack
+from migrator._steps.pulumi.stack import Stack, open_stack
+from migrator._tools.aws import Arn
+from migrator._tools.pulumi.state import Resource, label_of, name_of
+from migrator._words import did_you_mean, listing
+
+
+class PulumiStep(Step):
+    pulumi: PulumiStack = Field(description="The Pulumi stack.")
+
+    def _stack(self, run: Run) -> Stack:
+        return open_stack(run, self.pulumi)
+
+    def _bindings(self, run: Run) -> dict[str, str]:
+        return super()._bindings(run) | stack_bindings(self._stack(run))
+
+
+def stack_bindings(stack: Stack) -> dict[str, str]:
+    """A stack has no lineage, but one of the same name on another backend was created at another time."""
+    root = stack.state().root
+    return {f"creation of the stack {stack.label}": root.entry.get("created", "") if root else ""}
+
+
+def find(stack: Stack, name: str, among: Collection[Resource], kind: str = "resource") -> Resource:
+    found = [each for each in among if name in (each.urn, name_of(each.urn))]
+    if len(found) > 1:
+        raise BlockedError(
+            f"{stack.label} has {len(found)} {kind}s called {name}",
+            "Give the URN of the one that you mean.",
+            details=[each.urn for each in found],
+            about=name,
+        )
+    if not found:
+        known = [each.urn if name.startswith("urn:") else name_of(each.urn) for each in among]
+        raise BlockedError(
+            f"no {kind} {name} in the state of {stack.label}", did_you_mean(name, known, f"{kind}s"), about=name
+        )
+    return found[0]
+
+
+def held(stack: Stack, wanted: Mapping[str, str], gone: Collection[str] = ()) -> list[Resource]:
+    """Those that are in the state. A URN of this stack may be absent; a name only if it is known to have `gone`."""
+    state, found = stack.state(), {}
+    own_prefix = state.root.urn.rsplit("::", 2)[0] + "::" if state.root else "urn:"
+    gone_names = {name_of(urn) for urn in gone if urn not in state.resources}
+    for name, expected_id in wanted.items():
+        if name in gone_names or (name.startswith(own_prefix) and name not in state.resources):
+            continue
+        resource = state.resources.get(name) or find(stack, name, state.resources.values())
+        if expected_id not in ("", resource.id):
+            raise BlockedError(
+                f"{label_of(resource.urn)} in {stack.label} is now {resource.id}, and no longer {expected_id}",
+                "An older program has made a second one. Run `pulumi up` with the current program, delete whatever "
+                "that leaves of the second one, and run the same command again.",
+            )
+        found[resource.urn] = resource
+    return list(found.values())
+
+
+def require_releasable(stack: Stack, resources: Iterable[Resource]) -> None:
+    resources = list(resources)
+    if protected := [label_of(each.urn) for each in resources if each.is_protected]:
+        raise BlockedError(
+            f"{stack.label} protects {listing(protected)}",
+            "Put `retainOnDelete` in the place of `protect` in the program, which also rules out a deletion, and run "
+            "`pulumi up`. A resource inherits `protect` from its parent.",
+        )
+    if unfinished := [label_of(urn) for urn in stack.state().awaiting_deletion & {each.urn for each in resources}]:
+        raise BlockedError(f"{stack.label} has not finished replacing {listing(unfinished)}", "Run `pulumi up` first.")
+
+
+def stack_region(stack: Stack, *types: str) -> str | None:
+    """The region of the stack's resources of these types, where their ARNs give it."""
+    arns = [Arn.parse(arn) for each in stack.state().of_type(*types) if isinstance(arn := each.outputs.get("arn"), str)]
+    regions = {arn.region for arn in arns if arn}
+    if len(regions) > 1:
+        raise BlockedError(
+            f"{stack.label} has such resources in {listing(sorted(regions))}", "Only one region is supported."
+        )
+    return next(iter(regions), None)

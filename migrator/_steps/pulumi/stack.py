@@ -1,0 +1,185 @@
+"""One Pulumi stack for the length of a run. The same calls serve a rehearsal and the real thing."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError, StepFailed
+from migrator._files import blob_id, normalised, relative
+from migrator._steps.branch import default_branch
+from migrator._steps.commands import processes
+from migrator._steps.pulumi.inputs import PulumiStack
+from migrator._tools.process import find_program
+from migrator._tools.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
+from migrator._tools.pulumi.diagnostics import locked
+from migrator._tools.pulumi.locks import lock_holders
+from migrator._tools.pulumi.preview import Planned
+from migrator._tools.pulumi.project import Project
+from migrator._tools.pulumi.state import State, label_of
+
+
+def open_stack(run: Run, spec: PulumiStack) -> "Stack":
+    stack = run._context.shared((Stack, spec.dir, spec.stack), lambda: Stack(run, spec))
+    stack.spec = spec
+    run._context.secrets.suspect_environment(spec.env)
+    return stack
+
+
+class Stack:
+    def __init__(self, run: Run, spec: PulumiStack) -> None:
+        self._run = run
+        self._context = run._context
+        self.spec = spec
+        path = relative(spec.dir, run.folder)
+        if not (project := Project.find(spec.dir)):
+            problem = "holds no Pulumi.yaml" if spec.dir.is_dir() else "is not a folder"
+            raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=path)
+        self.project = project
+        self.label = f"{project.name}/{spec.stack.rpartition('/')[2]}"
+        self.config_file = normalised(project.config_file(spec.stack))
+        # In a dry run: the first step whose changes to this stack could not be rehearsed.
+        self.unsettled_by = ""
+        self._exported: tuple[int, State] | None = None
+        # In a dry run: the state as the steps so far would have left it.
+        self._rehearsed: State | None = None
+        self._previewed: tuple[object, Preview, set[str]] | None = None
+
+    def state(self) -> State:
+        return self._rehearsed or self._stored()
+
+    def _stored(self) -> State:
+        # Any step that has acted since may have written it. Nothing acts in a dry run.
+        moment = 0 if self._run.dry else self._context.actions_made
+        if not self._exported or self._exported[0] != moment:
+            self._exported = (moment, self.pulumi().export())
+        return self._exported[1]
+
+    def unsettle(self) -> None:
+        if self._context.mode != "run":
+            self.unsettled_by = self.unsettled_by or self._context.step_id
+
+    def look_afresh(self) -> None:
+        self._exported = self._previewed = None
+
+    def require_idle(self) -> None:
+        if holders := lock_holders(self.pulumi(), self._backend_url, self.project.name):
+            raise locked(self.label, holders)
+        if pending := self.state().pending:
+            raise BlockedError(
+                f"the stack {self.label} has pending operations, so its state may not say what exists",
+                "See in AWS how each ended. `pulumi import` what was created, then clear them with "
+                "`pulumi refresh --clear-pending-creates --target URN`.",
+                details=[f"{operation} {label_of(urn)}: {urn}" for operation, urn in pending],
+            )
+
+    def preview(self, targets: Sequence[str] = ()) -> Preview:
+        """Steps share a preview while nothing happens between them. One that asks twice is waiting for news."""
+        moment = (self._run.dry or self._context.actions_made, self._context.files.read(self.config_file), targets)
+        if not self._previewed or self._previewed[0] != moment or self._context.step_id in self._previewed[2]:
+            made = self._previewer({}).preview(targets, save_plan=self.spec.saved_plans and not self._run.dry)
+            self._previewed = (moment, made, set())
+        self._previewed[2].add(self._context.step_id)
+        return self._as_rehearsed(self._previewed[1])
+
+    def preview_supposing(self, config: Mapping[str, str]) -> Preview:
+        """A preview in which keys that the program requires, and that are not set yet, have these values."""
+        try:
+            return self.preview()
+        except BlockedError as error:
+            missing = {key: value for key, value in config.items() if key in "".join(error.details)}
+            if not missing:
+                raise
+        return self._as_rehearsed(self._previewer(dict(config)).preview((), save_plan=False))
+
+    def _as_rehearsed(self, preview: Preview) -> Preview:
+        if not (rehearsed := self._rehearsed):
+            return preview
+        steps: list[Planned] = []
+        for step in preview.steps:
+            held = rehearsed.resources.get(step.urn)
+            if held or step.urn not in self._stored().resources:
+                steps.append(
+                    replace(step, action="forget") if held and held.is_retained and step.action == "delete" else step
+                )
+            elif step.is_declared:
+                steps.append(replace(step, action="create", attributes=()))
+        return replace(preview, steps=steps)
+
+    def _previewer(self, config: Mapping[str, str]) -> Pulumi:
+        if not (config or self._run.dry):
+            return self.pulumi()
+        pulumi = self.with_copy_of_config()
+        if config:
+            pulumi.set_config(config)
+        return replace(pulumi, folder=self._shadow) if self._run.dry else pulumi
+
+    def with_copy_of_config(self) -> Pulumi:
+        content = self._context.files.read(self.config_file) or b""
+        copy = processes(self._run).private_file(self.config_file.name, content)
+        return replace(self.pulumi(), config_file=copy)
+
+    def write(self, before: State, after: State) -> None:
+        """Replace the state, if it is still the one that was edited."""
+        if self._run.dry:
+            self._rehearsed = after
+            return
+        self.back_up(before)
+        if not self.pulumi().export().is_same(before):
+            self.look_afresh()
+            raise BlockedError(
+                f"the state of {self.label} changed while it was being edited. Nothing was written",
+                "Someone else has run Pulumi. Run the same command again.",
+            )
+        self.pulumi().import_state(after)
+        self.look_afresh()
+        if self.state().resources.keys() != after.resources.keys():
+            raise StepFailed(
+                f"the state of {self.label} is not the one that was imported", "Run the same command again."
+            )
+
+    def back_up(self, state: State) -> None:
+        store = self._context.journal.store
+        backup = store.back_up(
+            f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json", state.content
+        )
+        self._context.record_undo({"stack": self.label, "backups": [relative(backup, store.folder)]})
+        self._run.progress(f"the state of {self.label} is backed up in {backup}")
+
+    def backups(self) -> list[State]:
+        """Those that this run has made."""
+        journal = self._context.journal
+        records = [each for each in journal.checkpoint.steps.values() if each.undo.get("stack") == self.label]
+        files = [journal.store.folder / name for record in records for name in record.undo.get("backups", [])]
+        return [State(file.read_bytes()) for file in files if file.exists()]
+
+    def unmerged(self) -> tuple[str, list[str]]:
+        """The default branch, and the files in which the program here differs from the one that colleagues run."""
+        if not (upstream := default_branch(self._run, self.spec.dir)):
+            return "", []
+        repository, branch = upstream
+        differing = {
+            *repository.differing_below(branch, self.spec.dir),
+            *repository.differing(branch, [self.config_file], self.spec.dir, lambda _: False),
+            *({self.config_file} & self._context.files.overlay.keys()),
+        }
+        return branch.name, sorted(relative(path, self._run.folder) for path in differing)
+
+    def pulumi(self) -> Pulumi:
+        given = {**os.environ, **self.spec.env, "PULUMI_SKIP_UPDATE_CHECK": "true", "PYTHONDONTWRITEBYTECODE": "1"}
+        environment = {name: value for name, value in given.items() if not name.startswith(IGNORED_VARIABLES)}
+        if not (binary := find_program("pulumi", environment, self._run.folder)):
+            raise BlockedError("the program pulumi was not found on PATH", "Install Pulumi 3.125 or later.")
+        place = (self.spec.dir, self.spec.stack)
+        return Pulumi(processes(self._run), binary, self.label, environment, *place, self._run.progress)
+
+    @cached_property
+    def _backend_url(self) -> str:
+        return self.pulumi().backend_url()
+
+    @cached_property
+    def _shadow(self) -> Path:
+        return self.project.shadow(Path(tempfile.mkdtemp(dir=self._context.scratch, prefix="shadow-")))

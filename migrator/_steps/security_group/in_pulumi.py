@@ -1,0 +1,130 @@
+"""What a stack holds of some security groups, and what it may change while it gives them up."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from migrator._errors import BlockedError
+from migrator._steps.canary.diagnosis import CANARY
+from migrator._steps.pulumi.inputs import ExpectedChange
+from migrator._steps.security_group.handover import Handover, side
+from migrator._tools.pulumi.state import Resource, State, holds_secret, label_of
+from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
+
+GROUP = "aws:ec2/securityGroup:SecurityGroup"
+_GROUPS = (GROUP, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
+_RULES = {
+    "aws:ec2/securityGroupRule:SecurityGroupRule": "",
+    "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule": "ingress",
+    "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule": "egress",
+}
+_INLINE_POLICY = "aws:iam/rolePolicy:RolePolicy"
+_ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
+_CHANGES_TO_A_ROLES_POLICIES: tuple[tuple[str, Literal["create", "update"]], ...] = (
+    (_INLINE_POLICY, "create"),
+    (_INLINE_POLICY, "update"),
+    (_ATTACHMENT, "create"),
+)
+
+
+@dataclass
+class Claims:
+    # The groups and rule resources to give up, and the rules that they declare.
+    resources: list[Resource] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    # What stays: standalone rules by side, inline rules of other groups by side, and users.
+    staying: dict[str, str] = field(default_factory=dict)
+    inline: dict[str, str] = field(default_factory=dict)
+    users: list[Resource] = field(default_factory=list)
+
+
+def claims(state: State, ids: Collection[str]) -> Claims:
+    found = Claims()
+    urns = {each.urn for each in state.of_type(GROUP) if each.id in ids}
+    for _, resource in sorted(state.resources.items()):
+        mentions = any(resource.mentions(group) for group in ids)
+        if resource.urn in urns:
+            _require_plain(resource, DIRECTIONS)
+            found.resources.append(resource)
+            found.rules += inline_rules(resource.id, resource.inputs)
+        elif resource.type in _RULES:
+            if mentions or urns & set(resource.dependencies):
+                _require_plain(resource, resource.inputs.keys() - {"tags"})
+            rules = _standalone_rules(resource)
+            if mentions and any(rule.group in ids or rule.peer in ids for rule in rules):
+                found.resources.append(resource)
+                found.rules += rules
+            else:
+                found.staying |= {side(rule): label_of(resource.urn) for rule in rules}
+        else:
+            if resource.type in _GROUPS:
+                found.inline |= {
+                    f"{resource.id} {way}": label_of(resource.urn) for way in DIRECTIONS if way in resource.inputs
+                }
+            if mentions and resource.id:
+                found.users.append(resource)
+    return found
+
+
+def _standalone_rules(resource: Resource) -> list[Rule]:
+    inputs = {name: "" if holds_secret(value) else value for name, value in resource.inputs.items()}
+    direction = _RULES[resource.type] or inputs.get("type", "")
+    return expand(inputs.get("securityGroupId", ""), direction, inputs)
+
+
+def _require_plain(resource: Resource, names: Collection[str]) -> None:
+    if secret := sorted(name for name in names if holds_secret(resource.inputs.get(name))):
+        raise BlockedError(
+            f"Pulumi keeps {secret[0]} of {label_of(resource.urn)} secret, and it would be written into the code",
+            "If it is no secret, make it plain in the program and run `pulumi up`. Else hand this group over by hand.",
+        )
+
+
+def secret_tags(resources: Sequence[Resource], live_id: str, keys: Collection[str]) -> set[str]:
+    """The keys of a group's or a rule's tags that Pulumi keeps secret."""
+    for each in resources:
+        if each.id == live_id and holds_secret(tags := each.inputs.get("tags", {})):
+            return {key for key in keys if holds_secret(tags.get(key))} or set(keys)
+    return set()
+
+
+def canary_roles(state: State) -> list[str]:
+    """The roles of the canaries that run in a VPC."""
+    roles = [each.inputs.get("executionRoleArn") for each in state.of_type(CANARY) if each.inputs.get("vpcConfig")]
+    return sorted({role for role in roles if isinstance(role, str)})
+
+
+def iam_changes(state: State, widened: Sequence[ExpectedChange]) -> list[ExpectedChange]:
+    """The canaries' roles may gain policies, and have them rewritten."""
+    names = [arn.rpartition("/")[2] for arn in canary_roles(state)]
+    attached = [each.inputs.get("policyArn") for each in state.of_type(_ATTACHMENT) if each.inputs.get("role") in names]
+    own = [
+        each for each in state.of_type("aws:iam/role:Role", "aws:iam/policy:Policy") if each.id in (*names, *attached)
+    ]
+    return [
+        *(ExpectedChange(resource=each.urn, action="update") for each in own),
+        *(
+            ExpectedChange(resource="*", type=kind, action=action, inputs={"role": name})
+            for name in names
+            for kind, action in _CHANGES_TO_A_ROLES_POLICIES
+        ),
+        *(each.model_copy(update={"type": "aws:iam/*"}) for each in widened if each.type == "*"),
+        *(each for each in widened if each.type.startswith("aws:iam/")),
+    ]
+
+
+def moves(handover: Handover) -> list[ExpectedChange]:
+    """Users may take the new group, and canaries may be repaired."""
+    moving = handover.users if handover.strategy == "replace" else {}
+    updated = dict.fromkeys([*moving, *handover.canaries])
+    return [
+        *(ExpectedChange(resource=urn, action="update", attributes=moving.get(urn, [])) for urn in updated),
+        *(ExpectedChange(resource=urn, action="create") for urn in handover.canaries),
+    ]
+
+
+def departures(handover: Handover) -> list[ExpectedChange]:
+    """How a preview shows what the program has dropped. No step carries these out."""
+    return [
+        ExpectedChange(resource=urn, action=action) for urn in handover.resources for action in ("forget", "delete")
+    ]

@@ -1,0 +1,105 @@
+"""Sorts the live rules around some groups by who owns them, and decides which are handed over."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from migrator._errors import BlockedError
+from migrator._secrets import looks_secret, strings_in
+from migrator._steps.security_group.handover import HeldRule, side
+from migrator._steps.security_group.in_pulumi import Claims, secret_tags
+from migrator._steps.security_group.in_terraform import Estate
+from migrator._steps.security_group.inputs import MissingRules
+from migrator._tools.ec2 import LiveRule, User
+from migrator._tools.rules import DIRECTIONS, Rule
+from migrator._tools.terraform.plan import GROUP_TYPES
+
+
+def safe_tags(tags: Mapping[str, str], claims: Claims, live_id: str) -> dict[str, Any]:
+    hidden = secret_tags(claims.resources, live_id, tags) | {
+        key for key, value in tags.items() if looks_secret(value, key)
+    }
+    return {"tags": {key: value for key, value in tags.items() if key not in hidden}, "hidden_tags": sorted(hidden)}
+
+
+def require_safe_description(text: str, owner: str) -> None:
+    if looks_secret(text):
+        raise BlockedError(
+            f"the description of {owner} may hold a secret, and it would be written into the code",
+            "Reword it first, or hand this group over by hand.",
+        )
+
+
+def sort_rules(
+    ids: Collection[str], live: Sequence[LiveRule], claims: Claims, estate: Estate
+) -> tuple[list[HeldRule], list[str]]:
+    """The live rules that Terraform takes, and a line for each that names a group and stays with another owner."""
+    declared = {rule.identity for rule in claims.rules}
+    taken, left = [], []
+    for each in live:
+        rule, by_pulumi = each.rule, each.rule.identity in declared
+        if not (by_pulumi or rule.group in ids or rule.peer in ids):
+            continue
+        if by_pulumi and (inline := claims.inline.get(side(rule))):
+            raise BlockedError(
+                f"{inline} has inline rules in Pulumi, so a standalone one in Terraform would mix the two styles",
+                "Give that group one style first, or list it under `group` too.",
+                details=[str(rule)],
+            )
+        if address := estate.standalone.get(rule.identity):
+            left.append(f"{_placed(rule)}, which is {address}")
+        elif by_pulumi or rule.group in ids or estate.keeps_inline(rule):
+            require_safe_description(rule.description, each.id)
+            taken.append(
+                HeldRule(rule=rule, id=each.id, by_hand=not by_pulumi, **safe_tags(each.tags, claims, each.id))
+            )
+        else:
+            left.append(f"{_placed(rule)}, which {claims.inline.get(side(rule), 'neither tool')} declares")
+    return taken, left
+
+
+def missing_rules(live: Sequence[LiveRule], claims: Claims, choice: MissingRules) -> list[HeldRule]:
+    """The rules that Pulumi holds and that something, such as an apply of inline rules, has revoked."""
+    present = {each.rule.identity for each in live}
+    missing = sorted({rule.identity: rule for rule in claims.rules if rule.identity not in present}.values())
+    if missing and choice == "block":
+        raise BlockedError(
+            "Pulumi's state has rules that AWS lacks. An apply of inline rules may have revoked them",
+            "Set `missing_rules` to `restore`, for Terraform to create them, or to `drop`, to do without.",
+            details=[*map(_placed, missing)],
+        )
+    for rule in missing if choice == "restore" else ():
+        require_safe_description(rule.description, _placed(rule))
+    return [HeldRule(rule=rule) for rule in missing if choice == "restore"]
+
+
+def users_in_terraform(ids: Collection[str], estate: Estate) -> list[str]:
+    def mentions(instance_type: str, attributes: Mapping[str, Any]) -> bool:
+        others = {
+            name: value
+            for name, value in attributes.items()
+            if not (instance_type in GROUP_TYPES and name in DIRECTIONS)
+        }
+        return any(text in ids for text in strings_in(others))
+
+    rules = set(estate.standalone.values())
+    return [a for a, each in estate.state.instances.items() if a not in rules and mentions(each.type, each.attributes)]
+
+
+def strangers(users: Sequence[User], claims: Claims) -> list[User]:
+    """The users that no update of the stack would move."""
+    known = {text for each in claims.users for text in (each.id, str(each.outputs.get("name")))}
+    # An interface does not say whose it is, so one may belong to any user that is neither a canary nor a function.
+    has_other_kinds = any(not each.type.startswith(("aws:synthetics/", "aws:lambda/")) for each in claims.users)
+
+    def is_ours(user: User) -> bool:
+        if user.kind == "interface":
+            return user.is_lambdas_interface or (
+                user.remark in known if user.remark.startswith("i-") else has_other_kinds
+            )
+        return user.name in known or (user.kind == "function" and user.name.startswith("cwsyn-"))
+
+    return [user for user in users if not is_ours(user)]
+
+
+def _placed(rule: Rule) -> str:
+    return f"{rule} on {rule.group}"

@@ -1,0 +1,66 @@
+"""Turns Pulumi's complaints into errors with a remedy."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
+from migrator._tools.process import Finished, json_lines
+from migrator._tools.pulumi.state import label_of
+
+_LINES_OF_EACH = 4
+_MOST_LINES = 24
+_REMEDIES = {
+    r"incorrect passphrase|passphrase must be set": "Set PULUMI_CONFIG_PASSPHRASE to the stack's passphrase.",
+    r"no stack named": "Check the stack's name, and that you are logged in to its backend: `pulumi stack ls`.",
+    r"PULUMI_ACCESS_TOKEN|pulumi login": "Log in to the stack's backend, or set PULUMI_BACKEND_URL.",
+    r"Missing required configuration": "Set that key, then run the same command again.",
+    r"violates plan|not allowed by the plan": (
+        "Run the same command again. If the program differs from run to run, set `saved_plans: false` on the stack."
+    ),
+}
+
+
+def locked(label: str, holders: list[str]) -> LockedError:
+    return LockedError(
+        f"the stack {label} is locked by another Pulumi run",
+        "Wait for that run to end. Only if it is dead, free the lock with `pulumi cancel`.",
+        details=holders,
+    )
+
+
+def explain(finished: Finished, command: str, label: str) -> MigratorError:
+    lines = list(dict.fromkeys(_complaints(finished)))[:_MOST_LINES] or [f"it ended with code {finished.code}"]
+    text = "\n".join(lines)
+    if re.search(r"currently locked|Another update is currently in progress", text):
+        return locked(label, lines)
+    fallback = "Put that right, then run the same command again."
+    remedy = next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), fallback)
+    kind = StepFailed if command in ("up", "refresh") else BlockedError
+    return kind(f"pulumi {command} failed for {label}", remedy, details=lines)
+
+
+def _complaints(finished: Finished) -> Iterator[str]:
+    for diagnostic in _diagnostics(finished.output()):
+        urn = diagnostic.get("urn", "")
+        if diagnostic.get("severity") == "error":
+            subject = f"{label_of(urn)}: " if urn and "::pulumi:pulumi:Stack::" not in urn else ""
+            yield from (subject + line for line in _last_lines(diagnostic.get("message", "")))
+    errors = finished.errors()
+    yield from _last_lines(errors[max(0, errors.find("error: ")) :])
+
+
+def _diagnostics(output: str) -> list[dict[str, Any]]:
+    """A preview prints one document, and an update a stream of events."""
+    try:
+        return list(json.loads(output)["diagnostics"])
+    except (ValueError, KeyError, TypeError):
+        return [event["diagnosticEvent"] for event in json_lines(output) if "diagnosticEvent" in event]
+
+
+def _last_lines(text: str) -> list[str]:
+    """The cause comes last. A stack trace is left out, since it quotes the program's source."""
+    plain = re.sub(r"<\{%.*?%\}>|\x1b\[[0-9;]*m", "", text)
+    plain = re.sub(r'(?m)^ +File ".*\n(?: {4,}.*\n)*|^\s+at .*\n?|^\s*(?:update|preview) failed\s*$', "", plain)
+    return [line.strip()[:600] for line in plain.splitlines() if line.strip()][-_LINES_OF_EACH:]

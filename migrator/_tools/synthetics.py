@@ -1,0 +1,55 @@
+"""Reads and deletes CloudWatch Synthetics canaries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from migrator._tools.aws import Aws, plain_errors
+
+_UNDER_WAY = ("CREATING", "UPDATING", "STARTING", "STOPPING", "DELETING")
+
+
+@dataclass(frozen=True)
+class Canary:
+    name: str
+    state: str
+    reason_code: str
+    reason: str
+    role: str
+    groups: frozenset[str]
+
+    @classmethod
+    def of(cls, described: dict[str, Any]) -> "Canary":
+        status = described.get("Status", {})
+        groups = frozenset(described.get("VpcConfig", {}).get("SecurityGroupIds", []))
+        reason = (status.get("StateReasonCode", ""), status.get("StateReason", ""))
+        return cls(described["Name"], status.get("State", ""), *reason, described.get("ExecutionRoleArn", ""), groups)
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.state in _UNDER_WAY
+
+    @property
+    def condition(self) -> str:
+        return ": ".join(filter(None, [f"{self.name} is {self.state}", self.reason_code, self.reason]))
+
+
+class Synthetics:
+    def __init__(self, aws: Aws, region: str | None) -> None:
+        self._client = aws.client("synthetics", region)
+
+    def canaries(self) -> dict[str, Canary]:
+        """All of the region's. Asking by name takes only five at a time."""
+        found: dict[str, Canary] = {}
+        page: dict[str, Any] = {}
+        with plain_errors():
+            while not page or page.get("NextToken"):
+                page = self._client.describe_canaries(**({"NextToken": page["NextToken"]} if page else {}))
+                found |= {each["Name"]: Canary.of(each) for each in page.get("Canaries", [])}
+        return found
+
+    def delete(self, name: str) -> None:
+        with plain_errors():
+            try:
+                self._client.delete_canary(Name=name)
+            except self._client.exceptions.ResourceNotFoundException:
+                return

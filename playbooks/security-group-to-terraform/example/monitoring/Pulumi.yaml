@@ -1,0 +1,3 @@
+name: monitoring
+description: Canaries that probe the shop's services
+runtime: python

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+
+from migrator.sandbox._group_example import build_conflict, copy_example
+
+
+@pytest.fixture
+def estate(sandbox):
+    """The example, with refresh broken and, unless told otherwise, a canary in ERROR."""
+
+    def build(broken_canary=True):
+        copy_example(Path())
+        build_conflict(sandbox, Path(), broken_canary)
+
+    return build
