@@ -21,6 +21,7 @@ docs: $(READY)
 
 bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/handover.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/groups.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

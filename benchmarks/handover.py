@@ -2,33 +2,17 @@
 
 import contextlib
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+from measuring import RUN_WITH_PEAK, peak_megabytes, seconds
 from support import create_services, playbook, spy_on_terraform, step
 
 from migrator._shipping import shipped_playbooks
 from migrator.sandbox import Sandbox
 from migrator.sandbox._ecs_example import deploy
-
-# The peak of our process alone: getrusage would count the parent's, or Terraform's.
-MIGRATE_WITH_PEAK = """
-import atexit, pathlib, re
-status = pathlib.Path("/proc/self/status")
-atexit.register(lambda: pathlib.Path("peak").write_text(re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1]))
-from migrator._cli import main
-main()
-"""
-
-
-def seconds(command, **options):
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, **options)
-    return time.perf_counter() - start
 
 
 def start_up():
@@ -54,8 +38,8 @@ def handover(sandbox, method, count):
         patch.setenv("PATH", sandbox.env["PATH"])
         commands = spy_on_terraform(patch, Path("spy").absolute())
         environment = sandbox.env | {"PATH": f"{Path('spy').absolute()}:{sandbox.env['PATH']}"}
-        took = seconds([sys.executable, "-c", MIGRATE_WITH_PEAK, "run", "playbook.yaml", "--yes"], env=environment)
-        peak = int(Path("peak").read_text()) / 1024
+        took = seconds(RUN_WITH_PEAK, env=environment)
+        peak = peak_megabytes()
         print(f"| `{method}` | {count} | {', '.join(commands())} | {took:.0f} s | {one_plan:.1f} s | {peak:.0f} MB |")
 
 

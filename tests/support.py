@@ -98,14 +98,65 @@ def hide_program(monkeypatch, name):
     monkeypatch.setenv("PATH", os.pathsep.join(folders))
 
 
-def spy_on_terraform(monkeypatch, folder):
-    """Returns a function that lists the commands so far that start a provider."""
+def spy_on(monkeypatch, folder, *programs):
+    """Returns a function that lists the commands so far, such as `pulumi stack export`."""
     log = Path(folder) / "commands"
-    spy = write(Path(folder) / "terraform", f'#!/bin/sh\necho "$1" >> {log}\nexec {shutil.which("terraform")} "$@"\n')
-    spy.chmod(0o755)
+    for name in programs:
+        write(Path(folder) / name, f'#!/bin/sh\necho {name} "$@" >> {log}\nexec {shutil.which(name)} "$@"\n').chmod(
+            0o755
+        )
     log.touch()
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-    return lambda: [word for word in log.read_text().split() if word not in ("version", "state", "workspace", "init")]
+
+    def command(line):
+        words = [word for word in line.split() if not word.startswith("-")]
+        return " ".join(words[: 3 if words[1] == "stack" else 2])
+
+    return lambda: [command(line) for line in log.read_text().splitlines()]
+
+
+def spy_on_terraform(monkeypatch, folder):
+    """Returns a function that lists the commands so far that start a provider."""
+    log = spy_on(monkeypatch, folder, "terraform")
+    return lambda: [
+        word for each in log() if (word := each.split()[1]) not in ("version", "state", "workspace", "init")
+    ]
+
+
+def group_handover(**inputs):
+    """A playbook for the security group example, which waits for nothing."""
+    example = {
+        "pulumi": {"dir": "monitoring", "stack": "prod"},
+        "group": "canaries",
+        "terraform": "infra",
+        "address": "aws_security_group.canaries",
+        "config_key": "securityGroupId",
+    }
+    return playbook(step("security-group-to-terraform", example | {"iam_settle": 0, "wait": 0} | inputs, id="sg"))
+
+
+def create_rule_estate(sandbox, count):
+    """A stack that retains one group with that many rule resources. Returns a function that drops them."""
+    write("infra/main.tf", 'provider "aws" {}\n')
+    sandbox.terraform(Path("infra"), "init")
+    vpc = sandbox.client("ec2").create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    write("monitoring/Pulumi.yaml", "name: monitoring\nruntime: python\n")
+    program = write(
+        "monitoring/__main__.py",
+        f"""
+        import pulumi
+        import pulumi_aws as aws
+
+        kept = pulumi.ResourceOptions(retain_on_delete=True)
+        group = aws.ec2.SecurityGroup("canaries", vpc_id="{vpc}", opts=kept)
+        for port in range(1, {count} + 1):
+            rule = dict(ip_protocol="tcp", from_port=port, to_port=port, cidr_ipv4="10.0.0.0/8", tags={{"n": "x"}})
+            aws.vpc.SecurityGroupEgressRule(str(port), security_group_id=group.id, opts=kept, **rule)
+        """,
+    )
+    sandbox.pulumi(program.parent, "stack", "init", "prod")
+    sandbox.pulumi(program.parent, "up", "--yes", "--skip-preview")
+    return lambda: program.write_text("")
 
 
 def create_services(sandbox, count):

@@ -9,6 +9,7 @@ from support import migrate, playbook, step
 import migrator
 
 PROJECT = Path(__file__).parent.parent
+PAGES_WITH_PLAYBOOKS = ("README.md", "docs/playbooks.md", "docs/security-group-to-terraform.md", "docs/pulumi.md")
 
 
 def examples(page, language):
@@ -28,7 +29,7 @@ def test_every_step_is_documented_and_public():
     assert all(getattr(migrator, name) for name in migrator.__all__)
 
 
-@pytest.mark.parametrize("text", examples("README.md", "yaml") + examples("docs/playbooks.md", "yaml"))
+@pytest.mark.parametrize("text", [text for page in PAGES_WITH_PLAYBOOKS for text in examples(page, "yaml")])
 def test_playbook_is_valid(text):
     Path("playbook.yaml").write_text(text)
     assert migrator.validate("playbook.yaml")
@@ -50,7 +51,8 @@ def test_fixture_example_runs(sandbox, tmp_path):
 
 
 def test_demo_tells_its_story(sandbox):
-    result = migrate("demo")
+    assert "Did you mean ecs-to-ecspresso?" in migrate("demo", "ecs-to-espresso").stderr
+    result = migrate("demo", "ecs-to-ecspresso")
     assert result.returncode == 0, result.stderr
     story = [
         "10 -> 2",
@@ -62,3 +64,11 @@ def test_demo_tells_its_story(sandbox):
     ]
     assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)
     assert sorted(path.name for path in Path("migrator-demo/reports").iterdir()) == ["plan.md", "run.json", "run.md"]
+
+
+def test_demo_tells_the_security_group_story(sandbox):
+    result = migrate("demo", "security-group-to-terraform", "--folder", "here")
+    assert result.returncode == 0, result.stderr
+    story = ["check-out    ERROR", "0 to add, 6 to change", "ConflictException", "Runbook", "1 to add, 6 to change"]
+    story += ["Paused", "Paused", "Done.", "No changes.", "unchanged", "check-out    RUNNING", "here/reports"]
+    assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)

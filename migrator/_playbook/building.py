@@ -38,7 +38,8 @@ class Builder:
                     inputs[key] = self.check(value, view) or UNKNOWN
                 # A null, such as an optional input that was not given, leaves the step's own default.
                 elif (resolved := self.scope.resolve(value, view)) is not None or _takes_null(kind, key):
-                    inputs[key] = resolved
+                    # A step that its `if` may leave out need not have a value yet.
+                    inputs[key] = UNKNOWN if resolved is None and value is not None and not view.strict else resolved
             return validated(kind, inputs, kind.uses or kind.__name__, self.scope.document.folder)
 
     def check(self, written: Any, view: View) -> Step | None:

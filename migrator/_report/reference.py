@@ -10,7 +10,8 @@ _INTRODUCTION = """\
 # Step reference
 
 Generated from the code by `make docs`. [Playbooks](playbooks.md) explains the shared inputs: a Terraform
-root, `aws`, a duration and a check. A *check* only reads, and can also stand under `requires` and `until`."""
+root, `aws`, a duration and a check; and [Pulumi](pulumi.md) a stack.
+A *check* only reads, and can also stand under `requires` and `until`."""
 
 
 def reference(steps: Sequence[StepInfo]) -> str:

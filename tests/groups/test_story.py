@@ -4,25 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, commit_and_push, git, playbook, statuses, step, tree, with_upstream
+from support import assert_ok, blocker, commit_and_push, git, group_handover, statuses, tree, with_upstream
 from witnesses import PROGRAM, Reachability, assert_both_tools_are_content, canaries, canary_groups, rules, up
 
 import migrator
 from migrator.sandbox._group_example import BROKEN_CANARY, drop_from_program, retain_in_program
-
-INPUTS = {
-    "pulumi": {"dir": "monitoring", "stack": "prod"},
-    "group": "canaries",
-    "terraform": "infra",
-    "address": "aws_security_group.canaries",
-    "config_key": "securityGroupId",
-    "iam_settle": 0,
-    "wait": 0,
-}
-
-
-def handover(**inputs):
-    return playbook(step("security-group-to-terraform", INPUTS | inputs, id="sg"))
 
 
 def pauses_at(path, step_id):
@@ -43,7 +29,7 @@ def writes_to(sandbox, service, since):
 
 def test_adopt_changes_no_group_and_no_rule_and_repairs_only_the_broken_canary(estate, sandbox):
     estate()
-    path, calls = handover(), len(sandbox.requests())
+    path, calls = group_handover(), len(sandbox.requests())
     before, group, ids = rules(sandbox), canary_groups(sandbox), {n: c["Id"] for n, c in canaries(sandbox).items()}
     backend = Path(sandbox.env["PULUMI_BACKEND_URL"].removeprefix("file://"))
     files, stacks = tree(), tree(backend)
@@ -75,7 +61,7 @@ def test_adopt_changes_no_group_and_no_rule_and_repairs_only_the_broken_canary(e
 
 def test_replace_never_shuts_a_canary_out(estate, sandbox, monkeypatch):
     estate()
-    path, (old,) = handover(strategy="replace"), canary_groups(sandbox)
+    path, (old,) = group_handover(strategy="replace"), canary_groups(sandbox)
     sandbox.faults(interface_linger=3600)
 
     with Reachability(sandbox).watching(monkeypatch) as watch:
@@ -111,7 +97,7 @@ def test_replace_never_shuts_a_canary_out(estate, sandbox, monkeypatch):
 @pytest.mark.parametrize("strategy", ["adopt", "replace"])
 def test_group_survives_the_old_and_then_the_new_program_at_every_pause(strategy, estate, sandbox, tmp_path_factory):
     estate(broken_canary=False)
-    path, main = handover(strategy=strategy), PROGRAM / "__main__.py"
+    path, main = group_handover(strategy=strategy), PROGRAM / "__main__.py"
     with_upstream(tmp_path_factory.mktemp("upstream"), ignored=["*.tfstate*", ".terraform/"])
     sandbox.faults(interface_linger=3600)
     original, watch = main.read_text(), Reachability(sandbox)

@@ -85,10 +85,9 @@ class CanaryDeleteBroken(_CanaryStep):
         stack = self._stack(run)
         stack.require_idle()
         names = {each.id for each in stack.state().of_type(CANARY)}
-        preview = [] if stack.unsettled_by else stack.preview().steps
-        if not (names or any(CANARY in step.urn for step in preview)):
-            return Done(f"{stack.label} has no canary")
         live = self._settled(run, names, lambda canary: canary.is_under_way)
+        has_strays = any(each.state == "ERROR" and name not in names for name, each in live.items())
+        preview = stack.preview().steps if has_strays and not stack.unsettled_by else []
         broken = repairable(declared_canaries(stack.state(), preview, live), self.causes, known_failures(run, stack))
         if not broken:
             return Done(f"no canary of {stack.label} is in ERROR")

@@ -52,7 +52,6 @@ class PulumiConfig(PulumiStep, EditStep):
 
 
 def _saved_like(original: bytes, content: bytes) -> bytes:
-    """Pulumi writes the file anew, without its byte order mark and its line ends."""
-    content = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    """With the original's byte order mark and line ends, which the copy lacks."""
     content = content.replace(b"\n", b"\r\n") if b"\r\n" in original else content
     return codecs.BOM_UTF8 * original.startswith(codecs.BOM_UTF8) + content

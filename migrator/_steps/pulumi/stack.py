@@ -1,5 +1,6 @@
 """One Pulumi stack for the length of a run. The same calls serve a rehearsal and the real thing."""
 
+import codecs
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -118,7 +119,10 @@ class Stack:
         return replace(pulumi, folder=self._shadow) if self._run.dry else pulumi
 
     def with_copy_of_config(self) -> Pulumi:
-        content = self._context.files.read(self.config_file) or b""
+        # Pulumi would add a blank line for each comment that ends in CRLF.
+        content = (
+            (self._context.files.read(self.config_file) or b"").removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        )
         copy = processes(self._run).private_file(self.config_file.name, content)
         return replace(self.pulumi(), config_file=copy)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from migrator._hcl.edits import assignments, block_lines
 from migrator._hcl.values import to_hcl
-from migrator._steps.security_group.handover import Group, Tagged
+from migrator._steps.security_group.handover import Group, HeldRule, Tagged
 from migrator._steps.security_group.in_terraform import OLDER_RULE
 from migrator._tools.rules import Rule
 
@@ -52,15 +52,17 @@ def _inline_block(rules: Sequence[Rule], spell: Spell, comment: str) -> list[str
     return block_lines(first.direction, [*([f"# {comment}"] if comment else []), *assignments(arguments), *long_lists])
 
 
-def rule_block(kind: str, name: str, rule: Rule, tags: Tagged, spell: Spell, provider: str | None) -> list[str]:
+def rule_block(kind: str, name: str, held: HeldRule, spell: Spell, provider: str | None) -> list[str]:
+    rule = held.rule
     arguments = {"security_group_id": spell(rule.group)} | _described(rule)
     _, older, newer = _ARGUMENTS[peer_kind(rule.peer)]
     if kind != OLDER_RULE:
-        arguments |= (_ports(rule) if rule.has_ports else {}) | {
-            "ip_protocol": to_hcl(rule.protocol),
-            newer: spell(rule.peer),
+        # An import reads ICMP's -1 as null, so that writing it out would update the rule.
+        arguments |= {
+            key: port for key, port in _ports(rule).items() if rule.has_ports and not (held.id and port == "-1")
         }
-        return _resource(kind, name, provider, [assignments(arguments), *_tag_paragraphs(tags)])
+        arguments |= {"ip_protocol": to_hcl(rule.protocol), newer: spell(rule.peer)}
+        return _resource(kind, name, provider, [assignments(arguments), *_tag_paragraphs(held)])
     arguments = {"type": to_hcl(rule.direction)} | arguments | _ports(rule) | {"protocol": to_hcl(rule.protocol)}
     if rule.peer == rule.group:
         arguments["self"] = "true"

@@ -16,7 +16,7 @@ from migrator._steps.terraform.editing import Work
 from migrator._steps.terraform.inputs import Expected
 from migrator._tools.rules import DIRECTIONS, Rule
 from migrator._tools.terraform.address import Address, without_keys
-from migrator._tools.terraform.plan import NOT_YET_KNOWN
+from migrator._tools.terraform.plan import NEW_GROUP
 from migrator._tools.terraform.state import State
 
 _TEMPORARY = "The old group. This block goes once nothing uses it."
@@ -137,7 +137,7 @@ class Writer:
             name, siblings = self._free_name(kind, rule), [rule]
             tagged = held if kind == OLDER_RULE else self._tagged(held, f"{kind}.{name}")
             provider = self._estate.provider_near(rule.group, group.vpc)
-            self._append(group, blocks.rule_block(kind, name, rule, tagged, self._spell, provider), f"{kind}.{name}")
+            self._append(group, blocks.rule_block(kind, name, tagged, self._spell, provider), f"{kind}.{name}")
         live_id = blocks.older_import_id(siblings) if held.id and kind == OLDER_RULE else held.id
         self._bring_into_state(f"{kind}.{name}", live_id)
         if live_id and self._handover.add_default_tags:
@@ -196,7 +196,7 @@ class Writer:
 
     def _allow_update(self, address: str, rules: Sequence[HeldRule], may_gain_tags: bool = False) -> None:
         held = self._state.instances
-        ids = {a: held[a].attributes["id"] if a in held else NOT_YET_KNOWN for a in self._groups if self._replacing}
+        ids = {a: held[a].attributes["id"] if a in held else NEW_GROUP for a in self._groups if self._replacing}
         missing = [each.rule for each in rules if not each.id]
         adds = [
             translated(rule, ids) for rule in missing if rule.identity not in self._estate.inline_in_state(rule.group)

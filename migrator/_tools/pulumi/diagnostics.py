@@ -31,7 +31,10 @@ def locked(label: str, holders: list[str]) -> LockedError:
 
 
 def explain(finished: Finished, command: str, label: str) -> MigratorError:
-    lines = list(dict.fromkeys(_complaints(finished)))[:_MOST_LINES] or [f"it ended with code {finished.code}"]
+    found = list(dict.fromkeys(_complaints(finished)))
+    # After a failure, a saved plan complains of every step that was not reached.
+    causes = [line for line in found if "but none were seen" not in line]
+    lines = (causes or found)[:_MOST_LINES] or [f"it ended with code {finished.code}"]
     text = "\n".join(lines)
     if re.search(r"currently locked|Another update is currently in progress", text):
         return locked(label, lines)

@@ -10,7 +10,8 @@ from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
 from migrator._tools.terraform.address import without_keys
 
 GROUP_TYPES = ("aws_security_group", "aws_default_security_group")
-NOT_YET_KNOWN = "(new)"
+NEW_GROUP = "(new)"
+_UNKNOWN = "(unknown)"
 _STATE_ONLY_ACTIONS = ("import", "move", "forget")
 # Settings that live in the state alone: the provider makes no write to change them.
 _STATE_ONLY_ATTRIBUTES = {"aws_ecs_task_definition": {"track_latest", "skip_destroy"}}
@@ -98,7 +99,7 @@ def _with_rule_changes(planned: PlannedChange, change: dict[str, Any]) -> Planne
     for direction in DIRECTIONS:
         unknown = change.get("after_unknown", {}).get(direction) or []
         if unknown is True:
-            after.add(Rule(group, direction, NOT_YET_KNOWN, 0, 0, NOT_YET_KNOWN))
+            after.add(Rule(group, direction, _UNKNOWN, 0, 0, _UNKNOWN))
             continue
         for block, marks in itertools.zip_longest(change["after"].get(direction) or [], unknown):
             after.update(expand(group, direction, _with_placeholders(block or {}, marks or {})))
@@ -118,10 +119,11 @@ def _with_placeholders(block: dict[str, Any], unknown: dict[str, Any]) -> dict[s
     """A rule whose ports are not known yet must not pass for one that is expected."""
     filled = dict(block)
     for name in (name for name, mark in unknown.items() if _unknown(mark)):
+        stand_in = NEW_GROUP if name == "security_groups" else _UNKNOWN
         if name.endswith("port"):
-            filled["protocol"] = NOT_YET_KNOWN
+            filled["protocol"] = stand_in
         else:
-            filled[name] = NOT_YET_KNOWN if unknown[name] is True else [each or NOT_YET_KNOWN for each in block[name]]
+            filled[name] = stand_in if unknown[name] is True else [each or stand_in for each in block[name]]
     return filled
 
 
