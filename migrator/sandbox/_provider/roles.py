@@ -12,6 +12,11 @@ class Role(Resource):
         role = client("iam").create_role(RoleName=inputs["name"], AssumeRolePolicyDocument=inputs["assumeRolePolicy"])
         return {"id": inputs["name"], "arn": role["Role"]["Arn"]}
 
+    def read(self, known: Properties) -> Properties | None:
+        with unless_gone():
+            return {"arn": client("iam").get_role(RoleName=known["name"])["Role"]["Arn"]}
+        return None
+
     def update(self, old: Properties, new: Properties) -> None:
         client("iam").update_assume_role_policy(RoleName=new["name"], PolicyDocument=new["assumeRolePolicy"])
         client("iam").update_role(RoleName=new["name"], Description=new.get("description", ""))
