@@ -12,7 +12,9 @@ _SECRET_WORDS = re.compile(
     r"|(?:(?<!by)pass|pwd|(?:^|_)(?:pw|auth|dsn|salt|pepper|pat|pin|cookie|signature))(?:_|$)|_keys?(?:_|$)|^keys?_"
 )
 # Such a name says where a secret is or how it behaves, and does not hold it.
-_POINTER_WORDS = re.compile(r"_(?:arn|name|path|file|dir|ttl|enabled|timeout|region|length|type|prefix|sock)$|^pwd$")
+_POINTER_WORDS = re.compile(
+    r"_(?:arn|name|path|file|dir|ttl|enabled|timeout|region|length|type|prefix|sock)$|^(?:old)?pwd$"
+)
 _SECRET_SHAPES = re.compile(
     r"[a-z][a-z0-9+.-]{0,30}://[^/\s:@]*:[^/\s]+@"
     r"|[^/\s:@]{1,64}:[^/\s:@]{1,200}@(?:tcp|unix)\("

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,15 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(text).lstrip("\n"))
     return path
+
+
+@contextmanager
+def edited(path, old, new):
+    before = Path(path).read_text()
+    assert old in before
+    Path(path).write_text(before.replace(old, new, 1))
+    yield
+    Path(path).write_text(before)
 
 
 def playbook(*steps, path="playbook.yaml", **keys):

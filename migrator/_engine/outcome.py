@@ -139,7 +139,7 @@ class Outcome:
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
         report.warnings = list(dict.fromkeys(report.warnings))
-        if report.mode == "plan":
+        if report.mode == "plan" and report.ok:
             self._look_ahead()
         report.files = self._context.editor.changes()
         report.verdict = furthest(change.reach for entry in report.steps for change in entry.changes)
@@ -153,7 +153,7 @@ class Outcome:
             entry = entries[task.id]
             if task.note and entry.status != "skipped":
                 self._report.runbook.append(RunbookEntry(task.id, task.name, task.note))
-            for repair in task.repairs if entry.status in ("planned", "deferred") else ():
+            for repair in task.repairs if entry.changes else ():
                 because = f"a repair after a failure, up to {count(repair.attempts, 'time')}"
                 entry.changes += [Change("may run", each.name, each.kind.reach, because) for each in repair.tasks]
 

@@ -49,12 +49,12 @@ class IamAllows(AwsStep, Check):
                 continue
             faults += [f"{name} lacks {each.action}: {each.cause}" for each in denials if each.is_certain]
             warnings += [
-                f"{name} may use {each.action} only under a condition." for each in denials if not each.is_certain
+                f"{name} may lack {each.action}: a condition decides." for each in denials if not each.is_certain
             ]
         if faults:
             return Blocked(
                 "no wait will help: IAM does not allow it",
-                "Correct the policy, then run the same command again.",
+                "Correct the policy, then run the same command again. If it names narrower resources, `migrate skip` this.",
                 faults,
             )
         return Done(f"nothing is known to be missing from {count(len(self.roles), 'role')}", warnings=warnings)

@@ -24,7 +24,7 @@ class Role:
 class Denial:
     action: str
     cause: str
-    # A condition that the simulator lacks the context for may hold in the real call.
+    # The simulator lacks the context for conditions, and misjudges an organisation's policies that have any.
     is_certain: bool
 
 
@@ -58,8 +58,8 @@ class Iam:
             cause = "a policy denies it" if result["EvalDecision"] == "explicitDeny" else "no policy allows it"
             if result.get("PermissionsBoundaryDecisionDetail", {}).get("AllowedByPermissionsBoundary") is False:
                 cause = "the role's permissions boundary leaves it out"
-            if result.get("OrganizationsDecisionDetail", {}).get("AllowedByOrganizations") is False:
-                cause = "a policy of the organisation forbids it"
+            by_organisation = result.get("OrganizationsDecisionDetail", {}).get("AllowedByOrganizations") is False
+            is_certain = not (by_organisation or result.get("MissingContextValues"))
             if result["EvalDecision"] != "allowed":
-                denials.append(Denial(result["EvalActionName"], cause, not result.get("MissingContextValues")))
+                denials.append(Denial(result["EvalActionName"], cause, is_certain))
         return denials

@@ -50,6 +50,6 @@ class Synthetics:
     def delete(self, name: str) -> None:
         with plain_errors():
             try:
-                self._client.delete_canary(Name=name)
+                self._client.delete_canary(Name=name, DeleteLambda=True)
             except self._client.exceptions.ResourceNotFoundException:
                 return

@@ -117,8 +117,10 @@ steps:
     with: &verify
       <<: *code
       aws: ${{ inputs.aws }}
+    # Rules come and go during a pause, and nothing may move to a group that lacks one.
+    recheck: true
     on_failure:
-      note: Both tools now hold rules, and nothing has moved. Leave the Pulumi program as it is until this step passes.
+      note: Terraform's group may lack a rule. Move nothing to it, and run no `pulumi up`, until this step passes.
 
   - id: await-retained
     name: Wait for the program to retain the group
@@ -227,7 +229,7 @@ steps:
           pulumi: ${{ inputs.pulumi }}
           aws: ${{ inputs.aws }}
     recheck: true
-    retry: {when: iam-lag, delay: 5s, backoff: 1.5, deadline: "${{ inputs.iam_deadline }}"}
+    retry: {when: [iam-lag, ConflictException], delay: 5s, backoff: 1.5, deadline: "${{ inputs.iam_deadline }}"}
     on_failure:
       note: >-
         Each canary that runs can reach the services, whichever group it has. One whose creation failed probes nothing.
@@ -242,7 +244,8 @@ steps:
               with: *broken
               on_failure:
                 note: A canary is in ERROR, or is deleted and not yet created again. Deal with the cause, and run again.
-            - id: refresh
+            - &refresh
+              id: refresh
               name: Refresh the canaries alone, since AWS rolls a failed update back
               uses: pulumi.refresh
               with:
@@ -250,6 +253,9 @@ steps:
                 resources: ${{ steps.survey.outputs.canaries }}
               on_failure:
                 note: Pulumi's state may claim a move that AWS took back. Run again.
+        - when: is not as its state says
+          attempts: 1
+          steps: [*refresh]
 
   - id: hold
     name: Keep the old group in Pulumi's state while waiting, so that an old checkout makes no second one

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, group_handover, hide_program, tree, write
+from support import assert_ok, blocker, edited, group_handover, hide_program, tree, write
 from witnesses import (
     PROGRAM,
     Reachability,
@@ -18,15 +18,6 @@ from witnesses import (
 
 import migrator
 from migrator.sandbox._group_example import BROKEN_CANARY, drop_from_program, retain_in_program
-
-
-@contextmanager
-def edited(path, old, new):
-    before = Path(path).read_text()
-    assert old in before
-    Path(path).write_text(before.replace(old, new, 1))
-    yield
-    Path(path).write_text(before)
 
 
 @contextmanager
@@ -59,6 +50,7 @@ def test_each_fault_blocks_before_anything_is_written(estate, sandbox, monkeypat
     blocks("AWS has no security group", group="sg-0123456789abcdef0")
     blocks("aws_security_group.cart is another group", address="aws_security_group.cart", strategy="replace")
     blocks("Terraform holds", group=groups(sandbox)["cart"])
+    blocks("has a value for vpcId already", config_key="vpcId")
     blocks("no stack named", pulumi={"dir": "monitoring", "stack": "production"})
     blocks("holds no Pulumi.yaml", pulumi={"dir": "infra", "stack": "prod"})
     blocks(
@@ -85,6 +77,11 @@ def test_each_fault_blocks_before_anything_is_written(estate, sandbox, monkeypat
     assert "currently locked" in sandbox.pulumi(PROGRAM, "up", "--yes", "--skip-preview", check=False).stderr
     lock.unlink()
 
+    with edited(PROGRAM / "canaries.py", '"ec2:DeleteNetworkInterface"', '"*"'):
+        blocks("update   RolePolicy canary  (policy)")
+    secret = {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", "ciphertext": "x"}
+    with stored_state(backend, lambda _, group: group["inputs"].update(description=secret)):
+        blocks("Pulumi keeps description of SecurityGroup canaries secret")
     with edited(PROGRAM / "canaries.py", "rate(5 minutes)", "rate(1 minute)"):
         blocks("update   Canary browse  (schedule)")
     with edited(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import assert_ok, blocker, create_rule_estate, group_handover, playbook, spy_on, step, write
-from witnesses import canary_groups, groups, rules
+from witnesses import PROGRAM, canary_groups, groups, rules
 
 import migrator
 
@@ -182,3 +182,44 @@ def test_calls_to_the_tools_are_the_same_for_3_rules_and_for_50(sandbox, monkeyp
             assert Path("infra/migrations.tf").read_text().count("import {") == count + 1
     assert calls[3] == calls[50]
     assert {"pulumi preview", "terraform apply"} <= set(calls[3])
+
+
+def test_old_group_stays_while_a_variable_keeps_a_rule_for_it(sandbox):
+    ec2 = sandbox.client("ec2")
+    old = ec2.create_security_group(GroupName="old", Description="Old")["GroupId"]
+    rule = 'from_port = 80\n to_port = 80\n protocol = "tcp"\n security_groups = [var.caller]'
+    write(
+        "infra/main.tf",
+        f'variable "caller" {{}}\nresource "aws_security_group" "web" {{\n ingress {{\n{rule}\n}}\n}}\n',
+    )
+    write("infra/terraform.tfvars", f'caller = "{old}"\n')
+    sandbox.terraform(INFRA, "init")
+    sandbox.terraform(INFRA, "apply", "-auto-approve")
+    report = migrator.run(take(old, strategy="replace"))
+    assert ("Terraform still has an inline rule" in blocker(report), groups(sandbox)["old"]) == (True, old)
+
+
+def test_default_tags_are_added_when_allowed(sandbox):
+    group = sandbox.client("ec2").create_security_group(GroupName="tools", Description="Tools")["GroupId"]
+    write("infra/main.tf", 'provider "aws" {\n  default_tags {\n    tags = { Env = "prod" }\n  }\n}\n')
+    sandbox.terraform(INFRA, "init")
+    assert_ok(migrator.run(take(group, add_default_tags=True)))
+    (live,) = sandbox.client("ec2").describe_security_groups(GroupIds=[group])["SecurityGroups"]
+    assert live["Tags"] == [{"Key": "Env", "Value": "prod"}]
+
+
+def test_outputs_follow_a_replaced_group_that_the_program_now_reads(sandbox):
+    create_rule_estate(sandbox, 1)
+    main = PROGRAM / "__main__.py"
+    main.write_text(main.read_text() + 'pulumi.export("group", group.id)\n')
+    sandbox.pulumi(PROGRAM, "up", "--yes", "--skip-preview")
+    (old,), path = canary_groups(sandbox), group_handover(strategy="replace")
+    assert migrator.run(path).exit_code == 4
+    main.write_text(f'import pulumi\npulumi.export("group", "{old}")\n')
+    assert "give the output group" in blocker(migrator.run(path))
+    reading = 'pulumi_aws.ec2.SecurityGroup.get("canaries", pulumi.Config().require("securityGroupId"))'
+    main.write_text(f'import pulumi, pulumi_aws\npulumi.export("group", {reading}.id)\n')
+
+    assert_ok(migrator.run(path))
+
+    assert {sandbox.pulumi(PROGRAM, "stack", "output", "group").stdout.strip()} == canary_groups(sandbox) != {old}

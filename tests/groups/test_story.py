@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, commit_and_push, git, group_handover, statuses, tree, with_upstream
-from witnesses import PROGRAM, Reachability, assert_both_tools_are_content, canaries, canary_groups, rules, up
+from support import assert_ok, blocker, commit_and_push, edited, git, group_handover, statuses, tree, with_upstream
+from witnesses import PROGRAM, Reachability, assert_both_tools_are_content, canaries, canary_groups, groups, rules, up
 
 import migrator
 from migrator.sandbox._group_example import BROKEN_CANARY, drop_from_program, retain_in_program
@@ -70,8 +70,18 @@ def test_replace_never_shuts_a_canary_out(estate, sandbox, monkeypatch):
         retain_in_program(Path())
         pauses_at(path, "await-dropped")
         drop_from_program(Path())
-        # AWS takes back the move of `browse`, and Pulumi does not notice.
-        waiting = migrator.run(path, on_event=lag_until_a_repair(sandbox, [BROKEN_CANARY, "browse"]))
+        with edited(PROGRAM / "canaries.py", "[group_id]", f"[group_id, '{groups(sandbox)['cart']}']"):
+            assert "changes more of these than the group's id" in blocker(migrator.run(path))
+        late = {"IpProtocol": "tcp", "FromPort": 1, "ToPort": 1, "UserIdGroupPairs": [{"GroupId": old}]}
+        sandbox.client("ec2").authorize_security_group_ingress(GroupId=groups(sandbox)["cart"], IpPermissions=[late])
+        assert "lacks ingress tcp 1 sg-" in blocker(migrator.run(path))
+        sandbox.client("ec2").revoke_security_group_ingress(GroupId=groups(sandbox)["cart"], IpPermissions=[late])
+        sandbox.faults(canary_errors={"search": "Internal failure"}, iam_lag=0)
+        assert "ROLLBACK_COMPLETE: Internal failure" in blocker(migrator.run(path))
+        sandbox.faults(canary_errors={})
+        # AWS takes back the move of `search` again, now for lag, and Pulumi does not notice.
+        waiting = migrator.run(path, on_event=lag_until_a_repair(sandbox, ["search"]))
+        assert statuses(waiting)["sg/up.repair/refresh"] == "done"
         assert (waiting.exit_code, "AWS Lambda VPC ENI" in blocker(waiting)) == (4, True)
         sandbox.faults(interface_linger=0)
         assert_ok(migrator.run(path))
@@ -125,6 +135,7 @@ def test_group_survives_the_old_and_then_the_new_program_at_every_pause(strategy
     # With the mark cleared, only the missing config keeps a program that drops the group from deleting it.
     main.write_text(dropping)
     assert "Missing required configuration" in up(sandbox).stdout
+    assert "do not merge this yet" in blocker(pauses_at(path, "await-retained"))
     main.write_text(retaining)
     assert "monitoring/__main__.py" in pauses_at(path, "await-retained").blockers[0].details
     colleagues_run(original, retaining)

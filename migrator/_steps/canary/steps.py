@@ -132,10 +132,14 @@ class CanaryHealthy(_CanaryStep, Check):
         if not (names := {each.id for each in stack.state().of_type(CANARY)}):
             return Done(f"{stack.label} has no canary")
         live = self._settled(run, names, lambda canary: canary.is_under_way)
-        if found := [fault for each in declared_canaries(stack.state(), [], live) for fault in faults(each)]:
+        canaries = declared_canaries(stack.state(), [], live)
+        if found := [fault for each in canaries for fault in faults(each)]:
             return Blocked(
                 f"a canary of {stack.label} is not as its state says",
                 "Put the cause right, then run the same command again.",
                 found,
             )
-        return Done(f"every canary of {stack.label} is healthy: {listing(sorted(names))}")
+        # A person may have stopped it, or its schedule may have run out.
+        idle = [each.name for each in canaries if each.inputs.get("startCanary") and live[each.name].state != "RUNNING"]
+        warnings = [f"The program starts these canaries, and they are not running: {listing(idle)}."] if idle else []
+        return Done(f"every canary of {stack.label} is healthy: {listing(sorted(names))}", warnings=warnings)

@@ -79,9 +79,12 @@ def require_releasable(stack: Stack, resources: Iterable[Resource]) -> None:
 
 
 def stack_region(stack: Stack, *types: str) -> str | None:
-    """The region of the stack's resources of these types, where their ARNs give it."""
-    arns = [Arn.parse(arn) for each in stack.state().of_type(*types) if isinstance(arn := each.outputs.get("arn"), str)]
-    regions = {arn.region for arn in arns if arn}
+    """The region of the stack's resources of these types, where the state gives it."""
+    state, regions = stack.state(), set[str]()
+    for each in state.of_type(*types):
+        arn, provider = Arn.parse(str(each.outputs.get("arn"))), state.provider_of(each)
+        named = arn.region if arn else each.inputs.get("region") or (provider and provider.inputs.get("region"))
+        regions |= {named} if isinstance(named, str) else set()
     if len(regions) > 1:
         raise BlockedError(
             f"{stack.label} has such resources in {listing(sorted(regions))}", "Only one region is supported."

@@ -166,7 +166,7 @@ class Stack:
             return "", []
         repository, branch = upstream
         differing = {
-            *repository.differing_below(branch, self.spec.dir),
+            *(path for folder in self.project.folders for path in repository.differing_below(branch, folder)),
             *repository.differing(branch, [self.config_file], self.spec.dir, lambda _: False),
             *({self.config_file} & self._context.files.overlay.keys()),
         }

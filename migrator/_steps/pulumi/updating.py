@@ -16,6 +16,7 @@ from migrator._steps.pulumi import gate
 from migrator._steps.pulumi.base import PulumiStep, held
 from migrator._steps.pulumi.inputs import ExpectedChange, Resources
 from migrator._tools.pulumi.cli import Preview
+from migrator._tools.pulumi.preview import Planned
 from migrator._tools.pulumi.state import label_of
 
 
@@ -53,7 +54,7 @@ class PulumiUp(PulumiStep):
         stack.require_idle()
         preview = stack.preview()
         if self.unrelated == "leave":
-            wanted = [each.urn for each in preview.changes if any(gate.allows(one, each) for one in self.expect)]
+            wanted = [each.urn for each in preview.changes if self._wants(each)]
             if len(wanted) < len(preview.changes):
                 preview = stack.preview(wanted) if wanted else Preview([])
         gate.refuse_unexpected(stack.label, preview.changes, self.expect)
@@ -83,6 +84,9 @@ class PulumiUp(PulumiStep):
         self._verify(run)
         reached_aws = any(change.reach is Reach.CLOUD for change in needed.changes)
         return {"changed_at": time.time() if reached_aws else run._context.record.outputs.get("changed_at", 0)}
+
+    def _wants(self, change: Planned) -> bool:
+        return not change.is_bookkeeping and any(gate.allows(each, change) for each in self.expect)
 
     def _verify(self, run: Run) -> None:
         if self.verify and isinstance(found := self.verify.observe(run), Blocked):

@@ -45,6 +45,7 @@ class Discovery:
             rules=sorted(rules, key=lambda each: each.rule),
             shared=sorted(sides & {side(each.rule) for each in self._live if each.id not in taken}),
             staying={key: name for key, name in claims.staying.items() if key in sides},
+            inline=sorted({side(each.rule) for each in rules if self._estate.keeps_inline(each.rule)}),
             add_default_tags=request.add_default_tags,
             resources={each.urn: each.id for each in claims.resources},
             users={
@@ -127,8 +128,8 @@ class Discovery:
             yield f"These tags may be secret, and are left out of the code: {listing(dict.fromkeys(hidden))}."
         if handover.strategy == "adopt":
             return
-        if any(rule.group in ids and rule.peer in ids for rule in rules):
-            yield "The group admits its own members. Those on the old and on the new one cannot reach each other."
+        if linked := sorted({rule.group for rule in rules if rule.group in ids and rule.peer in ids}):
+            yield f"{listing(linked)} has a rule for a replaced group. It does not span old and new while users move."
         sizes = Counter(map(side, [*(each.rule for each in self._live), *(r for r in rules if r.group not in ids)]))
         if full := [name for name, size in sizes.items() if size > _USUAL_QUOTA]:
             yield f"With rules for both groups, these pass the usual quota of {_USUAL_QUOTA}: {listing(full)}."

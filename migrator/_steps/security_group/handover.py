@@ -46,6 +46,8 @@ class Handover(Model):
     # As `GROUP DIRECTION`: where other rules are live, and where Pulumi keeps a standalone one, with its name.
     shared: list[str] = []
     staying: dict[str, str] = {}
+    # Where Terraform's own inline rules are, which only its code can take away for good.
+    inline: list[str] = []
     add_default_tags: bool = False
     # By URN: the id of each resource that Pulumi gives up, and the inputs by which another uses a group.
     resources: dict[str, str] = {}

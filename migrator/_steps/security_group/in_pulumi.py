@@ -18,6 +18,8 @@ _RULES = {
     "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule": "ingress",
     "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule": "egress",
 }
+_TAGS = ("tags", "tagsAll")
+_POLICY_INPUTS = ["assumeRolePolicy", "inlinePolicies", "managedPolicyArns", "policy"]
 _INLINE_POLICY = "aws:iam/rolePolicy:RolePolicy"
 _ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
 _CHANGES_TO_A_ROLES_POLICIES: tuple[tuple[str, Literal["create", "update"]], ...] = (
@@ -44,12 +46,12 @@ def claims(state: State, ids: Collection[str]) -> Claims:
     for _, resource in sorted(state.resources.items()):
         mentions = any(resource.mentions(group) for group in ids)
         if resource.urn in urns:
-            _require_plain(resource, DIRECTIONS)
+            _require_plain(resource, ("name", "description", *DIRECTIONS))
             found.resources.append(resource)
             found.rules += inline_rules(resource.id, resource.inputs)
         elif resource.type in _RULES:
             if mentions or urns & set(resource.dependencies):
-                _require_plain(resource, resource.inputs.keys() - {"tags"})
+                _require_plain(resource, resource.inputs.keys() - {*_TAGS})
             rules = _standalone_rules(resource)
             if mentions and any(rule.group in ids or rule.peer in ids for rule in rules):
                 found.resources.append(resource)
@@ -82,10 +84,14 @@ def _require_plain(resource: Resource, names: Collection[str]) -> None:
 
 def secret_tags(resources: Sequence[Resource], live_id: str, keys: Collection[str]) -> set[str]:
     """The keys of a group's or a rule's tags that Pulumi keeps secret."""
-    for each in resources:
-        if each.id == live_id and holds_secret(tags := each.inputs.get("tags", {})):
-            return {key for key in keys if holds_secret(tags.get(key))} or set(keys)
-    return set()
+    hidden: set[str] = set()
+    for each in (each for each in resources if each.id == live_id):
+        own, every = (each.inputs.get(name) or {} for name in _TAGS)
+        if holds_secret(own):
+            hidden |= {key for key in keys if holds_secret(own.get(key))} or set(keys)
+        if holds_secret(every):
+            hidden |= {key for key in keys if holds_secret(every.get(key))} or set(keys) - own.keys()
+    return hidden
 
 
 def canary_roles(state: State) -> list[str]:
@@ -102,7 +108,7 @@ def iam_changes(state: State, widened: Sequence[ExpectedChange]) -> list[Expecte
         each for each in state.of_type("aws:iam/role:Role", "aws:iam/policy:Policy") if each.id in (*names, *attached)
     ]
     return [
-        *(ExpectedChange(resource=each.urn, action="update") for each in own),
+        *(ExpectedChange(resource=each.urn, action="update", attributes=_POLICY_INPUTS) for each in own),
         *(
             ExpectedChange(resource="*", type=kind, action=action, inputs={"role": name})
             for name in names

@@ -5,6 +5,7 @@ from typing import Any
 
 from migrator._errors import BlockedError
 from migrator._secrets import looks_secret, strings_in
+from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.security_group.handover import HeldRule, side
 from migrator._steps.security_group.in_pulumi import Claims, secret_tags
 from migrator._steps.security_group.in_terraform import Estate
@@ -91,12 +92,14 @@ def strangers(users: Sequence[User], claims: Claims) -> list[User]:
     # An interface does not say whose it is, so one may belong to any user that is neither a canary nor a function.
     has_other_kinds = any(not each.type.startswith(("aws:synthetics/", "aws:lambda/")) for each in claims.users)
 
+    canaries_functions = tuple(f"cwsyn-{each.id[:21]}" for each in claims.users if each.type == CANARY)
+
     def is_ours(user: User) -> bool:
         if user.kind == "interface":
             return user.is_lambdas_interface or (
                 user.remark in known if user.remark.startswith("i-") else has_other_kinds
             )
-        return user.name in known or (user.kind == "function" and user.name.startswith("cwsyn-"))
+        return user.name in known or (user.kind == "function" and user.name.startswith(canaries_functions))
 
     return [user for user in users if not is_ours(user)]
 

@@ -13,6 +13,7 @@ from migrator._errors import BlockedError, PausedError
 from migrator._report.model import Change, Reach
 from migrator._steps.inputs import Duration
 from migrator._steps.security_group.base import LiveHandoverStep
+from migrator._steps.security_group.handover import side
 from migrator._tools.ec2 import LiveRule
 from migrator._words import count, listing
 
@@ -73,8 +74,8 @@ class SecurityGroupWaitUnused(_OldGroups, Boundary):
     def _pause(self, found: Blocked) -> PausedError:
         return PausedError(
             found.reason,
-            "Lambda frees its interfaces by itself, in 20 to 45 minutes, if its role is left alone. Move anything else "
-            "to the new group. Then run the same command again.",
+            "Lambda frees its interfaces in 20 to 45 minutes, unless a published version of a function "
+            "still has the group. Delete those, and move anything else. Then run the same command again.",
             details=found.details,
         )
 
@@ -116,6 +117,9 @@ class SecurityGroupDelete(_OldGroups):
             return Blocked(
                 "a rule that was not surveyed names the old group", "Have its owner move it to the new one.", others
             )
+        if kept := [f"{each.rule} on {each.rule.group}" for each in rules if side(each.rule) in self.handover.inline]:
+            remedy = "It may have the id from a variable. Take that out and apply, then run the same command again."
+            return Blocked("Terraform still has an inline rule for the old group", remedy, kept)
         return _Deletion(changes, rules=rules, groups=groups)
 
     def apply(self, run: Run, needed: Needed) -> None:

@@ -1,6 +1,6 @@
 """Finds security groups, their rules and their users in AWS and in both tools, and blocks what cannot end well."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from migrator._engine.context import Run
@@ -101,6 +101,8 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         arn = next(filter(None, (Arn.parse(str(each.outputs.get("arn"))) for each in claims.resources)), None)
         aws = self._connect(run, arn.region, arn.account) if arn else self._connect(run)
         region = (arn.region if arn else self.aws.region or aws.default_region) or ""
+        if stack and self.config_key:
+            _require_free_keys(stack, dict(zip(self.config_key, ids, strict=True)))
         discovery = Discovery(self, ids, claims, Estate(root.module(), root.state(), {}), Ec2(aws, region or None))
         handover = discovery.handover(region, aws.account(region))
         notes += discovery.notes
@@ -118,19 +120,18 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         require_releasable(stack, [state.resources[each.urn] for each in broken if each.in_state])
         notes += [f"to be created again: {each.live.condition if each.live else each.name}" for each in broken]
         handover = handover.model_copy(update={"canaries": sorted({*handover.canaries, *(e.urn for e in canaries)})})
-        gate.refuse_unexpected(
-            stack.label, preview.changes, [*self._expected(stack, handover), *in_pulumi.departures(handover)]
-        )
+        expected = [*in_pulumi.moves(handover), *in_pulumi.departures(handover), *self.expect]
+        # A change to IAM belongs to the handover only if it comes with the program that drops the group.
+        if not any(step.is_declared and step.urn in handover.resources for step in preview.steps):
+            expected += in_pulumi.iam_changes(state, [])
+        gate.refuse_unexpected(stack.label, preview.changes, expected)
         return handover
-
-    def _expected(self, stack: Stack, handover: Handover) -> list[ExpectedChange]:
-        return [*in_pulumi.moves(handover), *in_pulumi.iam_changes(stack.state(), []), *self.expect]
 
     def _expectations(self, stack: Stack, handover: Handover) -> dict[str, Any]:
         return {
             "roles": in_pulumi.canary_roles(stack.state()),
             "iam": _plain(in_pulumi.iam_changes(stack.state(), self.expect)),
-            "expect": _plain(self._expected(stack, handover)),
+            "expect": _plain([*in_pulumi.moves(handover), *in_pulumi.iam_changes(stack.state(), []), *self.expect]),
         }
 
     def _known_region(self, run: Run) -> str | None:
@@ -143,6 +144,17 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
 
 def _plain(expected: Sequence[ExpectedChange]) -> list[dict[str, Any]]:
     return [each.model_dump(exclude_defaults=True) for each in expected]
+
+
+def _require_free_keys(stack: Stack, ids: Mapping[str, str]) -> None:
+    config = stack.with_copy_of_config().config()
+    for key, group in ids.items():
+        if config.get(stack.project.qualified(key), "") not in ("", group):
+            raise BlockedError(
+                f"the config of {stack.label} has a value for {key} already, which is not the group's id",
+                "Choose another `config_key`, or remove that one with `pulumi config rm`.",
+                about=key,
+            )
 
 
 def _id_of(name: str, stack: Stack | None) -> str:

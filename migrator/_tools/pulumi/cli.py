@@ -3,14 +3,14 @@
 import json
 import signal
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from migrator._tools.process import Processes, json_lines
 from migrator._tools.pulumi.diagnostics import explain
-from migrator._tools.pulumi.preview import Planned, from_json
-from migrator._tools.pulumi.state import State, label_of
+from migrator._tools.pulumi.preview import Planned, changed_outputs, from_json
+from migrator._tools.pulumi.state import ROOT_TYPE, State, label_of
 
 # These would change what a command does, behind the gate's back.
 IGNORED_VARIABLES = ("PULUMI_OPTION_", "PULUMI_CONTINUE_ON_ERROR", "PULUMI_STACK")
@@ -23,6 +23,8 @@ class Preview:
     steps: list[Planned]
     targets: Sequence[str] = ()
     plan: Path | None = None
+    # The stack's, for deciding and never for showing.
+    outputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def changes(self) -> list[Planned]:
@@ -67,8 +69,21 @@ class Pulumi:
         api = self._api(
             "preview", "--json", "--show-sames", "--show-reads", _NO_REFRESH, *self._config_flags, is_data=True
         )
-        result = api.preview(target=list(targets) or None, plan=plan and str(plan))
-        return Preview(from_json(json.loads(result.stdout)), targets, plan)
+        events: list[Any] = []
+        result = api.preview(target=list(targets) or None, plan=plan and str(plan), on_event=events.append)
+        # The JSON leaves out the stack's outputs, and the reading that replaces a resource.
+        ended = [each.res_outputs_event.metadata for each in events if each.res_outputs_event]
+        digest = json.loads(result.stdout)
+        reads = [{"urn": each.urn, "op": each.op.value} for each in ended if each.op.value == "read-replacement"]
+        steps = from_json(digest | {"steps": [*(digest.get("steps") or []), *reads]})
+        root = next((each for each in reversed(ended) if each.type == ROOT_TYPE and each.new), None)
+        if not root:
+            return Preview(steps, targets, plan)
+        outputs = root.new.outputs or {}
+        if changed := changed_outputs((root.old and root.old.outputs) or {}, outputs):
+            update = Planned(root.urn, "update", changed, is_bookkeeping=True)
+            steps = [update if (step.urn, step.action) == (root.urn, "same") else step for step in steps]
+        return Preview(steps, targets, plan, outputs)
 
     def up(self, preview: Preview) -> None:
         self.progress(f"pulumi up of {self.label}")

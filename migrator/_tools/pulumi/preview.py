@@ -6,6 +6,8 @@ from typing import Any
 
 from migrator._tools.pulumi.state import type_of
 
+# What a preview has in place of a value that only the update will know.
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _READS = {"read", "read-replacement", "discard", "discard-replaced"}
 _REPLACEMENTS = {"replace", "create-replacement", "import-replacement"}
 
@@ -19,6 +21,8 @@ class Planned:
     # As the program gives them, or for a deletion as the state has them. They are for deciding, never for showing.
     inputs: dict[str, Any] = field(default_factory=dict, repr=False)
     retained_by_program: bool = False
+    # As `project:///FILE#LINE`.
+    position: str = ""
     # A component or a provider, which exists in the state alone.
     is_bookkeeping: bool = False
 
@@ -38,6 +42,12 @@ def from_json(digest: dict[str, Any]) -> list[Planned]:
     for step in digest.get("steps") or []:
         by_urn.setdefault(step["urn"], []).append(step)
     return [_planned(urn, steps) for urn, steps in by_urn.items()]
+
+
+def changed_outputs(old: dict[str, Any], new: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(
+        sorted(name for name in {*old, *new} if old.get(name) != new.get(name) and UNKNOWN not in str(new.get(name)))
+    )
 
 
 def _planned(urn: str, steps: list[dict[str, Any]]) -> Planned:
@@ -61,11 +71,16 @@ def _planned(urn: str, steps: list[dict[str, Any]]) -> Planned:
         for key in ("diffReasons", "replaceReasons", "detailedDiff")
         for path in step.get(key) or ()
     }
+    attributes = tuple(sorted({re.split(r"[.\[]", path)[0] or path for path in paths}))
+    is_provider = type_of(urn).startswith("pulumi:providers:")
+    # Any other change to a provider decides where, and as whom, its resources are changed.
+    is_upgrade = action in ("same", "create", "delete") or set(attributes) <= {"version"}
     return Planned(
         urn=urn,
         action=action,
-        attributes=tuple(sorted({re.split(r"[.\[]", path)[0] or path for path in paths})),
+        attributes=attributes,
         inputs=(new or old).get("inputs") or {},
         retained_by_program=bool(new.get("retainOnDelete")),
-        is_bookkeeping=not (new or old).get("custom") or type_of(urn).startswith("pulumi:providers:"),
+        position=new.get("sourcePosition", ""),
+        is_bookkeeping=not (new or old).get("custom") or (is_provider and is_upgrade),
     )

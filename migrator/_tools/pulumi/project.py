@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from migrator._errors import BlockedError
+from migrator._files import normalised
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
 _NOT_COPIED = frozenset({".git", ".migrator", ".pulumi", ".terraform", "node_modules"})
@@ -40,6 +41,12 @@ class Project:
     def runtime(self) -> str:
         runtime = self.settings.get("runtime")
         return str(runtime.get("name") if isinstance(runtime, dict) else runtime)
+
+    @property
+    def folders(self) -> set[Path]:
+        """Its own, and the program's."""
+        main = normalised(self.file.parent / str(self.settings.get("main", "")))
+        return {self.file.parent, main if main.is_dir() else main.parent}
 
     def config_file(self, stack: str) -> Path:
         folder = self.file.parent / str(self.settings.get("stackConfigDir", ""))

@@ -9,7 +9,7 @@ from migrator._errors import BlockedError
 
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
 _SECRET = "1b47061264138c4ac30d75fd1eb44270"
-_ROOT_TYPE = "pulumi:pulumi:Stack"
+ROOT_TYPE = "pulumi:pulumi:Stack"
 Entry = dict[str, Any]
 
 
@@ -101,11 +101,14 @@ class State:
 
     @property
     def root(self) -> Resource | None:
-        return next(iter(self.of_type(_ROOT_TYPE)), None)
+        return next(iter(self.of_type(ROOT_TYPE)), None)
 
     @property
     def awaiting_deletion(self) -> set[str]:
         return {each["urn"] for each in self._entries if each.get("delete") or each.get("pendingReplacement")}
+
+    def provider_of(self, resource: Resource) -> Resource | None:
+        return self.resources.get(_provider_of(resource.entry))
 
     def knows(self, urn: str) -> bool:
         return any(each["urn"] == urn for each in self._entries)

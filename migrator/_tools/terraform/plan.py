@@ -162,6 +162,9 @@ def _changed_attributes(change: dict[str, Any], configured: set[str]) -> tuple[s
         for name in names
         if unknown.get(name) is True and name not in configured and not isinstance(before.get(name), list)
     }
+    # An import leaves this setting of the provider's null, and any update then fills in its default.
+    if (before.get("revoke_rules_on_delete"), after.get("revoke_rules_on_delete")) == (None, False):
+        derived.add("revoke_rules_on_delete")
     if "tags" in names and _changed_keys(before, after, "tags_all") <= _changed_keys(before, after, "tags"):
         derived.add("tags_all")
     return tuple(sorted(names - derived or names))

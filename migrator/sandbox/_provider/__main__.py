@@ -82,8 +82,8 @@ class Provider:
         return provider_pb2.CreateResponse(id=outputs["id"], properties=_struct(outputs))
 
     def Read(self, request: Any, context: Any) -> Any:
-        known = _plain(request.properties)
-        live = _kind(request, context).read(known | {"id": request.id})
+        known = _plain(request.properties) | {"id": request.id}
+        live = _kind(request, context).read(known)
         if live is None:
             return provider_pb2.ReadResponse()
         return provider_pb2.ReadResponse(id=request.id, properties=_struct(known | live), inputs=request.inputs)
