@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test crash-test lint docs bench
 
 demo: $(READY)
 	$(BIN)/migrate demo
 
 test: lint
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
+
+crash-test: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP tests/crash
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -22,6 +25,7 @@ docs: $(READY)
 bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/handover.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/groups.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from migrator._api.catalog import steps
-    from migrator._api.checkpoints import skip, status, validate
-    from migrator._api.running import Interrupted, plan, prepare, run
+    from migrator._api.checkpoints import skip, status, unlock, validate
+    from migrator._api.running import Interrupted, plan, prepare, rollback, run
     from migrator._engine.context import Run
     from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
     from migrator._engine.step import Check, Step
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Change,
         Event,
         FileChange,
+        HistoryEntry,
         InputInfo,
         Ownership,
         Reach,
@@ -62,15 +63,16 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "_api.catalog": "steps",
-    "_api.checkpoints": "skip status validate",
-    "_api.running": "Interrupted plan prepare run",
+    "_api.checkpoints": "skip status unlock validate",
+    "_api.running": "Interrupted plan prepare rollback run",
     "_engine.context": "Run",
     "_engine.observations": "Blocked Deferred Done Needed Observation",
     "_engine.step": "Check Step",
     "_errors": "BlockedError LockedError MigratorError PausedError PlaybookError StepFailed",
     "_playbook.python": "Playbook Use",
     "_report.model": (
-        "Blocker Change Event FileChange InputInfo Ownership Reach Report RunbookEntry RunStatus StepInfo StepReport"
+        "Blocker Change Event FileChange HistoryEntry InputInfo Ownership Reach Report RunbookEntry RunStatus "
+        "StepInfo StepReport"
     ),
     "_steps.assertions": "AssertEqual AssertFile",
     "_steps.aws": "AwsStep",
@@ -122,6 +124,7 @@ __all__ = [
     "EcspressoVerify",
     "Event",
     "FileChange",
+    "HistoryEntry",
     "IamAllows",
     "IamSettle",
     "InputInfo",
@@ -173,10 +176,12 @@ __all__ = [
     "WaitUntil",
     "plan",
     "prepare",
+    "rollback",
     "run",
     "skip",
     "status",
     "steps",
+    "unlock",
     "validate",
 ]
 

@@ -40,6 +40,10 @@ class BlockedError(MigratorError):
     exit_code = 3
 
 
+class ConflictAhead(BlockedError):
+    """A rollback would end in something harmful, whatever its pauses bring."""
+
+
 class PausedError(MigratorError):
     """The run waits for a person, or for longer than it should stay up."""
 

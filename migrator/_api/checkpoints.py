@@ -1,14 +1,14 @@
-"""The commands that need no tool: `validate`, `status` and `skip`."""
+"""The commands that need no tool: `validate`, `status`, `skip` and `unlock`."""
 
-import getpass
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from migrator._api.loading import Request, Source
-from migrator._engine.checkpoint import Journal
+from migrator._engine.journal import Journal
 from migrator._errors import PlaybookError
 from migrator._report.model import RunStatus, StepReport
+from migrator._secrets import Secrets
 from migrator._words import did_you_mean
 
 
@@ -43,17 +43,41 @@ def skip(
         raise PlaybookError("a skip needs a reason", "Say why with --reason: later reports show it.")
     request = Request(playbook, environment, None, store)
     _step_to_skip(_opened(request, writes=False), step)
-    with request.store().locked():
+    with request.store.locked():
         journal = _opened(request, writes=True)
-        journal.skip(_step_to_skip(journal, step), f"skipped by {_user()}: {reason}")
+        journal.skip(_step_to_skip(journal, step), _without_secrets(request, reason))
         return _status(journal, holding_lock=True)
 
 
-def _opened(request: Request, writes: bool) -> Journal:
+def unlock(playbook: Source, *, environment: str | None = None, store: str | os.PathLike[str] | None = None) -> str:
+    """Free the lock of a run that has died, and return who held it. A holder that is alive raises `LockedError`."""
+    request = Request(playbook, environment, None, store)
+    _require_environment(request)
+    if holder := request.store.unlock():
+        with request.store.locked():
+            journal = request.journal(writes=True)
+            journal.note("unlocked", detail=f"it was held by {holder}")
+            journal.save()
+    return holder
+
+
+def _without_secrets(request: Request, text: str) -> str:
+    secrets = Secrets()
+    secrets.declare(list(request.program(strict=False).secret_values))
+    secrets.suspect_environment(os.environ)
+    return secrets.redact(text)
+
+
+def _require_environment(request: Request) -> None:
     if request.environment is None and (environments := request.document.spec.environments):
         raise PlaybookError("this playbook has environments", f"Choose one with --env: {', '.join(environments)}.")
+
+
+def _opened(request: Request, writes: bool) -> Journal:
+    _require_environment(request)
     journal = request.journal(writes)
-    journal.adopt(request.program(journal.checkpoint.shipped, strict=False))
+    if journal.checkpoint.reversing is None:
+        journal.adopt(request.program(journal.checkpoint.shipped, strict=False))
     return journal
 
 
@@ -72,17 +96,14 @@ def _step_to_skip(journal: Journal, named: str | None) -> str:
 def _status(journal: Journal, holding_lock: bool) -> RunStatus:
     checkpoint, steps = journal.checkpoint, journal.steps()
     result = RunStatus(checkpoint.playbook, checkpoint.environment, checkpoint.status, steps, checkpoint.updated_at)
-    if not holding_lock and journal.store.in_use():
+    result.history, result.rollback = checkpoint.history, checkpoint.reversing is not None
+    result.holder = "" if holding_lock else journal.store.holder()
+    if result.holder:
         result.status = "running"
+    elif result.rollback and checkpoint.status == "done":
+        result.status = "rolled back"
     elif not journal.started:
         result.status = "not started"
     elif checkpoint.status == "running":
         result.status = "interrupted"
     return result
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return f"user {os.getuid()}"

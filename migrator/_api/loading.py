@@ -3,17 +3,20 @@
 import os
 import shlex
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from migrator._engine.checkpoint import Journal
+from migrator._api.stores import open_store
+from migrator._engine.journal import Journal
 from migrator._engine.program import Program
 from migrator._playbook.document import Document
 from migrator._playbook.expansion import expand
 from migrator._playbook.python import Playbook, as_document
 from migrator._playbook.scope import Scope, View
+from migrator._playbook.uses import Finder
 from migrator._secrets import looks_secret
-from migrator._stores.folder import FolderStore, open_store
+from migrator._stores.base import Store
 
 Source = str | os.PathLike[str] | Playbook
 
@@ -31,19 +34,21 @@ class Request:
         self.environment = environment
         self._inputs = inputs or {}
         self._store = None if store is None else os.fspath(store)
+        # Each file is read once, so that what is run is what was rehearsed.
+        self._files: dict[Path, Document] = {}
 
     def program(self, pinned: Mapping[str, str] | None = None, strict: bool = True) -> Program:
-        return expand(self.document, self.environment, self._inputs, pinned or {}, strict)
+        return expand(self.document, self.environment, self._inputs, Finder(pinned or {}, self._files), strict)
 
-    def store(self) -> FolderStore:
+    @cached_property
+    def store(self) -> Store:
         document = self.document
-        if self._store:
-            return open_store(self._store, Path.cwd(), document.spec.name, self.environment)
-        named = Scope(document, document.folder, {}, None).resolve(document.raw.get("store"), View())
-        return open_store(named, document.folder, document.spec.name, self.environment)
+        address = self._store or Scope(document, document.folder, {}, None).resolve(document.raw.get("store"), View())
+        base = Path.cwd() if self._store else document.folder
+        return open_store(address, base, document.folder, document.spec.name, self.environment)
 
     def journal(self, writes: bool) -> Journal:
-        return Journal(self.store(), self.document.spec.name, self.environment, writes)
+        return Journal(self.store, self.document.spec.name, self.environment, writes)
 
     def command(self, verb: str, *arguments: str) -> str:
         """The command line, for a playbook that has a file. A secret input's value is left to the reader."""

@@ -1,17 +1,20 @@
-"""The commands that walk a playbook: `run`, `plan` and `prepare`."""
+"""The commands that walk a playbook: `run`, `plan`, `prepare` and `rollback`."""
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 from migrator._api.loading import Request, Source
-from migrator._engine.execution import execute, scratch_folder
+from migrator._engine.execution import execute
+from migrator._engine.journal import Journal
 from migrator._engine.step import Boundary
-from migrator._errors import INTERRUPTED, BlockedError, LockedError, PausedError
-from migrator._report.model import Blocker, Event, Mode, Reach, Report
-from migrator._tools.process import wait_for_orphans
+from migrator._engine.way_back import Consent
+from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
+from migrator._report.model import Blocker, Event, Mode, Reach, Report, Status
+from migrator._steps.branch import blob_from_git
+from migrator._tools.orphans import wait_for_orphans
 
 OnEvent = Callable[[Event], None]
 
@@ -35,14 +38,43 @@ def run(
 ) -> Report:
     """Run a playbook, or resume it. With `confirm` it rehearses first, and goes on only if that returns true."""
     request = Request(playbook, environment, inputs, store)
-    if confirm:
-        rehearsal = _walk(request, "plan", on_event)
-        if not rehearsal.ok:
-            return rehearsal
-        if rehearsal.verdict is not Reach.NOTHING and not confirm(rehearsal):
-            declined = Blocker("", "the run was not confirmed, and nothing was changed")
-            return replace(rehearsal, status="paused", exit_code=PausedError.exit_code, blockers=[declined])
-    return _walk(request, "run", on_event)
+    return (confirm and _refusal(_walk(request, "plan", on_event), confirm)) or _walk(request, "run", on_event)
+
+
+def rollback(
+    playbook: Source,
+    *,
+    environment: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    dry_run: bool = False,
+    keep: Sequence[str] = (),
+    accept_conflict: bool = False,
+    confirm: Callable[[Report], bool] | None = None,
+    on_event: OnEvent | None = None,
+) -> Report:
+    """Undo a finished or half-done run, or resume its undoing. It always rehearses before it begins."""
+    request, back = Request(playbook, environment, inputs, store), Consent(keep, accept_conflict)
+    if dry_run:
+        return _walk(request, "plan", on_event, back)
+    if confirm or not _is_going_back(request):
+        return _refusal(_walk(request, "plan", on_event, back), confirm) or _walk(request, "run", on_event, back)
+    return _walk(request, "run", on_event, back)
+
+
+def _is_going_back(request: Request) -> bool:
+    with suppress(MigratorError):
+        return request.journal(writes=False).checkpoint.reversing is not None
+    return False
+
+
+def _refusal(rehearsal: Report, confirm: Callable[[Report], bool] | None) -> Report | None:
+    if not rehearsal.ok:
+        return rehearsal
+    if confirm and rehearsal.verdict is not Reach.NOTHING and not confirm(rehearsal):
+        declined = Blocker("", "the run was not confirmed, and nothing was changed")
+        return replace(rehearsal, status="paused", exit_code=PausedError.exit_code, blockers=[declined])
+    return None
 
 
 def plan(
@@ -69,23 +101,32 @@ def prepare(
     return _walk(Request(playbook, environment, inputs, store), "prepare", on_event)
 
 
-def _walk(request: Request, mode: Mode, on_event: OnEvent | None) -> Report:
+def _walk(request: Request, mode: Mode, on_event: OnEvent | None, back: Consent | None = None) -> Report:
     emit = on_event or (lambda _: None)
-    name, store = request.document.spec.name, request.store()
+    name, store = request.document.spec.name, request.store
+
+    def opened(writes: bool) -> Journal:
+        journal = request.journal(writes)
+        if not back:
+            journal.turn_forward()
+        return journal
+
     try:
         # First without the lock, so that a bad playbook creates nothing.
-        pinned = request.journal(writes=False).checkpoint.shipped
-        program = request.program(pinned)
+        program = request.program(opened(writes=False).checkpoint.shipped)
         with nullcontext() if mode == "plan" else store.locked():
-            if mode != "plan":
-                wait_for_orphans(scratch_folder(store), lambda news: emit(Event(mode, "", name, "running", news)))
-            report = execute(program, request.journal(writes=mode == "run"), mode, emit)
+            if mode != "plan" or (store.markers.exists() and not store.holder()):
+                wait_for_orphans(store.markers, lambda news: emit(Event(mode, "", name, "running", news)))
+            report = execute(program, opened(writes=mode == "run"), mode, emit, blob_from_git, back)
         pauses = {task.id for task in program.tasks if issubclass(task.kind, Boundary)}
-    except (BlockedError, LockedError) as error:
+    except (BlockedError, LockedError, StepFailed) as error:
+        status: Status = "failed" if isinstance(error, StepFailed) else "blocked"
         blocker = Blocker("", error.message, error.remedy, error.details)
-        report = Report(name, request.environment, mode, "blocked", exit_code=error.exit_code, blockers=[blocker])
+        report = Report(
+            name, request.environment, mode, status, exit_code=error.exit_code, blockers=[blocker], rollback=bool(back)
+        )
         pauses = set()
-    report.next_command = _next_command(request, report, pauses)
+    report.next_command = _next_rollback(request, report, back) if back else _next_command(request, report, pauses)
     if report.exit_code == INTERRUPTED:
         raise Interrupted(report)
     return report
@@ -100,4 +141,9 @@ def _next_command(request: Request, report: Report, pauses: set[str]) -> str:
     stop = report.blockers[0]
     if stop.step in pauses and "migrate skip" in stop.remedy:
         return request.command("skip", stop.step, "--reason", "...")
-    return request.command(report.mode)
+    return request.command("rollback" if "`migrate rollback`" in stop.remedy else report.mode)
+
+
+def _next_rollback(request: Request, report: Report, back: Consent) -> str:
+    flags = [word for name in back.keep for word in ("--keep", name)] + ["--accept-conflict"] * back.accept_conflict
+    return "" if report.ok and report.mode == "run" else request.command("rollback", *flags)

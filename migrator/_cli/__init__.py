@@ -25,7 +25,7 @@ app = typer.Typer(
 PlaybookPath = Annotated[Path, typer.Argument(metavar="PLAYBOOK", help="The playbook's YAML file.")]
 Environment = Annotated[str | None, typer.Option("--env", metavar="NAME", help="One of the playbook's environments.")]
 Inputs = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An input. Repeatable.")]
-Store = Annotated[str | None, typer.Option(metavar="URL", help="The folder for the checkpoint, lock and backups.")]
+Store = Annotated[str | None, typer.Option(metavar="URL", help="A folder or s3://BUCKET/PREFIX, for the checkpoint.")]
 Reports = Annotated[
     list[Path] | None, typer.Option("--report", metavar="FILE", help="Also write .md or .json. Repeatable.")
 ]
@@ -51,9 +51,7 @@ def run(
     if dry_run:
         plan(playbook, environment, inputs, store, reports, diff)
     given = _inputs(inputs)
-    if not yes and not (sys.stdin and sys.stdin.isatty()):
-        migrator.validate(playbook, environment=environment, inputs=given)
-        raise PlaybookError("there is no terminal to ask on", "Read `migrate plan` first, then pass --yes.")
+    _require_terminal(yes, "migrate plan", playbook, environment, given)
     show = Display(reports or [], diff)
     confirm = None if yes else show.confirm
     show.result(
@@ -97,6 +95,51 @@ def prepare(
     show.result(
         lambda: migrator.prepare(playbook, environment=environment, inputs=given, store=store, on_event=show.event)
     )
+
+
+@app.command()
+def rollback(
+    playbook: PlaybookPath,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Skip the question, never a gate.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only rehearse.")] = False,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="STEP|FILE", help="Leave this as it is, and undo the rest. Repeatable.")
+    ] = None,
+    accept_conflict: Annotated[
+        bool, typer.Option("--accept-conflict", help="Go back even if Terraform's next apply would then change things.")
+    ] = False,
+    environment: Environment = None,
+    inputs: Inputs = None,
+    store: Store = None,
+    reports: Reports = None,
+    diff: Diff = False,
+) -> None:
+    """Undo a finished or half-done run. Run again, it resumes."""
+    from migrator._cli.display import Display
+
+    given = _inputs(inputs)
+    _require_terminal(yes or dry_run, "migrate rollback --dry-run", playbook, environment, given)
+    show = Display(reports or [], diff)
+    show.result(
+        lambda: migrator.rollback(
+            playbook,
+            environment=environment,
+            inputs=given,
+            store=store,
+            dry_run=dry_run,
+            keep=keep or (),
+            accept_conflict=accept_conflict,
+            confirm=None if yes else show.confirm,
+            on_event=show.event,
+        )
+    )
+
+
+@app.command()
+def unlock(playbook: PlaybookPath, environment: Environment = None, store: Store = None) -> None:
+    """Free the lock of a run that has died."""
+    holder = migrator.unlock(playbook, environment=environment, store=store)
+    print(f"Freed the lock of {holder}." if holder else "Nobody holds the lock.")
 
 
 @app.command()
@@ -156,6 +199,14 @@ def demo(
     os.execv(sys.executable, [sys.executable, "-m", "migrator.sandbox", name or "", str(folder or "")])
 
 
+def _require_terminal(
+    yes: bool, rehearsal: str, playbook: Path, environment: str | None, given: dict[str, str]
+) -> None:
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
+        migrator.validate(playbook, environment=environment, inputs=given)
+        raise PlaybookError("there is no terminal to ask on", f"Read `{rehearsal}` first, then pass --yes.")
+
+
 def _inputs(assignments: list[str] | None) -> dict[str, str]:
     if any("=" not in each for each in assignments or []):
         raise PlaybookError("--set takes KEY=VALUE", "Put an equals sign between the input's name and its value.")
@@ -167,6 +218,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Under nohup, a closed terminal is no reason to stop.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")

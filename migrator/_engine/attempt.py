@@ -10,9 +10,10 @@ from typing import Any
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
-from migrator._engine.program import Task
+from migrator._engine.program import UNDO, Task
 from migrator._engine.step import StateWriter, Step, fingerprint
 from migrator._errors import MigratorError, StepFailed
+from migrator._fault_points import fault_point
 from migrator._files import create_private
 from migrator._report.model import Change, Ownership, Reach, StepReport, furthest
 
@@ -60,15 +61,30 @@ class Attempt:
         self._context.record_undo(_as_json(needed.undo, "undo record"))
         # From here on the changes count as made, since a failure may leave any part of them.
         self._entry.changes += [change for change in needed.changes if change not in self._entry.changes]
+        fault_point("intent saved")
         try:
-            if isinstance(needed, Edits):
-                self._context.record_undo({"files": self._context.editor.make(self._task.id, needed.edits)})
-                return {}
-            self._context.actions_made += 1
-            return self._step.apply(self._run, needed) or {}
+            outputs = self._edit(needed) if isinstance(needed, Edits) else self._act(needed)
         except MigratorError:
             record.in_flight = False
             raise
+        fault_point("applied")
+        if record.reach is not Reach.NOTHING:
+            self._context.journal.note(
+                "undid" if self._context.program.is_rollback else "ran", self._task.id.removeprefix(UNDO)
+            )
+        return outputs
+
+    def _edit(self, needed: Edits) -> Mapping[str, Any]:
+        editor = self._context.editor
+        records = editor.back_up(self._task.id, needed.edits)
+        self._context.record_undo({"files": [record.model_dump(exclude={"step"}) for record in records]})
+        editor.make(needed.edits, [] if self._context.program.is_rollback else records)
+        return {}
+
+    def _act(self, needed: Needed) -> Mapping[str, Any]:
+        self._context.actions_made += 1
+        with self._step._plain_errors():
+            return self._step.apply(self._run, needed) or {}
 
     def _identify(self) -> None:
         record = self._context.record
@@ -91,11 +107,14 @@ class Attempt:
 
 
 def observe(step: Step, run: Run) -> Observation:
-    found = step.observe(run)
+    with step._plain_errors():
+        found = step.observe(run)
     if not isinstance(found, Observation):
         raise StepFailed(f"{type(step).__name__}.observe() must return Done, Needed, Blocked or Deferred")
     if isinstance(found, Needed) and not (found.changes and all(isinstance(each, Change) for each in found.changes)):
         raise StepFailed(f"{type(step).__name__}.observe() must give Needed a list of at least one Change")
+    if isinstance(found, Needed) and step._lacks_undo():
+        return replace(found, changes=[replace(each, final=each.reach is not Reach.NOTHING) for each in found.changes])
     return found
 
 

@@ -1,12 +1,14 @@
 """The checkpoint: what each step of a run has done so far."""
 
-from datetime import UTC, datetime
+import codecs
+import hashlib
+import re
 from typing import Any, Literal
 
 from migrator._engine.documents import Stored, parse_document
-from migrator._engine.program import Outputs, Program, Task
-from migrator._report.model import Ownership, Reach, StepReport, StepStatus
-from migrator._stores.folder import FolderStore
+from migrator._engine.program import Outputs
+from migrator._errors import BlockedError
+from migrator._report.model import HistoryEntry, Ownership, Reach, StepReport, StepStatus
 
 
 class StepRecord(Stored):
@@ -29,6 +31,10 @@ class StepRecord(Stored):
     # How often each repair has been started since the step last ended, and the one that is under way.
     repairs: dict[str, int] = {}
     repairing: str = ""
+    # What the step has given the manifest, which is written only with the next edit.
+    facts: dict[str, Any] = {}
+    # What an attempt set out to do that must be looked into if it is cut off. The step clears it.
+    doubts: dict[str, Any] = {}
 
     @property
     def finished(self) -> bool:
@@ -54,81 +60,42 @@ class StepRecord(Stored):
 
 
 class Checkpoint(Stored):
-    format_version: Literal[1] = 1
+    # Version 1 lacks some fields, and is otherwise the same.
+    format_version: Literal[1, 2] = 2
     playbook: str
     environment: str | None
     status: Literal["running", "interrupted", "done", "failed", "blocked", "paused"] = "running"
     stopped_at: str = ""
     updated_at: str = ""
     steps: dict[str, StepRecord] = {}
+    # From the start of a rollback, these are the run's steps, and `steps` the rollback's.
+    reversing: dict[str, StepRecord] | None = None
+    history: list[HistoryEntry] = []
     shipped: dict[str, str] = {}
 
+    def serialised(self) -> bytes:
+        self.format_version = 2
+        body = self.model_dump_json(indent=1).encode()
+        return b'{\n "checksum": "%s",%s' % (_checksum(body), body[1:])
 
-class Journal:
-    """A checkpoint and its place in the store. Unless `writes` is set, changes stay in memory."""
 
-    def __init__(self, store: FolderStore, playbook: str, environment: str | None, writes: bool) -> None:
-        self.store = store
-        self._writes = writes
-        self._gone: set[str] = set()
-        self._written: dict[str, str] = {}
-        stored = store.read()
-        self.started = stored is not None
-        self._version = stored[1] if stored else None
-        remedy = "Restore it from a copy. Without it, a run starts over and repeats `run` steps that lack `done_if`."
-        self.checkpoint = (
-            parse_document(Checkpoint, stored[0], store.checkpoint, remedy)
-            if stored
-            else Checkpoint(playbook=playbook, environment=environment)
+def parse_checkpoint(content: bytes, location: str) -> Checkpoint:
+    place = f"the checkpoint in {location}"
+    sealed = re.search(rb'\s*"checksum":\s*"(\w*)",', content[:200])
+    body = content.replace(sealed[0], b"", 1) if sealed else content
+    remedy = (
+        "It was left as it is, as were the backups. Restore it from a copy. Without it, a run starts over, and repeats "
+        "`run` steps that lack `done_if`."
+    )
+    checkpoint = parse_document(Checkpoint, body, place, remedy)
+    if sealed and sealed[1] != _checksum(body):
+        raise BlockedError(
+            f"{place} has been edited by hand",
+            "Take that edit back, and use `migrate skip` instead. To keep it all the same, delete the `checksum` line.",
         )
+    return checkpoint
 
-    def adopt(self, program: Program) -> None:
-        """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
-        known = self.checkpoint.steps
-        self._written = {task.id: task.written_hash for task in program.tasks}
-        wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
-        ordered: dict[str, StepRecord] = {}
-        children: dict[str, dict[str, StepRecord]] = {}
-        for key, record in known.items():
-            if "." in key:
-                children.setdefault(key.partition(".")[0], {})[key] = record
-        for step_id, fresh in wanted.items():
-            old = known.get(step_id)
-            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.has_history else fresh
-            if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
-                # The skip was for another step, which had this id before the playbook was edited.
-                ordered[step_id].status, ordered[step_id].summary = "pending", ""
-            ordered |= children.get(step_id, {})
-        gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
-        self.checkpoint.steps = gone | ordered
-        self._gone = set(gone)
-        self.checkpoint.shipped |= program.shipped
 
-    def add_child(self, child: Task) -> None:
-        """Give a record to a step that the runner adds. Its id is its parent's, a dot, and more."""
-        parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
-        if child.id not in self.checkpoint.steps:
-            last = max(index for index, (key, _) in enumerate(steps) if key.partition(".")[0] == parent)
-            steps.insert(last + 1, (child.id, StepRecord(name=child.name, uses=child.uses)))
-            self.checkpoint.steps = dict(steps)
-
-    def skip(self, step_id: str, summary: str) -> None:
-        record = self.checkpoint.steps[step_id]
-        record.status, record.summary, record.inputs_hash = "skipped", summary, self._written.get(step_id, "")
-        self.checkpoint.status, self.checkpoint.stopped_at, self.started = "paused", "", True
-        self.save()
-
-    def after(self, step_id: str) -> dict[str, StepRecord]:
-        steps = list(self.checkpoint.steps.items())
-        return dict(steps[list(self.checkpoint.steps).index(step_id) + 1 :])
-
-    def steps(self) -> list[StepReport]:
-        return [record.report(key) for key, record in self.checkpoint.steps.items() if key not in self._gone]
-
-    def close(self) -> None:
-        self._writes = False
-
-    def save(self) -> None:
-        if self._writes:
-            self.checkpoint.updated_at = datetime.now(UTC).isoformat(timespec="seconds")
-            self._version = self.store.write(self.checkpoint.model_dump_json(indent=1).encode(), self._version)
+def _checksum(body: bytes) -> bytes:
+    """An editor's line ends and indentation are no edit."""
+    return hashlib.sha256(body.translate(None, b" \t\r\n").removeprefix(codecs.BOM_UTF8)).hexdigest()[:32].encode()

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from migrator._errors import StepFailed
+from migrator._errors import MigratorError, StepFailed
+from migrator._fault_points import fault_point
 from migrator._report.model import Mode
 from migrator._secrets import Secrets
 
 if TYPE_CHECKING:
-    from migrator._engine.checkpoint import Journal, StepRecord
+    from migrator._engine.checkpoint import StepRecord
     from migrator._engine.editor import Editor
     from migrator._engine.files import Files
+    from migrator._engine.journal import Journal
     from migrator._engine.program import Program
     from migrator._engine.step import StateWriter
 
@@ -36,6 +38,9 @@ class Context:
     # Private folders. Scratch is removed at the end; logs are kept, except in a dry run.
     scratch: Path
     logs: Path
+    markers: Path
+    lifeline: int
+    children_at_work: set[int]
     cleanup: ExitStack
 
     # The step at work.
@@ -46,6 +51,9 @@ class Context:
     deadline: float | None = None
     progress: Callable[[str], None] = lambda _: None
 
+    # Finds a file's earlier content in version control.
+    blob_from_history: Callable[[Path, str], bytes | None] = lambda *_: None
+
     # How many steps, other than edits, have made changes in this command.
     actions_made: int = 0
     # Outside a real run: the first step whose changes or pause were passed over, and the first such edit.
@@ -54,6 +62,8 @@ class Context:
 
     # By batch: the state write that edit steps have called for, and the last step that did.
     follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
+    # What the steps found left behind by a crash, and put right.
+    mends: list[str] = field(default_factory=list)
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -76,6 +86,26 @@ class Context:
             if isinstance(kept.setdefault(name, value), list) and isinstance(value, list):
                 kept[name] = [*kept[name], *(item for item in value if item not in kept[name])]
         self.journal.save()
+
+    def remember(self, facts: Mapping[str, Any]) -> None:
+        """Keep facts for a fresh clone, in the manifest. Until that is written, the checkpoint has them."""
+        self.record.facts = self.secrets.redact_declared(facts)
+        self.editor.remember(self.step_id, self.record.facts)
+
+    def mended(self, what: str) -> None:
+        self.progress(what)
+        self.mends.append(f"After an earlier crash: {what}.")
+        self.journal.note("mended", self.step_id, self.secrets.redact(what))
+        self.journal.save()
+        fault_point("mended")
+
+    def stopping(self, program: str) -> None:
+        """Save first: a cancelled CI job has only seconds, and the program may take longer."""
+        if self.mode == "run" and self.journal.checkpoint.status == "running":
+            self.journal.checkpoint.status = "interrupted"
+            with suppress(MigratorError):
+                self.journal.save()
+        self.progress(f"waiting for {program} to stop cleanly. Interrupt again to leave it to that by itself")
 
     def seconds_left(self) -> float | None:
         return None if self.deadline is None else max(0.0, self.deadline - time.monotonic())

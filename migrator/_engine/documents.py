@@ -16,7 +16,7 @@ class Stored(BaseModel):
 Document = TypeVar("Document", bound=Stored)
 
 
-def parse_document(kind: type[Document], content: bytes, path: Path, remedy: str) -> Document:
+def parse_document(kind: type[Document], content: bytes, path: Path | str, remedy: str) -> Document:
     try:
         data = json.loads(content)
         version = data.get("format_version") if isinstance(data, dict) else None
@@ -26,6 +26,6 @@ def parse_document(kind: type[Document], content: bytes, path: Path, remedy: str
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         fault = str(error)
     raise BlockedError(f"{path} is damaged: {fault}", remedy)

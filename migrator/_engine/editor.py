@@ -3,28 +3,31 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from migrator._engine.files import Files
 from migrator._engine.manifest import EditRecord, manifest_path, read_manifest
 from migrator._engine.observations import FileEdit
 from migrator._engine.program import Program
 from migrator._errors import StepFailed
+from migrator._fault_points import fault_point
 from migrator._files import blob_id, normalised, relative
 from migrator._report.model import FileChange
 from migrator._secrets import Secrets
-from migrator._stores.folder import FolderStore
+from migrator._stores.base import Store
 
 
 class Editor:
-    def __init__(self, program: Program, files: Files, secrets: Secrets, backups: FolderStore | None) -> None:
+    def __init__(self, program: Program, files: Files, secrets: Secrets, store: Store, rehearsing: bool) -> None:
         self._folder = program.folder
         self._files = files
         self._secrets = secrets
-        self._backups = backups
+        self._store = store
+        self._rehearsing = rehearsing
         self._path = manifest_path(program.folder, program.name)
         self._manifest = read_manifest(program.folder, program.name)
-        self._facts = self._manifest.environments.setdefault(program.environment or "default", {})
+        self._environment = program.environment or "default"
+        self._facts = self._manifest.environments.setdefault(self._environment, {})
         self._changes: dict[Path, FileChange] = {}
 
     def remember(self, step_id: str, facts: Mapping[str, Any]) -> None:
@@ -41,6 +44,20 @@ class Editor:
         steps = set(step_ids)
         return sorted({normalised(self._folder / edit.path) for edit in self._manifest.edits if edit.step in steps})
 
+    def edits_of(self, step_id: str) -> list[EditRecord]:
+        return [edit for edit in self._manifest.edits if edit.step == step_id]
+
+    def other_environments(self) -> list[str]:
+        return [name for name, facts in self._manifest.environments.items() if facts and name != self._environment]
+
+    def removal_of_manifest(self) -> list[FileEdit]:
+        before = self._files.read(self._path)
+        return [] if before is None else [FileEdit(self._path, before, None, "- … all of it")]
+
+    def blob(self, blob: str) -> bytes | None:
+        content = self._store.read_backup(f"backups/blob-{blob}")
+        return content if content is not None and blob_id(content) == blob else None
+
     def reverted(self, step_id: str) -> list[str]:
         """The files that are again exactly as they were before the run edited them."""
         originals = {edit.path: edit.before for edit in reversed(self._manifest.edits)}
@@ -52,18 +69,21 @@ class Editor:
         """What this command has written, with the manifest last."""
         return [self._changes[path] for path in sorted(self._changes, key=lambda path: path == self._path)]
 
-    def make(self, step_id: str, edits: Sequence[FileEdit]) -> list[dict[str, Any]]:
-        """Write the edits in order, and return what reverses them."""
+    def back_up(self, step_id: str, edits: Sequence[FileEdit]) -> list[EditRecord]:
         for edit in edits:
             if self._files.read(edit.path) != edit.before:
                 raise StepFailed(f"{edit.path} changed while it was being edited", "Run the same command again.")
-        records = [self._back_up(step_id, edit) for edit in edits]
-        self._manifest.edits += [record for record in records if record not in self._manifest.edits]
-        # The manifest goes first, so that no edit can exist without its record.
-        self.write_manifest()
+        return [self._back_up(step_id, edit) for edit in edits]
+
+    def make(self, edits: Sequence[FileEdit], for_the_manifest: Sequence[EditRecord]) -> None:
+        """Write the edits in order. The manifest goes first, so that no edit can exist without its record."""
+        if for_the_manifest:
+            known = {(each.step, each.path, each.before, each.after) for each in self._manifest.edits}
+            self._manifest.edits += [e for e in for_the_manifest if (e.step, e.path, e.before, e.after) not in known]
+            self.write_manifest()
         for edit in edits:
+            fault_point(f"before writing {edit.path.name}")
             self._write(edit)
-        return [record.model_dump(exclude={"step"}) for record in records]
 
     def write_manifest(self) -> None:
         before, after = self._files.read(self._path), self._manifest.serialised()
@@ -73,17 +93,20 @@ class Editor:
 
     def _back_up(self, step_id: str, edit: FileEdit) -> EditRecord:
         for content in (edit.before, edit.after):
-            if self._backups and content is not None:
-                self._backups.back_up(f"blob-{blob_id(content)}", content)
-        before = None if edit.before is None else blob_id(edit.before)
-        path = relative(edit.path, self._folder)
-        return EditRecord(step=step_id, path=path, before=before, after=blob_id(edit.after))
+            if content is not None and not self._rehearsing:
+                self._store.back_up(f"blob-{blob_id(content)}", content)
+        before, after = (None if content is None else blob_id(content) for content in (edit.before, edit.after))
+        path, new_folders = relative(edit.path, self._folder), sum(not each.exists() for each in edit.path.parents)
+        return EditRecord(step=step_id, path=path, before=before, after=after, new_folders=new_folders)
 
     def _write(self, edit: FileEdit) -> None:
         self._files.write(edit.path, edit.after)
         path = relative(edit.path, self._folder)
         earlier = self._changes.get(edit.path)
-        if earlier is None:
-            self._changes[edit.path] = FileChange(path, "create" if edit.before is None else "edit", edit.diff)
+        if edit.after is None and earlier and earlier.action == "create":
+            del self._changes[edit.path]
+        elif earlier is None or edit.after is None:
+            action: Literal["create", "edit", "delete"] = "create" if edit.before is None else "edit"
+            self._changes[edit.path] = FileChange(path, "delete" if edit.after is None else action, edit.diff)
         elif edit.diff != earlier.diff:
             self._changes[edit.path] = FileChange(path, earlier.action, f"{earlier.diff}\n{edit.diff}")

@@ -2,49 +2,50 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from migrator._engine.checkpoint import Journal
-from migrator._engine.context import Context
+from migrator._engine.context import Context, Run
 from migrator._engine.editor import Editor
 from migrator._engine.files import Files
+from migrator._engine.journal import Journal
 from migrator._engine.program import Program
+from migrator._engine.reversal import reversed_program
 from migrator._engine.runner import Runner
+from migrator._engine.scratch import scratch_folder
+from migrator._engine.way_back import Consent
 from migrator._files import private_folder
 from migrator._report.model import Event, Mode, Report
 from migrator._secrets import Secrets
-from migrator._stores.folder import FolderStore
 
 
-def scratch_folder(store: FolderStore) -> Path:
-    """Where a run keeps plans and copies. Its place is fixed, so that the next run finds what a crash left."""
-    return store.folder / "scratch"
-
-
-def execute(program: Program, journal: Journal, mode: Mode, on_event: Callable[[Event], None]) -> Report:
-    """Outside a dry run, the caller holds the store's lock."""
+def execute(
+    program: Program,
+    journal: Journal,
+    mode: Mode,
+    on_event: Callable[[Event], None],
+    history: Callable[[Run, Path, str], bytes | None],
+    back: Consent | None = None,
+) -> Report:
+    """With `back`, undo the run. Outside a dry run, the caller holds the store's lock."""
     secrets = Secrets()
     secrets.declare(list(program.secret_values))
     secrets.suspect_environment(os.environ)
-    dry = mode == "plan"
+    dry, store, children = mode == "plan", journal.store, set[int]()
     with ExitStack() as cleanup:
-        if dry:
-            scratch = logs = Path(tempfile.mkdtemp(prefix="migrator-")).resolve()
-        else:
-            shutil.rmtree(scratch_folder(journal.store), ignore_errors=True)
-            scratch = private_folder(scratch_folder(journal.store))
-            logs = private_folder(journal.store.folder / "logs")
-        cleanup.callback(_remove_unless_in_use, scratch)
+        scratch, lifeline = cleanup.enter_context(scratch_folder(None if dry else store.folder, children))
+        logs, markers = (scratch if dry else private_folder(each) for each in (store.folder / "logs", store.markers))
         files = Files(dry, scratch)
-        editor = Editor(program, files, secrets, None if dry else journal.store)
-        context = Context(program, mode, journal, files, editor, secrets, scratch, logs, cleanup)
-        return Runner(context, on_event).run()
-
-
-def _remove_unless_in_use(scratch: Path) -> None:
-    # After a second Ctrl-C a child is still at work there. The next run waits for it, and then clears up.
-    if not any(scratch.glob("*.child")):
-        shutil.rmtree(scratch, ignore_errors=True)
+        editor = Editor(program, files, secrets, store, rehearsing=dry)
+        context = Context(
+            program, mode, journal, files, editor, secrets, scratch, logs, markers, lifeline, children, cleanup
+        )
+        if back:
+            context.blob_from_history = partial(history, Run(context))
+            context.program = reversed_program(context, back)
+        report = Runner(context, on_event).run()
+        if report.ok and mode == "run":
+            shutil.rmtree(markers, ignore_errors=True)
+        return report

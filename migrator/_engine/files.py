@@ -16,7 +16,8 @@ class Files:
     def __init__(self, rehearsing: bool, scratch: Path) -> None:
         self._rehearsing = rehearsing
         self._scratch = scratch
-        self.overlay: dict[Path, bytes] = {}
+        # None is a file that has been deleted.
+        self.overlay: dict[Path, bytes | None] = {}
 
     def read(self, path: Path) -> bytes | None:
         if path in self.overlay:
@@ -26,11 +27,14 @@ class Files:
     def within(self, folder: Path) -> list[Path]:
         """The files directly in a folder."""
         on_disk = {path for path in folder.iterdir() if path.is_file()} if folder.is_dir() else set()
-        return sorted(on_disk | {path for path in self.overlay if path.parent == folder})
+        named = on_disk | {path for path in self.overlay if path.parent == folder}
+        return sorted(path for path in named if self.overlay.get(path, b"") is not None)
 
-    def write(self, path: Path, content: bytes) -> None:
+    def write(self, path: Path, content: bytes | None) -> None:
         if self._rehearsing:
             self.overlay[path] = content
+        elif content is None:
+            path.unlink(missing_ok=True)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, content)
@@ -63,10 +67,13 @@ class Copy:
 
     def refreshed(self) -> Path:
         for path, content in self._files.overlay.items():
-            self._take_named_by(path, content)
+            self._take_named_by(path, content or b"")
         for path, content in self._files.overlay.items():
             self.place(path).parent.mkdir(parents=True, exist_ok=True)
-            self.place(path).write_bytes(content)
+            if content is None:
+                self.place(path).unlink(missing_ok=True)
+            else:
+                self.place(path).write_bytes(content)
         return self.path
 
     def _take(self, path: Path, ancestors: tuple[Path, ...] = ()) -> None:

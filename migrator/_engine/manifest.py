@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from migrator._engine.documents import Stored, parse_document
-from migrator._stores.folder import file_name
+from migrator._stores.base import file_name
 
 
 class EditRecord(Stored):
@@ -13,7 +13,9 @@ class EditRecord(Stored):
     step: str
     path: str
     before: str | None
-    after: str
+    after: str | None
+    # How many of the folders above it were made for it.
+    new_folders: int = 0
 
 
 class Manifest(Stored):
@@ -24,7 +26,8 @@ class Manifest(Stored):
     edits: list[EditRecord] = []
 
     def serialised(self) -> bytes:
-        return self.model_dump_json(indent=2).encode() + b"\n"
+        plain = {"edits": {index: {"new_folders"} for index, edit in enumerate(self.edits) if not edit.new_folders}}
+        return self.model_dump_json(indent=2, exclude=plain).encode() + b"\n"
 
 
 def manifest_path(folder: Path, playbook: str) -> Path:

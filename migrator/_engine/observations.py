@@ -60,7 +60,7 @@ Observation = Done | Needed | Blocked | Deferred
 class FileEdit:
     path: Path
     before: bytes | None
-    after: bytes
+    after: bytes | None
     # Made by whoever knows which text is new, since only that is safe to show.
     diff: str
 

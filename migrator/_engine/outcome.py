@@ -23,7 +23,7 @@ class Outcome:
         self._verified = False
         self._worked = False
         program = context.program
-        self._report = Report(program.name, program.environment, context.mode, "done")
+        self._report = Report(program.name, program.environment, context.mode, "done", rollback=program.is_rollback)
         if context.mode == "plan":
             self._report.status = "planned"
 
@@ -112,6 +112,7 @@ class Outcome:
                 self._checkpoint.status = "interrupted"
             else:
                 self._end_repairs(task.id.partition(".repair")[0])
+            self._context.journal.note("ended", task.id, self._checkpoint.status)
             self._save()
             # Nothing that follows a stop is recorded.
             self._context.journal.close()
@@ -138,7 +139,7 @@ class Outcome:
             if entry.status != "skipped":
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
-        report.warnings = list(dict.fromkeys(report.warnings))
+        report.warnings = list(dict.fromkeys([*self._context.mends, *report.warnings]))
         if report.mode == "plan" and report.ok:
             self._look_ahead()
         report.files = self._context.editor.changes()
@@ -170,13 +171,17 @@ class Outcome:
                 # A state write that was cut off, and that its edit steps have since found made.
                 if key not in self._entries and record.status != "pending" and not record.finished:
                     record.status, record.in_flight, record.summary = "done", False, ""
+            self._context.journal.note("ended", "", "rolled back" if self._report.rollback else "done")
             self._save()
 
     def _save(self) -> None:
         try:
             self._context.journal.save()
-        except (OSError, LockedError) as error:
-            self._report.blockers.append(Blocker("", f"the checkpoint could not be saved: {error}"))
+        except MigratorError as error:
+            if not any(each.message == error.message for each in self._report.blockers):
+                self._report.blockers.append(
+                    Blocker("", f"the checkpoint could not be saved: {error.message}", error.remedy)
+                )
             if self._report.ok:
                 self._report.status, self._report.exit_code = "failed", 1
 

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from migrator._engine.step import Check, Step
 
+# What the id of each step of a rollback starts with.
+UNDO = "undo/"
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -84,3 +87,4 @@ class Program:
     environments: Sequence[str] = ()
     # Whether a state write waits until the stage's edits are on the default branch.
     code_before_state: bool = True
+    is_rollback: bool = False

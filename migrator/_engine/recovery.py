@@ -10,6 +10,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 from migrator._engine.context import Context
 from migrator._engine.program import Repair, Task
 from migrator._errors import StepFailed
+from migrator._fault_points import fault_point
 from migrator._words import count
 
 _LONGEST_BACKOFF = 300
@@ -74,6 +75,7 @@ class Recovery:
     def _repair(self, repair: Repair) -> None:
         self._record.repairing = repair.name
         self._context.journal.save()
+        fault_point("repair begun")
         self._make_repair(repair)
         self._record.repairing = ""
         self._context.journal.save()

@@ -1,11 +1,35 @@
 """What a run may take over from its checkpoint, and what it must look at again."""
 
-from migrator._engine.checkpoint import Journal, StepRecord
+from collections.abc import Callable
+from contextlib import suppress
+
+from migrator._engine.attempt import as_failure
+from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
-from migrator._engine.program import Task
-from migrator._engine.step import Check, EditStep, Step, fingerprint
+from migrator._engine.program import NotKnownYet, Outputs, Task
+from migrator._engine.step import Boundary, Check, EditStep, Step, fingerprint
 from migrator._errors import BlockedError
 from migrator._report.model import Reach
+
+
+def verify_checkpoint(context: Context, focus: Callable[[Task], None]) -> None:
+    """Before anything runs, refuse a checkpoint that belongs to other inputs or another estate."""
+    results: dict[str, Outputs] = {}
+    checkpoint, run = context.journal.checkpoint, Run(context)
+    for task in context.program.tasks:
+        record = checkpoint.steps[task.id]
+        results[task.id] = record.results()
+        with suppress(NotKnownYet):
+            if not task.enabled(results):
+                results[task.id] = Outputs(state="unneeded")
+            elif record.status == "done" or record.went_beyond_files:
+                focus(task)
+                step = task.build(results)
+                with as_failure(run):
+                    if record.status != "done" or has_same_inputs(record, task, step, run, checkpoint.status == "done"):
+                        verify_bindings(record, step, run)
+                    else:
+                        results[task.id] = Outputs(state="partial")
 
 
 def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_finished: bool) -> bool:
@@ -35,15 +59,25 @@ def verify_bindings(record: StepRecord, step: Step, run: Run) -> None:
         )
 
 
-def must_look_again(journal: Journal, task: Task, changed_something: bool) -> bool:
+def must_look_again(context: Context, task: Task, changed_something: bool) -> bool:
     """Whether a finished step of an unfinished run is observed again."""
-    later = list(journal.after(task.id).values())
+    if not issubclass(task.kind, EditStep | Check):
+        return False
+    following = context.journal.after(task.id)
+    later = list(following.values())
     writes = [index for index, record in enumerate(later) if record.went_beyond_files]
     if issubclass(task.kind, EditStep):
         # People change files between runs. But edits made after a later state write may replace this one's work.
         return not (writes and any(record.reach is Reach.FILES for record in later[writes[0] :]))
-    # A proof is stale once the run has changed something before it.
-    return issubclass(task.kind, Check) and changed_something and not writes
+    if changed_something:
+        # A proof is stale once the run has changed something before it.
+        return not writes
+    # So is a precondition that nothing has acted on yet, unless a pause has since asked a person to change things.
+    paused = any(
+        issubclass(each.kind, Boundary) and each.id in following and following[each.id].has_history
+        for each in context.program.tasks
+    )
+    return not paused and all(record.reach is Reach.NOTHING for record in later)
 
 
 def was_reworked(context: Context, error: BlockedError) -> bool:

@@ -14,7 +14,7 @@ from migrator._engine.outcome import Outcome
 from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
 from migrator._engine.recovery import Recovery
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
-from migrator._errors import AwaitingMerge, BlockedError, MigratorError, PausedError
+from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError
 from migrator._report.model import Change, Event, Reach, Report, StepReport
 
 
@@ -39,7 +39,8 @@ class Runner:
     def run(self) -> Report:
         self._journal.adopt(self._context.program)
         try:
-            self._verify_checkpoint()
+            resuming.verify_checkpoint(self._context, self._focus)
+            self._outcome.verified()
             with suppress(_StageEnded):
                 for task in self._tasks.values():
                     self._visit(task)
@@ -52,25 +53,6 @@ class Runner:
         except KeyboardInterrupt:
             self._outcome.interrupt()
         return self._outcome.close(self._results)
-
-    def _verify_checkpoint(self) -> None:
-        """Before anything runs, refuse a checkpoint that belongs to other inputs or another estate."""
-        results: dict[str, Outputs] = {}
-        for task in self._tasks.values():
-            record = self._record(task)
-            results[task.id] = record.results()
-            with suppress(NotKnownYet):
-                if not task.enabled(results):
-                    results[task.id] = Outputs(state="unneeded")
-                elif record.status == "done" or record.went_beyond_files:
-                    self._focus(task)
-                    step = task.build(results)
-                    with as_failure(self._run):
-                        if record.status != "done" or self._has_same_inputs(task, step):
-                            resuming.verify_bindings(record, step, self._run)
-                        else:
-                            results[task.id] = Outputs(state="partial")
-        self._outcome.verified()
 
     def _visit(self, task: Task) -> None:
         self._focus(task)
@@ -105,13 +87,16 @@ class Runner:
             return record.status != "skipped"
         if task.recheck and self._context.mode != "prepare":
             return not self._was_finished
-        return not self._was_finished and resuming.must_look_again(self._journal, task, self._changed_something)
+        return not self._was_finished and resuming.must_look_again(self._context, task, self._changed_something)
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
         return resuming.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
 
     def _take_as_finished(self, task: Task) -> None:
-        self._results[task.id] = self._record(task).results()
+        record = self._record(task)
+        self._results[task.id] = record.results()
+        if record.facts and not self._context.editor.recall(task.id):
+            self._context.editor.remember(task.id, record.facts)
         self._outcome.finished_earlier(task)
 
     def _follow_up(self, explicit: StateWriter | None = None) -> None:
@@ -201,7 +186,9 @@ class Runner:
         """Go on where a stop is only the result of not running for real; else let it end the run."""
         if isinstance(error, NotKnownYet):
             self._defer(task, entry, Deferred(f'a precondition needs what "{error}" will give'))
-        elif isinstance(error, AwaitingMerge):
+        elif isinstance(error, ConflictAhead):
+            raise error
+        elif isinstance(error, AwaitingMerge) and not self._context.program.is_rollback:
             # The rest of the stage's edits belong in the same pull request.
             self._outcome.stop(error, self._results)
             self._context.mode = "prepare"
@@ -241,7 +228,7 @@ class Runner:
 
     def _defer(self, task: Task, entry: StepReport, found: Deferred, notes: list[str] | None = None) -> None:
         if found.at_most is None and task.kind.reach is not Reach.NOTHING:
-            found = replace(found, at_most=[Change("run", task.uses, task.kind.reach)])
+            found = replace(found, at_most=[Change("run", task.uses, task.kind.reach, final=task.kind._lacks_undo())])
         if issubclass(task.kind, EditStep):
             self._context.unmade_edit = self._context.unmade_edit or task.id
         self._met_unfinished = True

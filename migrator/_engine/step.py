@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
@@ -14,6 +15,9 @@ from migrator._errors import BlockedError, StepFailed
 from migrator._files import normalised, relative
 from migrator._report.model import Reach
 from migrator._secrets import MASK, secret_name
+
+if TYPE_CHECKING:
+    from migrator._engine.way_back import WayBack
 
 # Every step class that has been defined, by the name that playbooks use.
 DEFINED_STEPS: dict[str, type["Step"]] = {}
@@ -61,8 +65,29 @@ class Step(Model):
         raise StepFailed(f"{type(self).__name__} found changes to make, but defines no apply()")
 
     def undo(self, run: Run, record: Mapping[str, Any]) -> None:
-        """Take the changes back, given what was saved from `Needed.undo`."""
+        """Take the changes back, given what was saved from `Needed.undo`. They may be half made, or undone already."""
         raise BlockedError(f"{self.uses or type(self).__name__} cannot be undone")
+
+    def _way_back(self, way: "WayBack") -> None:
+        """Say what undoes this step, which has at least begun. Only its record may be looked at."""
+        if way.record.reach is Reach.NOTHING:
+            return
+        if self._lacks_undo():
+            way.refuse("it has no undo")
+        else:
+            way.call_undo(self)
+
+    def _bars_the_way(self) -> bool:
+        """Whether, once it has acted, the steps before it cannot be undone either."""
+        return False
+
+    @classmethod
+    def _lacks_undo(cls) -> bool:
+        return cls._way_back is Step._way_back and cls.undo is Step.undo
+
+    def _plain_errors(self) -> AbstractContextManager[None]:
+        """Turns the errors of a library that the step uses into ours."""
+        return nullcontext()
 
     def _bindings(self, run: Run) -> dict[str, str]:
         """The identities of what the step acts on. A resumed run must meet the same ones."""
@@ -80,6 +105,9 @@ class EditStep(Step):
 
     reach = Reach.FILES
     outputs: ClassVar[Mapping[str, str] | None] = {}
+
+    def _way_back(self, way: "WayBack") -> None:
+        way.revert_files()
 
 
 class StateWriter(Step):

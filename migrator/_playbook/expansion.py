@@ -23,6 +23,7 @@ from migrator._secrets import Secrets
 from migrator._words import did_you_mean
 
 _MOST_STEPS = 5000
+_DEEPEST = 20
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ class _Inherited:
 
 
 def expand(
-    document: Document, environment: str | None, inputs: Mapping[str, Any], pinned: Mapping[str, str], strict: bool
+    document: Document, environment: str | None, inputs: Mapping[str, Any], finder: Finder, strict: bool
 ) -> Program:
     """Without `strict`, a required input or a variable may be missing."""
-    expansion = _Expansion(Finder(pinned))
+    expansion = _Expansion(finder)
     given = {**_environment(document, environment, strict), **adopt(_as_written(inputs), "--set", document.folder)}
     scope = Scope(document, document.folder, given, None)
     try:
@@ -110,6 +111,10 @@ class _Expansion:
         document = scope.document
         if document.identity in inherited.callers:
             raise PlaybookError(f"{document.spec.name} uses itself", "A playbook cannot loop: give a step a list.")
+        if len(inherited.callers) >= _DEEPEST:
+            raise PlaybookError(f"playbooks use each other over {_DEEPEST} levels deep", "Fold some into one.")
+        if self._count + len(document.spec.steps) > _MOST_STEPS:
+            raise _too_many_steps()
         _refuse_undeclared(scope.given, document)
         for name, declared in (document.spec.inputs or {}).items():
             value = scope.input(name, View(strict=inherited.strict))
@@ -183,7 +188,7 @@ class _Expansion:
     def _task(self, scope: Scope, spec: StepSpec, written: dict[str, Any], kind: type[Step], own: _Inherited) -> Task:
         self._count += 1
         if self._count > _MOST_STEPS:
-            raise PlaybookError(f"the playbook expands to over {_MOST_STEPS} steps", "Give steps lists, or split it.")
+            raise _too_many_steps()
         builder, uses = Builder(self.finder, scope), kind.uses or kind.__name__
         if own.in_repair and issubclass(kind, EditStep | Boundary):
             raise PlaybookError(f"{uses} edits files or pauses, which a repair may not", "Make it a step of its own.")
@@ -218,6 +223,10 @@ class _Expansion:
             repairs=own.repairs,
             recheck=own.recheck,
         )
+
+
+def _too_many_steps() -> PlaybookError:
+    return PlaybookError(f"the playbook expands to over {_MOST_STEPS} steps", "Give steps lists, or split it.")
 
 
 def _written_hash(uses: str, inputs: Any) -> str:

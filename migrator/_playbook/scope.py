@@ -18,6 +18,8 @@ from migrator._secrets import MASK
 from migrator._steps.inputs import as_text
 from migrator._words import did_you_mean
 
+_MOST_VALUES = 200_000
+
 
 @dataclass(frozen=True)
 class View:
@@ -27,6 +29,17 @@ class View:
     # Whether a missing variable or required input is a fault, or just unknown.
     strict: bool = True
     in_condition: bool = False
+    # Inputs that repeat each other can grow without bound, like aliases.
+    spent: list[int] = field(default_factory=lambda: [0])
+
+    def spend(self, value: Any) -> None:
+        self.spent[0] += 1 + (len(value) // 100 if isinstance(value, str) else 0)
+        if self.spent[0] > _MOST_VALUES:
+            raise PlaybookError(
+                f"with its references looked up, this has over {_MOST_VALUES} values",
+                "Look for inputs that are repeated at each level.",
+                where=where_of(value),
+            )
 
 
 @dataclass
@@ -39,6 +52,7 @@ class Scope:
     steps: dict[str, "Task | Scope"] = field(default_factory=dict)
 
     def resolve(self, value: Any, view: View) -> Any:
+        view.spend(value)
         if isinstance(value, dict):
             pairs = [(self._key(key, view), self.resolve(item, view)) for key, item in value.items()]
             return UNKNOWN if any(key is UNKNOWN for key, _ in pairs) else like(Map(pairs), value)

@@ -19,7 +19,8 @@ from migrator._words import did_you_mean
 
 
 class Finder:
-    def __init__(self, pinned: Mapping[str, str]) -> None:
+    def __init__(self, pinned: Mapping[str, str], files: dict[Path, Document]) -> None:
+        self._files = files
         # Shipped playbooks by name: as the run first saw them, and as they are found from now on.
         self.shipped = dict(pinned)
         self._modules: dict[Path, ModuleType] = {}
@@ -32,7 +33,9 @@ class Finder:
         if uses in BUILT_IN:
             return built_in(uses)
         if uses.endswith((".yaml", ".yml")):
-            return Document.read(normalised(folder / uses))
+            if (path := normalised(folder / uses)) not in self._files:
+                self._files[path] = Document.read(path)
+            return self._files[path]
         if ":" in uses:
             return self._users_class(uses, folder)
         shipped = shipped_playbooks()

@@ -14,6 +14,8 @@ def to_markdown(report: Report) -> str:
 def _sections(report: Report) -> Iterator[str]:
     yield f"## {text(phrases.title(report))}"
     yield f"**{phrases.verdict(report)}**"
+    if no_return := phrases.no_return(report):
+        yield text(no_return)
     for blocker in report.blockers:
         yield f"### {text(phrases.stopped_at(report, blocker))}"
         yield text(phrases.cause(blocker))

@@ -11,6 +11,7 @@ FORMAT_VERSION = 1
 
 Mode = Literal["run", "plan", "prepare"]
 Status = Literal["planned", "done", "failed", "blocked", "paused"]
+Action = Literal["ran", "skipped", "undid", "mended", "unlocked", "ended"]
 StepStatus = Literal["pending", "running", "planned", "deferred", "done", "skipped", "failed", "blocked", "paused"]
 
 
@@ -33,6 +34,8 @@ class Change:
     target: str
     reach: Reach = Reach.CLOUD
     because: str = ""
+    # A point of no return: `rollback` cannot take this change back.
+    final: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class FileChange:
     """An edit to one file. The diff counts removed lines and does not show them, since they may hold secrets."""
 
     path: str
-    action: Literal["create", "edit"]
+    action: Literal["create", "edit", "delete"]
     diff: str
 
 
@@ -86,7 +89,7 @@ class StepReport:
 
 @dataclass
 class Report:
-    """The result of `run`, `plan` or `prepare`."""
+    """The result of `run`, `plan`, `prepare` or `rollback`."""
 
     playbook: str
     environment: str | None
@@ -103,6 +106,7 @@ class Report:
     next_command: str = ""
     # Only a dry run has one.
     runbook: list[RunbookEntry] = field(default_factory=list)
+    rollback: bool = False
 
     @property
     def ok(self) -> bool:
@@ -119,15 +123,29 @@ class Report:
         return to_markdown(self)
 
 
+@dataclass(frozen=True)
+class HistoryEntry:
+    at: str
+    who: str
+    action: Action
+    step: str = ""
+    detail: str = ""
+
+
 @dataclass
 class RunStatus:
     """Where a run stands, as its checkpoint has it."""
 
     playbook: str
     environment: str | None
-    status: Literal["not started", "running", "interrupted", "done", "failed", "blocked", "paused"]
+    status: Literal["not started", "running", "interrupted", "done", "failed", "blocked", "paused", "rolled back"]
     steps: list[StepReport]
     updated_at: str = ""
+    history: list[HistoryEntry] = field(default_factory=list)
+    # Who holds the lock.
+    holder: str = ""
+    # Whether the steps are those of a rollback.
+    rollback: bool = False
 
     def to_json(self) -> str:
         from migrator._report.json import to_json

@@ -1,6 +1,7 @@
 """The wording that the terminal and Markdown share."""
 
 from migrator._report.model import Blocker, Change, Reach, Report, RunStatus, StepStatus
+from migrator._words import listing
 
 _REACHES = {
     Reach.NOTHING: "nothing",
@@ -27,14 +28,20 @@ def title(result: Report | RunStatus) -> str:
 
 
 def verdict(report: Report) -> str:
-    reach = _REACHES[report.verdict]
+    reach, run = _REACHES[report.verdict], "rollback" if report.rollback else "run"
     if report.mode == "plan":
         if report.status == "planned":
-            return f"Dry run, no blockers. The run would change {reach}."
-        return f"Dry run, {report.status}. Up to that point the run would change {reach}."
+            return f"Dry run, no blockers. The {run} would change {reach}."
+        return f"Dry run, {report.status}. Up to that point the {run} would change {reach}."
     if report.status != "done":
-        return f"{report.status.capitalize()}. Up to that point this run changed {reach}."
-    return f"Prepared. This changed {reach}." if report.mode == "prepare" else f"Done. This run changed {reach}."
+        return f"{report.status.capitalize()}. Up to that point this {run} changed {reach}."
+    return f"Prepared. This changed {reach}." if report.mode == "prepare" else f"Done. This {run} changed {reach}."
+
+
+def no_return(report: Report) -> str:
+    """For the dry run of a run."""
+    steps = [f'"{step.id}"' for step in report.steps if any(change.final for change in step.changes)]
+    return f"Point of no return: {listing(steps)}." if steps and report.mode == "plan" and not report.rollback else ""
 
 
 def stopped_at(report: Report, blocker: Blocker) -> str:
@@ -46,7 +53,8 @@ def cause(blocker: Blocker) -> str:
 
 
 def change_line(change: Change, deferred: bool) -> str:
-    because = f"  ({change.because})" if change.because else ""
+    remarks = "; ".join(filter(None, [change.because, "no way back" * change.final]))
+    because = f"  ({remarks})" if remarks else ""
     deferred = deferred and not change.action.startswith("may ")
     return f"{'at most: ' if deferred else ''}{change.action}  {change.target}{because}"
 

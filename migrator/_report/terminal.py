@@ -35,6 +35,8 @@ def say(console: Console, words: str = "", style: str = "", indent: int = 0) -> 
 
 def print_report(console: Console, report: Report, diffs: bool = False) -> None:
     say(console, f"{phrases.title(report)}: {phrases.verdict(report)}", f"bold {COLOURS[report.status]}")
+    if no_return := phrases.no_return(report):
+        say(console, no_return, "bold yellow")
     for blocker in report.blockers:
         say(console)
         say(console, f"{phrases.stopped_at(report, blocker)}: {phrases.cause(blocker)}", COLOURS[report.status])
@@ -69,8 +71,16 @@ def print_report(console: Console, report: Report, diffs: bool = False) -> None:
 
 def print_status(console: Console, status: RunStatus) -> None:
     since = f", as of {status.updated_at}" if status.updated_at else ""
-    say(console, f"{phrases.title(status)}: {status.status}{since}", f"bold {COLOURS.get(status.status, '')}")
+    back = "rollback " if status.rollback and status.status != "rolled back" else ""
+    say(console, f"{phrases.title(status)}: {back}{status.status}{since}", f"bold {COLOURS.get(status.status, '')}")
+    if status.holder:
+        say(console, f"The lock is held by {status.holder}.")
     _print_steps(console, status.steps)
+    if status.history:
+        say(console, "\nHistory", "bold")
+    for entry in status.history:
+        what = " ".join(filter(None, [entry.action, "at" * bool(entry.action == "ended" and entry.step), entry.step]))
+        say(console, f"{entry.at}  {entry.who}  {what}" + (f": {entry.detail}" if entry.detail else ""), indent=2)
 
 
 def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:

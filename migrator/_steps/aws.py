@@ -1,5 +1,6 @@
 """The base of steps that call AWS."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from migrator._engine.context import Run
 from migrator._engine.step import Model, Step
 from migrator._errors import BlockedError
 from migrator._steps.inputs import Text
-from migrator._tools.aws import Aws
+from migrator._tools.aws import Aws, plain_errors
 
 
 class AwsSettings(Model):
@@ -25,6 +26,9 @@ class AwsStep(Step):
 
     def client(self, run: Run, service: str) -> Any:
         return self._connect(run).client(service, self.aws.region)
+
+    def _plain_errors(self) -> AbstractContextManager[None]:
+        return plain_errors()
 
     def _connect(self, run: Run, region: str | None = None, account: str | None = None) -> Aws:
         """A connection that is checked against the region and account in which a resource is known to be."""

@@ -1,4 +1,4 @@
-"""The branch that colleagues deploy from."""
+"""The repository around a folder: the branch that colleagues deploy from, and its history."""
 
 from pathlib import Path
 
@@ -16,3 +16,8 @@ def default_branch(run: Run, folder: Path) -> tuple[Repository, Branch] | None:
     return repository, repository.last_seen_default_branch(remote) if run.dry else repository.fetch_default_branch(
         remote
     )
+
+
+def blob_from_git(run: Run, path: Path, blob: str) -> bytes | None:
+    repository = Repository.around(processes(run), path.parent)
+    return repository.blob(blob) if repository else None

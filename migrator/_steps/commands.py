@@ -12,10 +12,13 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import Check, Step
+from migrator._engine.undoing import Reversing
+from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, StepFailed
 from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, looks_secret
 from migrator._steps.inputs import Text
+from migrator._tools.orphans import Orphan, dead_orphans
 from migrator._tools.process import Finished, Processes
 
 _LINES_SHOWN = 8
@@ -23,7 +26,7 @@ _LINES_SHOWN = 8
 
 def processes(run: Run) -> Processes:
     context = run._context
-    return context.shared(Processes, lambda: Processes(context.scratch, context.logs, context.seconds_left))
+    return context.shared(Processes, lambda: Processes(context))
 
 
 class CommandStep(Step):
@@ -70,8 +73,12 @@ class RunCommand(CommandStep):
                     f"`{self._shown()}` was cut off, and nothing tells whether it finished",
                     "Look. If it did, `migrate skip` this step. To run it again, add `repeatable: true` or `done_if`.",
                 )
-        remarks = ["unless `done_if` holds" * bool(self.done_if), "no `undo`: no way back" * (not self.undo_command)]
-        return Needed([Change("run", self._shown(), Reach.CLOUD, "; ".join(filter(None, remarks)))])
+        has_secret = run._context.secrets.redact_declared(self.command) != self.command
+        warnings = ["A secret input is on a command line, which others on the machine can read. Pass it in `env`."]
+        change = Change(
+            "run", self._shown(), Reach.CLOUD, "unless `done_if` holds" * bool(self.done_if), not self.undo_command
+        )
+        return Needed([change], warnings=warnings * has_secret)
 
     def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
         finished = self._succeed(run, self.command)
@@ -81,6 +88,15 @@ class RunCommand(CommandStep):
         if not self.undo_command:
             raise BlockedError(f"`{self._shown()}` has no `undo` command")
         self._succeed(run, self.undo_command)
+
+    def _way_back(self, way: WayBack) -> None:
+        record = way.record
+        if record.reach is Reach.NOTHING:
+            return
+        if self.undo_command or not record.finished:
+            way.add(f"Undo: {record.name}", _UndoCommand(step=self, finished=record.finished, cut_off=record.in_flight))
+        else:
+            way.refuse(f"`{self._shown()}` has no `undo` command")
 
     def _succeed(self, run: Run, command: list[str]) -> Finished:
         finished = self._execute(run, command)
@@ -104,6 +120,28 @@ class RunCommand(CommandStep):
             return {}
 
 
+class _UndoCommand(Reversing):
+    step: RunCommand
+    finished: bool
+    cut_off: bool
+
+    def observe(self, run: Run) -> Observation:
+        step, shown = self.step, self.step.model_copy(update={"command": self.step.undo_command})._shown()
+        if not (self.finished or self.cut_off or (step.done_if and step.undo_command)):
+            return Done("its command failed", warnings=[f"`{step._shown()}` failed, so nothing of it is undone."])
+        if step.done_if and not run.dry and step._execute(run, step.done_if).code:
+            return Done("`done_if` does not hold")
+        if step.undo_command and (step.done_if or step.repeatable or (self.finished and not run.interrupted)):
+            return Needed([Change("run", shown, Reach.CLOUD, "if `done_if` holds" * bool(step.done_if))])
+        return Blocked(
+            f"`{shown if self.finished else step._shown()}` was cut off, and nothing tells what is left to undo",
+            "Look, and undo that yourself. Then add `--keep` with the step's id in the playbook.",
+        )
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        self.step.undo(run, {})
+
+
 class AssertCommand(CommandStep, Check):
     """Hold when a command exits 0."""
 
@@ -120,3 +158,8 @@ class AssertCommand(CommandStep, Check):
             return Done(f"`{self._shown()}` succeeds")
         message, lines = self._failure(finished)
         return Blocked(message, "Make it hold, then run the same command again.", lines)
+
+
+def orphans(run: Run) -> list[Orphan]:
+    """The programs of earlier runs from this folder that died, or whose end nobody saw."""
+    return dead_orphans(run._context.journal.store.markers)

@@ -43,9 +43,7 @@ class IamAllows(AwsStep, Check):
                     faults.append(f"{name} does not trust {self.trusts}")
                 denials = iam.denials(role, self.actions, self.resources) if self.actions else []
             except BlockedError as error:
-                warnings.append(
-                    f"The policies of {name} were not checked, so a missing action will look like lag: {error.message}."
-                )
+                warnings.append(f"{name} was not checked, so a missing action will look like lag: {error.message}.")
                 continue
             faults += [f"{name} lacks {each.action}: {each.cause}" for each in denials if each.is_certain]
             warnings += [
@@ -54,7 +52,7 @@ class IamAllows(AwsStep, Check):
         if faults:
             return Blocked(
                 "no wait will help: IAM does not allow it",
-                "Correct the policy, then run the same command again. If it names narrower resources, `migrate skip` this.",
+                "Correct the policy, and run the same command again. If it names narrower resources, `migrate skip`.",
                 faults,
             )
         return Done(f"nothing is known to be missing from {count(len(self.roles), 'role')}", warnings=warnings)

@@ -71,8 +71,9 @@ class Aws:
 
         if (service, region) not in self._clients:
             with plain_errors():
-                config = Config(retries={"mode": "standard", "max_attempts": 6}, connect_timeout=10)
+                config = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
                 client = self._session.client(service, region_name=region or self.default_region, config=config)
+            client.meta.events.register("after-call", _name_the_service)
             if self._read_only:
                 client.meta.events.register("before-parameter-build", _refuse_writes)
             self._clients[service, region] = client
@@ -105,6 +106,11 @@ def _refuse_writes(model: Any, **_: Any) -> None:
         )
 
 
+def _name_the_service(parsed: dict[str, Any], model: Any, **_: Any) -> None:
+    if "Error" in parsed:
+        parsed["Error"]["Service"] = model.service_model.signing_name
+
+
 def error_code(error: BaseException) -> str:
     return str(getattr(error, "response", {}).get("Error", {}).get("Code", ""))
 
@@ -120,7 +126,8 @@ def plain_errors() -> Iterator[None]:
         if code.startswith(_BAD_CREDENTIALS):
             raise BlockedError(f"AWS does not accept the credentials ({code})", _SIGN_IN) from None
         if code.startswith(("AccessDenied", "Unauthorized")):
-            message = f"AWS denied access to {error.operation_name}"
+            action = ":".join(filter(None, [error.response["Error"].get("Service"), error.operation_name]))
+            message = f"AWS denied access to {action}"
             raise BlockedError(message, "Allow that action, or use another role.", details=[str(error)]) from None
         raise StepFailed(str(error), "Run the same command again.") from None
     except exceptions.NoRegionError:

@@ -88,6 +88,10 @@ class Repository:
         names = filter(None, self._must(*command, "--", place).split("\0"))
         return [folder / relative(self._top / name, folder.resolve()) for name in names]
 
+    def blob(self, blob: str) -> bytes | None:
+        found = self._git("cat-file", "blob", "--end-of-options", blob)
+        return None if found.code else found.stdout.read_bytes()
+
     def _blobs(self, branch: Branch, paths: Sequence[str]) -> dict[str, str]:
         listed = self._must("ls-tree", "-z", branch.commit, "--", *paths) if branch.commit else ""
         return {name: blob for blob, name in re.findall(r"\d+ blob (\w+)\t([^\0]+)", listed)}

@@ -17,10 +17,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from migrator._errors import BlockedError, StepFailed
+from migrator._fault_points import fault_point
 from migrator._files import create_private
+from migrator._tools.orphans import end_strays
 
 _POLL = 0.1
 _GRACE = 60
@@ -44,11 +46,25 @@ def find_program(name: str, environment: Mapping[str, str], folder: Path) -> str
     return str(Path(found).absolute()) if found else None
 
 
+class Supervisor(Protocol):
+    """What the run tells its programs' runner, and hears from it."""
+
+    scratch: Path
+    logs: Path
+    markers: Path
+    # A descriptor that each child inherits, so that the scratch folder outlives it.
+    lifeline: int
+    children_at_work: set[int]
+
+    def seconds_left(self) -> float | None: ...
+
+    def stopping(self, program: str) -> None: ...
+
+
 class Processes:
-    def __init__(self, scratch: Path, logs: Path, seconds_left: Callable[[], float | None] = lambda: None) -> None:
-        self.scratch = scratch
-        self._logs = logs
-        self._seconds_left = seconds_left
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.scratch = supervisor.scratch
+        self._supervisor = supervisor
         self._numbers = itertools.count(1)
 
     def private_file(self, name: str, content: bytes = b"") -> Path:
@@ -72,9 +88,11 @@ class Processes:
     ) -> Finished:
         """Run to the end. Output that is data, such as a state, is not logged but goes with the scratch folder."""
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{label}"
-        stdout, stderr = (self._logs if log_output else self.scratch) / f"{name}.out", self._logs / f"{name}.err"
-        marker = self.scratch / f"{name}.child"
+        supervisor = self._supervisor
+        stdout = (supervisor.logs if log_output else self.scratch) / f"{name}.out"
+        stderr, marker = supervisor.logs / f"{name}.err", supervisor.markers / f"{name}.child"
         stdin = Path(os.devnull) if given is None else self.private_file("input", given)
+        started = time.time()
         with (
             stdin.open("rb") as source,
             create_private(stdout) as out,
@@ -91,33 +109,46 @@ class Processes:
                     stdout=out,
                     stderr=err,
                     start_new_session=True,
-                    pass_fds=[held.fileno()],
+                    pass_fds=[held.fileno(), supervisor.lifeline],
                 )
             except (OSError, ValueError) as error:
                 marker.unlink()
                 raise BlockedError(f"cannot start {command[0]}: {error}", "Check the program and its folder.") from None
-            held.write(str(child.pid).encode())
+            held.write(json.dumps([child.pid, label, started, str(stdout), stops_own_children]).encode())
+        supervisor.children_at_work.add(child.pid)
         try:
-            self._follow(child, stdout, on_line)
-        except BaseException:
+            fault_point(f"child {label} {child.pid}")
+            self._follow(child, stdout, marker, on_line)
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                supervisor.stopping(Path(command[0]).name)
             _stop(child, stop_with, whole_group=not stops_own_children)
             raise
         finally:
             if child.returncode is not None:
+                supervisor.children_at_work.discard(child.pid)
+            if child.returncode is not None and child.returncode >= 0:
                 marker.unlink(missing_ok=True)
+        if child.returncode < 0:
+            end_strays(marker)
         return Finished(child.returncode, stdout, stderr)
 
-    def _follow(self, child: subprocess.Popen[bytes], stdout: Path, on_line: Callable[[str], None] | None) -> None:
+    def _follow(
+        self, child: subprocess.Popen[bytes], stdout: Path, marker: Path, on_line: Callable[[str], None] | None
+    ) -> None:
         unfinished = b""
         with stdout.open("rb") as output:
             while child.returncode is None:
+                # Its time says how long the child is known to have lived.
+                with suppress(OSError):
+                    os.utime(marker)
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL)
                 if on_line:
                     *lines, unfinished = (unfinished + output.read()).split(b"\n")
                     for line in lines:
                         on_line(line.decode(errors="replace"))
-                if child.returncode is None and self._seconds_left() == 0:
+                if child.returncode is None and self._supervisor.seconds_left() == 0:
                     raise StepFailed(
                         "the step timed out, and its program was stopped",
                         "Check what the program left behind. Then raise `timeout`, or run the same command again.",
@@ -136,34 +167,6 @@ def _stop(child: subprocess.Popen[bytes], request: signal.Signals, whole_group: 
     except subprocess.TimeoutExpired:
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()
-
-
-def wait_for_orphans(scratch: Path, on_wait: Callable[[str], None]) -> None:
-    """Wait for the programs that a killed run left at work."""
-    for marker in scratch.glob("*.child"):
-        if _is_at_work(marker):
-            on_wait(f"waiting for process {marker.read_text()}, which an earlier run started")
-        while _is_at_work(marker):
-            time.sleep(_POLL)
-
-
-def _is_at_work(marker: Path) -> bool:
-    with marker.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            # The lock may live on in a daemon that the child started.
-            return _exists(file.read())
-    return False
-
-
-def _exists(pid: str) -> bool:
-    try:
-        if pid:
-            os.kill(int(pid), 0)
-    except (ProcessLookupError, PermissionError):
-        return False
-    return True
 
 
 def json_lines(text: str) -> Iterator[dict[str, Any]]:

@@ -22,6 +22,9 @@ class Faults:
     broken_refresh: bool = False
     # Operations that are refused as if the caller lacked the permission.
     denied: list[str] = field(default_factory=list)
+    # Operations of which each call is throttled once; and those that are carried out, but whose first answer is lost.
+    throttled: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> "Faults":

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import socket
 import sys
 import threading
 import time
@@ -50,6 +51,7 @@ class Cloud:
         self._synthetics = Synthetics(self._faults)
         self._turn = threading.Lock()
         self._replies: dict[str, Response] = {}
+        self._tried: set[str] = set()
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ)
@@ -78,7 +80,14 @@ class Cloud:
         described = _describe(request, body)
         with self._log.open("a") as log:
             print(json.dumps(vars(described)), file=log)
+        is_first, faults = call not in self._tried, self._faults()
+        self._tried.add(call)
+        if is_first and described.operation in faults.throttled:
+            return _refusal(described, "SlowDown" if described.service == "s3" else "Throttling", 503)
         response = self._serve(described, request, body)
+        if is_first and described.operation in faults.dropped:
+            request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
+            return Response()
         if call and response.status_code < 300:
             self._replies[call] = response
         return response
@@ -86,7 +95,7 @@ class Cloud:
     def _serve(self, call: Call, request: Request, body: bytes) -> Response:
         self._synthetics.catch_up()
         if call.operation in self._faults().denied:
-            return _denial(call)
+            return _refusal(call, "AccessDenied", 403)
         if call.service == "iam" and call.writes:
             self._synthetics.iam_written_at = time.monotonic()
         return self._synthetics.answer(request, body) if call.service == "synthetics" else self._forward(request, body)
@@ -98,15 +107,15 @@ class Cloud:
         return Response(list(chunks), status, headers)
 
 
-def _denial(call: Call) -> Response:
-    """The refusal in the service's own protocol."""
-    message = f"not authorized to perform {call.service}:{call.operation}"
-    error = f"<Error><Code>AccessDenied</Code><Message>{message}</Message></Error>"
+def _refusal(call: Call, code: str, status: int) -> Response:
+    """In the service's own protocol."""
+    message = f"the sandbox refuses this: {code}"
+    error = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
     if call.service in ("ec2", "iam", "sts", "s3"):
         wrapped = {"ec2": f"<Response><Errors>{error}</Errors></Response>", "s3": error}
-        return Response(wrapped.get(call.service, f"<ErrorResponse>{error}</ErrorResponse>"), 403)
-    code = "AccessDeniedException"
-    return Response(json.dumps({"__type": code, "message": message}), 403, {"x-amzn-ErrorType": code})
+        return Response(wrapped.get(call.service, f"<ErrorResponse>{error}</ErrorResponse>"), status)
+    code += "Exception"
+    return Response(json.dumps({"__type": code, "message": message}), status, {"x-amzn-ErrorType": code})
 
 
 def _describe(request: Request, body: bytes) -> Call:

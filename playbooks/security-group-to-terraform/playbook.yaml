@@ -95,9 +95,11 @@ steps:
   - id: write
     name: Write the group and its rules into Terraform's code
     uses: security_group.write
-    with: &code
-      terraform: ${{ inputs.terraform }}
-      handover: ${{ steps.survey.outputs.handover }}
+    with: &live
+      <<: &code
+        terraform: ${{ inputs.terraform }}
+        handover: ${{ steps.survey.outputs.handover }}
+      aws: ${{ inputs.aws }}
     on_failure:
       note: Terraform's next apply can still revoke Pulumi's rules. Hold applies back, and run again.
 
@@ -114,9 +116,7 @@ steps:
   - id: verify
     name: Read the group and its rules back from AWS
     uses: security_group.verify
-    with: &verify
-      <<: *code
-      aws: ${{ inputs.aws }}
+    with: *live
     # Rules come and go during a pause, and nothing may move to a group that lacks one.
     recheck: true
     on_failure:
@@ -299,7 +299,7 @@ steps:
           handover: ${{ steps.survey.outputs.handover }}
           aws: ${{ inputs.aws }}
       - uses: security_group.verify
-        with: *verify
+        with: *live
     on_failure:
       note: >-
         Some services may be open to the new group alone. Run no older Pulumi program, which would move the users back.
@@ -343,7 +343,7 @@ steps:
   - id: prove-rules
     name: Prove that every rule is live
     uses: security_group.verify
-    with: *verify
+    with: *live
     on_failure:
       note: The handover is made, but a rule has changed since the survey. Look in CloudTrail for who changed it.
 

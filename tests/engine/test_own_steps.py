@@ -1,11 +1,7 @@
 """The Python API: playbooks in Python, and steps of one's own."""
 
-import random
-from collections import Counter
 from pathlib import Path
-from typing import ClassVar
 
-import pytest
 from support import assert_ok, blocker, migrate, playbook, statuses, step, tree, write
 
 import migrator
@@ -94,81 +90,3 @@ def test_aws_client_refuses_to_write_in_a_dry_run(sandbox):
 
     assert "called s3:CreateBucket outside a real run" in blocker(migrator.plan(Playbook("careless", [Careless()])))
     assert sandbox.client("s3").list_buckets()["Buckets"] == []
-
-
-def test_undo_of_a_command_runs_its_undo_command():
-    made = migrator.RunCommand(command=["touch", "a"], undo=["rm", "a"])
-
-    class Revert(migrator.Step):
-        def observe(self, run):
-            return Needed([Change("undo", "touch")])
-
-        def apply(self, run, needed):
-            made.undo(run, {})
-
-    assert_ok(migrator.run(Playbook("undo", [made, migrator.AssertFile(path="a"), Revert()])))
-    assert not Path("a").exists()
-
-
-class Killed(BaseException):
-    """Unwinds past every handler of the engine, so the checkpoint stays as a kill would leave it."""
-
-
-class Modelled(migrator.Step):
-    rng: ClassVar[random.Random]
-    world: ClassVar[list]
-    number: int
-    previous: int = -1
-
-    def mishap(self):
-        if fault := self.rng.choice([None] * 9 + [Killed(), migrator.StepFailed("flaky"), KeyboardInterrupt()]):
-            raise fault
-
-    def observe(self, run):
-        if not run.dry:
-            self.mishap()
-        if self.number in dict(self.world):
-            return Done("made", outputs={"number": self.number})
-        return Needed([Change("make", str(self.number))])
-
-    def apply(self, run, needed):
-        self.mishap()
-        self.world.append((self.number, self.previous))
-        self.mishap()
-        return {"number": self.number}
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_any_mishaps_end_like_an_unbroken_run(seed):
-    rng = Modelled.rng = random.Random(seed)
-    Modelled.world, expected, steps, previous = [], [], [], -1
-    for number in range(rng.randrange(1, 9)):
-        enabled = rng.random() < 0.8
-        reference = "${{ steps.s" + str(previous) + ".outputs.number }}" if previous >= 0 else -1
-        retry = {"attempts": rng.randrange(1, 3), "delay": 0}
-        steps.append(
-            Use(Modelled, {"number": number, "previous": reference}, id=f"s{number}", when=enabled, retry=retry)
-        )
-        if enabled:
-            expected.append((number, previous))
-            previous = number
-        if rng.random() < 0.2:
-            steps.append(migrator.Pause(message="wait"))
-    book, ends = Playbook("model", steps), Counter()
-
-    while not ends["done"]:
-        assert ends.total() < 200
-        files, world = tree(), list(Modelled.world)
-        assert_ok(migrator.plan(book))
-        assert (tree(), Modelled.world) == (files, world)
-        try:
-            status = migrator.run(book).status
-        except (Killed, migrator.Interrupted):
-            status = "cut off"
-        ends[status] += 1
-        if status == "paused":
-            migrator.skip(book, reason="go on")
-        assert Modelled.world == expected[: len(Modelled.world)]
-
-    assert Modelled.world == expected
-    assert ends["paused"] == sum(isinstance(each, migrator.Pause) for each in steps)

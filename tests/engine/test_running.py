@@ -228,7 +228,11 @@ def test_command_that_was_cut_off_is_not_repeated_unasked(started, sign):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b'{"format_version": 1, "pl', "is damaged"), (b"[]", "is damaged"), (b'{"format_version": 2}', "newer migrator")],
+    [
+        (b'{"format_version": 1, "pl', "is damaged"),
+        (b"[]", "is damaged"),
+        (b'{"format_version": 99}', "newer migrator"),
+    ],
 )
 def test_unreadable_checkpoint_blocks_and_is_kept(content, cause):
     CHECKPOINT.parent.mkdir(parents=True)

@@ -140,7 +140,7 @@ def test_release_waits_for_the_program_refuses_a_state_that_moved_and_leaves_all
 
     log = spy_on(monkeypatch, Path("spy").absolute(), "pulumi")
     assert_ok(migrator.run(path))
-    assert (log().count("pulumi stack import"), in_state(deployed), list(roles(deployed))) == (
+    assert (log().count("pulumi stack import"), in_state(deployed), sorted(roles(deployed))) == (
         1,
         ["c"],
         ["a", "b", "c"],
@@ -157,7 +157,7 @@ def test_lock_is_found_in_an_s3_backend(sandbox):
     sandbox.client("s3").create_bucket(Bucket="states")
     assert lock_holders(pulumi, "s3://states/team?region=us-east-1", "app") == []
     sandbox.client("s3").put_object(Bucket="states", Key="team/.pulumi/locks/organization/app/dev/1.json", Body=b"?")
-    assert lock_holders(pulumi, "s3://states/team?region=us-east-1", "app") == ["an unknown holder"]
+    assert lock_holders(pulumi, "s3://states/team?region=us-east-1", "app")[0].holder == "an unknown holder"
 
 
 def test_policy_that_can_never_work_is_reported_with_the_missing_action(sandbox):
@@ -183,7 +183,7 @@ def test_policy_that_can_never_work_is_reported_with_the_missing_action(sandbox)
         "gone does not exist",
     ]
     sandbox.faults(denied=["SimulatePrincipalPolicy"])
-    assert "denied access to SimulatePrincipalPolicy" in assert_ok(check(actions="s3:PutObject")).warnings[0]
+    assert "denied access to iam:SimulatePrincipalPolicy" in assert_ok(check(actions="s3:PutObject")).warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,16 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import Check
+from migrator._engine.way_back import WayBack
 from migrator._errors import StepFailed
+from migrator._fault_points import fault_point
 from migrator._report.model import Change, Reach
 from migrator._steps.aws import AwsStep
 from migrator._steps.canary.diagnosis import CANARY, Declared, declared_canaries, faults, repairable
 from migrator._steps.inputs import Duration, Patterns
 from migrator._steps.pulumi.base import PulumiStep, require_releasable, stack_region
+from migrator._steps.pulumi.going_back import allow_update
+from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.pulumi.stack import Stack
 from migrator._tools.aws import Arn
 from migrator._tools.pulumi.state import label_of
@@ -102,13 +106,18 @@ class CanaryDeleteBroken(_CanaryStep):
         ]
         if run.dry:
             stack.write(stack.state(), stack.state().without({each.urn for each in broken}))
-        return _Broken(changes, {"deleted": [each.name for each in broken if each.live]}, canaries=broken)
+        return _Broken(
+            changes,
+            {"deleted": [each.name for each in broken if each.live], "urns": [each.urn for each in broken]},
+            canaries=broken,
+        )
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _Broken)
         stack, names = self._stack(run), {each.name for each in needed.canaries if each.live}
         for name in sorted(names):
             self._synthetics(run).delete(name)
+            fault_point("canary deleted")
         # For a moment after the call, a canary may still show the ERROR of its creation.
         live = self._settled(run, names, lambda canary: canary.reason_code != "DELETE_FAILED")
         if left := [live[name].condition for name in sorted(names) if name in live]:
@@ -118,6 +127,13 @@ class CanaryDeleteBroken(_CanaryStep):
         stack.look_afresh()
         if held := {each.urn for each in needed.canaries} & stack.state().resources.keys():
             stack.write(stack.state(), stack.state().without(held))
+
+    def _way_back(self, way: WayBack) -> None:
+        """Nobody wants a broken canary back. One that is still missing, the program creates."""
+        if way.record.reach is not Reach.NOTHING:
+            allow_update(
+                way, self.pulumi, [ExpectedChange(resource=urn, action="create") for urn in way.record.undo["urns"]]
+            )
 
 
 class CanaryHealthy(_CanaryStep, Check):

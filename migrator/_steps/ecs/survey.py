@@ -106,7 +106,7 @@ class EcsSurvey(TerraformStep, EcsStep):
             if reason := service.unsettled():
                 return Blocked(f"{service.id}: {reason}", WAIT_FOR_DEPLOYMENT, comparisons)
         self._require_safe_method(root, handovers)
-        run._context.editor.remember(run._context.step_id, {"services": [each.facts() for each in managed]})
+        run._context.remember({"services": [each.facts() for each in managed]})
         edits = self._edits(root, handovers)
         folders = self._folders(run, [each.id for each in services])
         outputs = {

@@ -7,6 +7,7 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Edits, FileEdit, Observation
 from migrator._engine.step import EditStep
+from migrator._engine.way_back import WayBack
 from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, looks_secret
 from migrator._steps.inputs import Text
@@ -19,6 +20,9 @@ class PulumiConfig(PulumiStep, EditStep):
     uses = "pulumi.config"
 
     values: dict[str, Text] = Field(description="For each key, its value. A key without a colon is the project's.")
+
+    def _way_back(self, way: WayBack) -> None:
+        way.revert_files(within=self.pulumi._key())
 
     def observe(self, run: Run) -> Observation:
         stack, secrets = self._stack(run), run._context.secrets

@@ -10,6 +10,8 @@ from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._tools.pulumi.preview import Planned
 from migrator._tools.pulumi.state import label_of, name_of, type_of
 
+FINAL_ACTIONS = ("delete", "replace")
+
 
 def allows(expected: ExpectedChange, change: Planned) -> bool:
     # A URN is never a pattern: any character may stand in a name.
@@ -40,7 +42,8 @@ def refuse_unexpected(label: str, changes: Sequence[Planned], expect: Sequence[E
 
 def as_change(change: Planned) -> Change:
     reach = Reach.STATE if change.is_bookkeeping or change.action in ("forget", "import") else Reach.CLOUD
-    return Change(change.action, label_of(change.urn), reach, ", ".join(change.attributes))
+    is_final = change.action in FINAL_ACTIONS and not change.is_bookkeeping
+    return Change(change.action, label_of(change.urn), reach, ", ".join(change.attributes), is_final)
 
 
 def at_most(expected: ExpectedChange) -> Change:
@@ -49,6 +52,5 @@ def at_most(expected: ExpectedChange) -> Change:
     limits = [*(expected.attributes or ()), *(f"with {name} {value}" for name, value in expected.inputs.items())]
     if expected.attributes == []:
         limits.append("no attribute: only to try a failed start again")
-    return Change(
-        expected.action, target, Reach.STATE if expected.action == "forget" else Reach.CLOUD, ", ".join(limits)
-    )
+    reach = Reach.STATE if expected.action == "forget" else Reach.CLOUD
+    return Change(expected.action, target, reach, ", ".join(limits), expected.action in FINAL_ACTIONS)

@@ -24,6 +24,9 @@ class PulumiStack(Model):
             raise ValueError("a stack is given as {dir: FOLDER, stack: NAME}")
         return given
 
+    def _key(self) -> str:
+        return repr((self.dir, self.stack))
+
 
 class ExpectedChange(Model):
     """A change that an update may make."""

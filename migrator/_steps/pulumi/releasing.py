@@ -8,6 +8,7 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import StateWriter
+from migrator._engine.way_back import WayBack
 from migrator._errors import PausedError
 from migrator._report.model import Change, Reach
 from migrator._steps.pulumi.base import PulumiStep, held, require_releasable
@@ -16,12 +17,12 @@ from migrator._tools.pulumi.state import State, label_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Edit(Needed):
+class StateToWrite(Needed):
     before: State
     after: State
 
 
-class _StateEdit(PulumiStep, StateWriter):
+class StateEdit(PulumiStep, StateWriter):
     outputs: ClassVar = {}
     reach = Reach.STATE
 
@@ -30,14 +31,14 @@ class _StateEdit(PulumiStep, StateWriter):
     )
 
     def _batch(self) -> str:
-        return repr((self.pulumi.dir, self.pulumi.stack))
+        return self.pulumi._key()
 
     def apply(self, run: Run, needed: Needed) -> None:
-        assert isinstance(needed, _Edit)
+        assert isinstance(needed, StateToWrite)
         self._stack(run).write(needed.before, needed.after)
 
 
-class PulumiRetain(_StateEdit):
+class PulumiRetain(StateEdit):
     """Mark resources `retainOnDelete` in the state, so that dropping them from the program does not delete them.
 
     An `up` of a program that declares them without that option clears the mark. Give this step `recheck: true`.
@@ -63,24 +64,31 @@ class PulumiRetain(_StateEdit):
         resources = held(stack, self.resources, gone | set(run._context.record.undo.get("marked", [])))
         holding = self.put_back and not any(record.finished and not record.undo for record in released[:1])
         absent = [urn for urn in self.resources if holding and urn not in gone and not before.knows(urn)]
-        if absent and run._context.withheld:
-            return Deferred(f'it depends on "{run._context.withheld}"', [_change("put back", urn) for urn in absent])
         for backup in reversed(stack.backups() if absent else []):
             kept = [each.urn for each in backup.resources.values() if each.urn in absent and not after.knows(each.urn)]
             after = after.with_back(
                 backup, [urn for urn in kept if self.resources[urn] in ("", backup.resources[urn].id)]
             )
         restored = [urn for urn in absent if after.knows(urn)]
+        if len(restored) < len(absent) and run._context.withheld:
+            return Deferred(f'it depends on "{run._context.withheld}"', [_change("put back", urn) for urn in absent])
         marked = [each.urn for each in resources if not each.is_retained]
         if not (marked or restored):
             return Done(f"{stack.label} would delete none of them")
         stack.require_idle()
+        if not stack.state().is_same(before):
+            return self.observe(run)
         changes = [_change("retain", urn) for urn in marked] + [_change("put back", urn) for urn in restored]
         undo = {"marked": marked, "restored": restored}
-        return _Edit(changes, undo, before=before, after=after.retaining({*marked, *restored}))
+        return StateToWrite(changes, undo, before=before, after=after.retaining({*marked, *restored}))
+
+    def _way_back(self, way: WayBack) -> None:
+        from migrator._steps.pulumi.going_back import undo_marks
+
+        undo_marks(way, self.pulumi)
 
 
-class PulumiRelease(_StateEdit):
+class PulumiRelease(StateEdit):
     """Take resources out of the state in one edit, after a backup, and leave them running. What depends on them stays.
 
     It blocks while the program declares them, since the next `up` would make second ones. In a git repository it
@@ -91,7 +99,6 @@ class PulumiRelease(_StateEdit):
 
     def observe(self, run: Run) -> Observation:
         stack, context = self._stack(run), run._context
-        before = stack.state()
         resources = held(stack, self.resources, context.record.undo.get("released", []))
         urns = [each.urn for each in resources]
         if stack.unsettled_by and (urns or context.withheld):
@@ -114,8 +121,13 @@ class PulumiRelease(_StateEdit):
                 "Merge these files, pull, and run the same command again.",
                 details=unmerged,
             )
-        changes = [_change("release", urn) for urn in urns]
-        return _Edit(changes, {"released": urns}, before=before, after=before.without(urns))
+        before, changes = stack.state(), [_change("release", urn) for urn in urns]
+        return StateToWrite(changes, {"released": urns}, before=before, after=before.without(urns))
+
+    def _way_back(self, way: WayBack) -> None:
+        from migrator._steps.pulumi.going_back import take_back
+
+        take_back(way, self.pulumi, way.record.undo.get("released", []))
 
 
 def _change(action: str, name: str) -> Change:

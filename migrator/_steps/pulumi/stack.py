@@ -12,15 +12,15 @@ from migrator._engine.context import Run
 from migrator._errors import BlockedError, StepFailed
 from migrator._files import blob_id, normalised, relative
 from migrator._steps.branch import default_branch
-from migrator._steps.commands import processes
+from migrator._steps.commands import orphans, processes
 from migrator._steps.pulumi.inputs import PulumiStack
 from migrator._tools.process import find_program
 from migrator._tools.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
-from migrator._tools.pulumi.diagnostics import locked
+from migrator._tools.pulumi.diagnostics import locked, pending_operations
 from migrator._tools.pulumi.locks import lock_holders
 from migrator._tools.pulumi.preview import Planned
 from migrator._tools.pulumi.project import Project
-from migrator._tools.pulumi.state import State, label_of
+from migrator._tools.pulumi.state import State
 
 
 def open_stack(run: Run, spec: PulumiStack) -> "Stack":
@@ -67,15 +67,31 @@ class Stack:
         self._exported = self._previewed = None
 
     def require_idle(self) -> None:
-        if holders := lock_holders(self.pulumi(), self._backend_url, self.project.name):
-            raise locked(self.label, holders)
-        if pending := self.state().pending:
-            raise BlockedError(
-                f"the stack {self.label} has pending operations, so its state may not say what exists",
-                "See in AWS how each ended. `pulumi import` what was created, then clear them with "
-                "`pulumi refresh --clear-pending-creates --target URN`.",
-                details=[f"{operation} {label_of(urn)}: {urn}" for operation, urn in pending],
-            )
+        """Block on a lock or a pending operation, unless our own killed Pulumi left it and clearing it is safe."""
+        locks = lock_holders(self.pulumi(), self._backend_url, self.project.name)
+        if not all(lock.was_left_by(orphans(self._run)) for lock in locks):
+            raise locked(self.label, [lock.holder for lock in locks])
+        is_real = self._context.mode == "run"
+        if locks and is_real:
+            self.pulumi().cancel()
+            self._context.mended(f"freed the lock on {self.label}, which our own Pulumi had left")
+        state, records = self.state(), self._context.journal.all_records()
+        ours = {urn for each in records if each.doubts.get("stack") == self.label for urn in each.doubts["urns"]}
+        # What exists can be read again. What was being created may exist under a name that nobody knows.
+        if any(operation == "creating" or urn not in ours for operation, urn in state.pending):
+            raise pending_operations(self.label, self.spec.stack, state.pending)
+        if state.pending and is_real:
+            # An import drops them.
+            self.write(state, state)
+            self._context.mended(f"cleared the operations that our own update had left pending in {self.label}")
+        unread = [urn for urn in ours if urn in self.state().resources] if is_real else []
+        if unread:
+            self.back_up(self.state())
+            self.pulumi().refresh(sorted(unread))
+            self.look_afresh()
+        for record in records if is_real else ():
+            if record.doubts.get("stack") == self.label:
+                record.doubts = {}
 
     def preview(self, targets: Sequence[str] = ()) -> Preview:
         """Steps share a preview while nothing happens between them. One that asks twice is waiting for news."""
@@ -150,15 +166,15 @@ class Stack:
         backup = store.back_up(
             f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json", state.content
         )
-        self._context.record_undo({"stack": self.label, "backups": [relative(backup, store.folder)]})
-        self._run.progress(f"the state of {self.label} is backed up in {backup}")
+        self._context.record_undo({"stack": self.label, "backups": [backup]})
+        self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
 
     def backups(self) -> list[State]:
         """Those that this run has made."""
         journal = self._context.journal
-        records = [each for each in journal.checkpoint.steps.values() if each.undo.get("stack") == self.label]
-        files = [journal.store.folder / name for record in records for name in record.undo.get("backups", [])]
-        return [State(file.read_bytes()) for file in files if file.exists()]
+        records = [each for each in journal.all_records() if each.undo.get("stack") == self.label]
+        found = [journal.store.read_backup(name) for record in records for name in record.undo.get("backups", [])]
+        return [State(content) for content in found if content]
 
     def unmerged(self) -> tuple[str, list[str]]:
         """The default branch, and the files in which the program here differs from the one that colleagues run."""

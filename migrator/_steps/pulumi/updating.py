@@ -10,7 +10,8 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import Check
-from migrator._errors import StepFailed
+from migrator._engine.way_back import WayBack
+from migrator._errors import MigratorError, StepFailed
 from migrator._report.model import Change, Reach
 from migrator._steps.pulumi import gate
 from migrator._steps.pulumi.base import PulumiStep, held
@@ -61,7 +62,11 @@ class PulumiUp(PulumiStep):
         outputs = {"changed_at": run._context.record.outputs.get("changed_at", 0)}
         if preview.changes:
             stack.unsettle()
-            undo = {"changes": [{"action": each.action, "urn": each.urn} for each in preview.changes]}
+            undo = {
+                "changes": [
+                    {"action": each.action, "urn": each.urn} for each in preview.changes if not each.is_bookkeeping
+                ]
+            }
             return _PreviewToApply([*map(gate.as_change, preview.changes)], undo, preview=preview)
         if run._context.withheld and self.expect:
             # A command or a person may yet bring about what this step expects.
@@ -77,13 +82,28 @@ class PulumiUp(PulumiStep):
         assert isinstance(needed, _PreviewToApply)
         stack = self._stack(run)
         stack.back_up(stack.state())
+        record = run._context.record
+        record.doubts = {
+            "stack": stack.label,
+            "urns": [each.urn for each in needed.preview.changes if not each.is_bookkeeping],
+        }
+        run._context.journal.save()
         try:
             stack.pulumi().up(needed.preview)
-        finally:
+        except MigratorError:
             stack.look_afresh()
+            record.doubts = record.doubts if stack.state().pending else {}
+            raise
+        stack.look_afresh()
+        record.doubts = {}
         self._verify(run)
         reached_aws = any(change.reach is Reach.CLOUD for change in needed.changes)
         return {"changed_at": time.time() if reached_aws else run._context.record.outputs.get("changed_at", 0)}
+
+    def _way_back(self, way: WayBack) -> None:
+        from migrator._steps.pulumi.going_back import undo_update
+
+        undo_update(way, self.pulumi, self.expect)
 
     def _wants(self, change: Planned) -> bool:
         return not change.is_bookkeeping and any(gate.allows(each, change) for each in self.expect)
@@ -119,3 +139,6 @@ class PulumiRefresh(PulumiStep):
             stack.pulumi().refresh([each.urn for each in held(stack, self.resources)])
         finally:
             stack.look_afresh()
+
+    def _way_back(self, way: WayBack) -> None:
+        """The state only says what is so."""

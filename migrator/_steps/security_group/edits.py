@@ -1,21 +1,34 @@
 """The steps that edit a root's code for a security group."""
 
+from functools import partial
+
 from migrator._engine.context import Run
+from migrator._engine.observations import Done, Observation
+from migrator._engine.program import NotKnownYet, Results
+from migrator._engine.step import Step
+from migrator._engine.undoing import Reversing
+from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
 from migrator._hcl.edits import remove_nested
 from migrator._hcl.module import Module
 from migrator._report.model import Reach
-from migrator._steps.security_group.base import HandoverStep
+from migrator._steps.security_group.base import HandoverStep, LiveHandoverStep
+from migrator._steps.security_group.blocks import older_import_id
+from migrator._steps.security_group.handover import Group, translated
+from migrator._steps.security_group.in_terraform import OLDER_RULE
+from migrator._steps.security_group.retiring import SecurityGroupDelete, SecurityGroupWaitUnused
 from migrator._steps.security_group.writer import Writer, estate_of
+from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.editing import TerraformEdit, Work
 from migrator._steps.terraform.importing import TerraformImport
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.root import Root
-from migrator._tools.rules import DIRECTIONS
+from migrator._tools.rules import DIRECTIONS, Rule
 from migrator._tools.terraform.address import Address
+from migrator._words import listing
 
 
-class SecurityGroupWrite(TerraformEdit, HandoverStep):
+class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     """Write the surveyed groups and their rules into a root, to be imported or created.
 
     A rule on a group with inline rules goes into that group's block, whose update may then only add that rule.
@@ -32,6 +45,56 @@ class SecurityGroupWrite(TerraformEdit, HandoverStep):
         writer.write(keep_old_rules=not was_applied)
         if writer.imports:
             TerraformImport(terraform=self.terraform, resources=writer.imports)._edit(run, root, module, work)
+        for address, made in writer.creations.items():
+            root.finders[address] = partial(self._find, run, root, address, made)
+
+    def _find(self, run: Run, root: Root, address: str, made: Group | Rule) -> str | None:
+        """The name of a new group was free at the survey, and AWS allows no rule twice."""
+        ec2 = self._ec2(run)
+        if isinstance(made, Group):
+            named = [each for each in ec2.groups().values() if each.vpc == made.vpc and each.id != made.id]
+            if made.new_name.endswith("-"):
+                return None if any(each.name.startswith(made.new_name) for each in named) else ""
+            return next((each.id for each in named if each.name == made.new_name), "")
+        ids = self._ids_in_terraform(root)
+        rule = translated(made, {each.address: ids[each.id] for each in self.handover.groups if each.id in ids})
+        live = [each.id for each in ec2.rules([rule.group]) if each.rule.identity == rule.identity]
+        return older_import_id([rule]) if live and address.startswith(f"{OLDER_RULE}.") else next(iter(live), "")
+
+    def _way_back(self, way: WayBack) -> None:
+        if self.handover.strategy == "adopt":
+            super()._way_back(way)
+            return
+        # The old code lacks the old group's rules too, so Terraform is not the one to take the new ones away.
+        found = way.add("Find the new group", _NewGroups(terraform=self.terraform, handover=self.handover))
+
+        def retiring(name: str, kind: type[LiveHandoverStep]) -> None:
+            def build(results: Results) -> Step:
+                return kind(handover=results[found].values["handover"], aws=self.aws)
+
+            def enabled(results: Results) -> bool:
+                if results[found].state == "partial":
+                    raise NotKnownYet(found)
+                return bool(results[found].values["handover"]["groups"])
+
+            way.add_later(name, kind, build, enabled=enabled)
+
+        retiring("Wait until nothing uses the new group", SecurityGroupWaitUnused)
+        super()._way_back(way)
+        retiring("Delete the new group and its rules", SecurityGroupDelete)
+
+
+class _NewGroups(Reversing, TerraformStep, HandoverStep):
+    """Gives the handover with the new groups in the place of the old, while the state still says which they are."""
+
+    reach = Reach.NOTHING
+
+    def observe(self, run: Run) -> Observation:
+        ids, handover = self._ids_in_terraform(self._root(run)), self.handover
+        groups = [each.model_copy(update={"id": ids[each.id]}) for each in handover.groups if each.id in ids]
+        rules = [each.model_copy(update={"rule": translated(each.rule, ids)}) for each in handover.rules]
+        turned = handover.model_copy(update={"groups": groups, "rules": rules, "inline": []})
+        return Done(listing(ids.values()) or "there is none", outputs={"handover": turned.model_dump(mode="json")})
 
 
 class SecurityGroupClose(TerraformEdit, HandoverStep):
@@ -64,6 +127,7 @@ class SecurityGroupClose(TerraformEdit, HandoverStep):
                 work.did("remove rules", host.address, ", ".join(map(str, rules)))
             if removed or {rule.identity for rule in rules} & estate.inline_in_state(group):
                 work.allowed.append(Expected(address=host.address, action="update", removes=[*map(str, rules)]))
+                work.inverse.append(Expected(address=host.address, action="update", adds=[*map(str, rules)]))
         if left := [
             each.where(each.text.index(group.encode())) for group in sorted(old) for each in module.documents(group)
         ]:

@@ -10,10 +10,12 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Observation
 from migrator._engine.step import Boundary
+from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, PausedError
 from migrator._files import relative
 from migrator._steps.pulumi import gate
 from migrator._steps.pulumi.base import PulumiStep
+from migrator._steps.pulumi.going_back import allow_update, take_back
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.pulumi.stack import Stack
 from migrator._steps.security_group import in_pulumi
@@ -83,6 +85,11 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
             + ("would delete none of them" if self.until == "retained" else "has let go")
         )
 
+    def _way_back(self, way: WayBack) -> None:
+        """From this pause on, a colleague's `up` may have let go of the group and moved its users."""
+        take_back(way, self.pulumi, list(self.handover.resources))
+        allow_update(way, self.pulumi, in_pulumi.moves(self.handover))
+
     def _in_the_same_pull_request(self, run: Run) -> str:
         message, lines = self._to_do(run, self._stack(run))
         return f"With these edits, {message}: {'; '.join(lines)}." if lines else ""
@@ -113,7 +120,7 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
         return f"in the program of {stack.label}, let go of what Terraform now holds", lines
 
     def _refuse_more_than_a_move(self, stack: Stack, preview: Preview, ids: Mapping[str, str]) -> None:
-        """The gate goes by the names of inputs, and the one that holds the group also holds subnets and other groups."""
+        """The gate goes by the names of inputs, and the one with the group also has subnets and other groups."""
         ours = in_pulumi.moves(self.handover)
         widened = [each for each in self.expect if each not in ours]
         further = []

@@ -9,7 +9,9 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import Boundary, Check
+from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, PausedError
+from migrator._fault_points import fault_point
 from migrator._report.model import Change, Reach
 from migrator._steps.inputs import Duration
 from migrator._steps.security_group.base import LiveHandoverStep
@@ -107,7 +109,7 @@ class SecurityGroupDelete(_OldGroups):
             if each.rule.peer in groups and each.rule.peer != each.rule.group
         ]
         changes = [Change("revoke", f"{each.rule} on {each.rule.group}") for each in rules]
-        changes += [Change("delete", f"security group {group}", because="the point of no return") for group in groups]
+        changes += [Change("delete", f"security group {group}", final=True) for group in groups]
         if run._context.withheld:
             return Deferred(f'it depends on "{run._context.withheld}"', changes)
         if isinstance(found := self._vacancy(run), Blocked):
@@ -126,4 +128,15 @@ class SecurityGroupDelete(_OldGroups):
         assert isinstance(needed, _Deletion)
         self._ec2(run).revoke(needed.rules)
         for group in needed.groups:
+            fault_point("rules revoked")
             self._ec2(run).delete(group)
+
+    def _bars_the_way(self) -> bool:
+        return True
+
+    def _way_back(self, way: WayBack) -> None:
+        if way.record.reach is not Reach.NOTHING:
+            raise BlockedError(
+                f"the run is past its point of no return: it has begun to delete {self._label()}. Nothing was undone",
+                "Finish the run. Giving the new group to Pulumi is a handover of its own.",
+            )

@@ -63,7 +63,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
             handover = self._with_canaries(run, stack, handover, notes)
             outputs = self._expectations(stack, handover)
         found = handover.model_dump(mode="json", exclude_defaults=True)
-        run._context.editor.remember(run._context.step_id, found)
+        run._context.remember(found)
         touched = {each.rule.group for each in handover.rules}
         hosts = [
             each.address for each in root.state().managed("aws_security_group") if each.attributes["id"] in touched

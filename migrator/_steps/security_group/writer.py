@@ -8,7 +8,7 @@ from migrator._errors import BlockedError
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, add_lines, append_block, ignored, is_covered
 from migrator._hcl.module import Module
-from migrator._hcl.values import to_hcl
+from migrator._hcl.values import plain_string, to_hcl
 from migrator._steps.security_group import blocks
 from migrator._steps.security_group.handover import Group, Handover, HeldRule, side, translated
 from migrator._steps.security_group.in_terraform import OLDER_RULE, RULE_TYPES, Estate, has_inline
@@ -46,6 +46,7 @@ class Writer:
         self._updates: list[Expected] = []
         self._rules = [self._as_terraform_will_have_it(each) for each in handover.rules]
         self.imports: dict[str, str] = {}
+        self.creations: dict[str, Group | Rule] = {}
 
     def write(self, keep_old_rules: bool) -> None:
         on_others = [each for each in self._rules if each.rule.group not in self._groups]
@@ -100,8 +101,9 @@ class Writer:
                 group, blocks.group_block(tagged, self._replacing, inline, self._spell, provider), group.address
             )
         self._bring_into_state(group.address, "" if self._replacing else group.id)
-        if not self._replacing:
-            self._allow_update(group.address, [each for each in rules if is_inline], may_gain_tags=True)
+        if self._replacing and (not block or plain_string(block.expression("name") or "") == group.new_name):
+            self.creations[group.address] = group
+        self._allow_update(group.address, [each for each in rules if is_inline], is_own=True)
         for each in () if is_inline else rules:
             self._write_standalone(each)
 
@@ -140,6 +142,8 @@ class Writer:
             self._append(group, blocks.rule_block(kind, name, tagged, self._spell, provider), f"{kind}.{name}")
         live_id = blocks.older_import_id(siblings) if held.id and kind == OLDER_RULE else held.id
         self._bring_into_state(f"{kind}.{name}", live_id)
+        if not live_id:
+            self.creations[f"{kind}.{name}"] = rule
         if live_id and self._handover.add_default_tags:
             self._updates.append(Expected(address=f"{kind}.{name}", action="update", attributes=["tags_all"]))
 
@@ -194,15 +198,21 @@ class Writer:
         lines = [line.replace("\t", "  ") for _, block in wanted for line in block]
         return BlockedError(problem, "Add these rules yourself, then run the same command again.", details=lines)
 
-    def _allow_update(self, address: str, rules: Sequence[HeldRule], may_gain_tags: bool = False) -> None:
+    def _allow_update(self, address: str, rules: Sequence[HeldRule], is_own: bool = False) -> None:
         held = self._state.instances
         ids = {a: held[a].attributes["id"] if a in held else NEW_GROUP for a in self._groups if self._replacing}
         missing = [each.rule for each in rules if not each.id]
         adds = [
-            translated(rule, ids) for rule in missing if rule.identity not in self._estate.inline_in_state(rule.group)
+            translated(rule, ids)
+            for rule in missing
+            if rule.identity not in self._estate.inline_in_state(ids.get(rule.group, rule.group))
         ]
-        attributes = [*DIRECTIONS, *(["tags_all"] if may_gain_tags and self._handover.add_default_tags else [])]
-        self._updates.append(Expected(address=address, action="update", attributes=attributes, adds=[*map(str, adds)]))
+        attributes = [*DIRECTIONS, *(["tags_all"] if is_own and self._handover.add_default_tags else [])]
+        # A creation that was cut off may not have got as far as revoking the rules that AWS gives every new group.
+        removes = ["egress all all 0.0.0.0/0", "egress all all ::/0"] if is_own and self._replacing else None
+        self._updates.append(
+            Expected(address=address, action="update", attributes=attributes, adds=[*map(str, adds)], removes=removes)
+        )
 
     def _bring_into_state(self, address: str, live_id: str) -> None:
         if address in self._state.instances:

@@ -9,13 +9,14 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Needed, Observation
 from migrator._engine.step import StateWriter
-from migrator._errors import BlockedError
-from migrator._files import relative
+from migrator._engine.way_back import WayBack
+from migrator._errors import BlockedError, MigratorError
 from migrator._hcl.followers import followers
 from migrator._report.model import Reach
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.base import TerraformStep, declarations, expectations
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.leftovers import Leftovers
 from migrator._steps.terraform.merge import awaited_merge
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import without_keys
@@ -52,13 +53,19 @@ class TerraformApply(TerraformStep, StateWriter):
         declared = declarations(run, root, run._context.stage())
         if root.unsettled_by:
             return self._deferred(root, root.unsettled_by, declared)
-        plan, left = self._gated_plan(root, [*self.expect, *expectations(declared)], declared)
-        unseen = [each for each in self.expect if not any(gate.allows(each, change) for change in plan.changes)]
-        if unseen and run._context.withheld:
+        leftovers = Leftovers(run, root)
+        if leftovers.mend() and run.dry:
+            return self._deferred(root, "the mending of what a crash left", declared)
+        plan, left = self._gated_plan(
+            root, leftovers.widened([*self._own_expectations(root), *expectations(declared)]), declared
+        )
+        leftovers.refuse_duplicates(plan)
+        if run._context.withheld and self._lacks_some(plan):
             # A command or a person may yet bring about what this step expects and today's plan lacks.
             return self._deferred(root, run._context.withheld, declared)
-        warnings = [left_unapplied(root, left)] if left else []
+        warnings = self._judge(run, root, plan, left)
         if not plan.changes:
+            leftovers.ended_well()
             return Done(f"the plan of {root.label} holds nothing for this step", warnings=warnings)
         if merge := awaited_merge(run, root):
             if not run.dry:
@@ -77,12 +84,33 @@ class TerraformApply(TerraformStep, StateWriter):
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _PlanToApply)
-        root, store = self._root(run), run._context.journal.store
-        if not run.dry and (state := root.current_state()).content:
-            backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
-            run._context.record_undo({"backups": [relative(backup, store.folder)]})
-            run.progress(f"the state of {root.label} is backed up in {backup}")
-        root.apply(needed.plan)
+        root = self._root(run)
+        if run.dry:
+            root.apply(needed.plan)
+            return
+        leftovers = Leftovers(run, root)
+        try:
+            root.apply(needed.plan, leftovers.begin(needed.plan))
+        except MigratorError:
+            # Now, since the log stays on this machine.
+            leftovers.narrow()
+            raise
+        leftovers.ended_well()
+
+    def _own_expectations(self, root: Root) -> list[Expected]:
+        return self.expect
+
+    def _lacks_some(self, plan: Plan) -> bool:
+        return not all(any(gate.allows(each, change) for change in plan.changes) for each in self.expect)
+
+    def _judge(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
+        """Returns warnings."""
+        return [left_unapplied(root, left)] if left else []
+
+    def _way_back(self, way: WayBack) -> None:
+        from migrator._steps.terraform.going_back import undo_apply
+
+        undo_apply(way, self)
 
     def _gated_plan(
         self, root: Root, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
@@ -172,7 +200,10 @@ def _undo_record(root: Root, plan: Plan) -> dict[str, Any]:
     instances = root.state().instances
 
     def entry(change: PlannedChange) -> dict[str, Any]:
-        facts = {"action": change.action, "address": change.address, "source": change.source}
+        facts: dict[str, Any] = {"action": change.action, "address": change.address, "source": change.source}
+        facts |= {
+            name: list(getattr(change, name)) for name in ("attributes", "adds", "removes") if getattr(change, name)
+        }
         if change.action == "forget" and (held := instances.get(change.address)):
             facts |= {name: held.attributes[name] for name in {"id", "arn"} & held.attributes.keys() - held.sensitive}
         return facts

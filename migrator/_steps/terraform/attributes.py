@@ -15,6 +15,7 @@ from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany, as_text
 from migrator._steps.terraform.editing import TerraformEdit, Work, root_block
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
+from migrator._steps.terraform.inverses import reimport
 from migrator._steps.terraform.root import Root
 from migrator._words import listing
 
@@ -91,3 +92,7 @@ class TerraformSet(TerraformEdit):
             held = [each.attributes for each in root.state().within(address)]
             if any(as_text(each.get(name)) != as_text(value) for each in held for name, value in values.items()):
                 work.allowed.append(Expected(address=address, action="update", attributes=list(values)))
+                work.inverse.append(work.allowed[-1])
+                if values.get("track_latest"):
+                    # The state will follow deploys, and the old code would replace the revision that it then holds.
+                    work.inverse += map(reimport, root.state().within(address))

@@ -7,6 +7,7 @@ from typing import Any
 from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
 from migrator._engine.step import EditStep
+from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Block, Document
@@ -15,6 +16,7 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.base import TerraformStep, state_identity
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.inverses import inverses
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import Address
 from migrator._words import did_you_mean
@@ -31,6 +33,8 @@ class Work:
     # Changes that the next plan must hold, and changes that it may hold.
     awaited: list[Expected] = field(default_factory=list)
     allowed: list[Expected] = field(default_factory=list)
+    # What undoes the allowed changes. That of the awaited ones is worked out.
+    inverse: list[Expected] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     # Whether the code now holds a value that is right for this state alone.
@@ -46,6 +50,11 @@ class TerraformEdit(TerraformStep, EditStep):
     def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
         raise NotImplementedError
 
+    def _way_back(self, way: WayBack) -> None:
+        from migrator._steps.terraform.going_back import undo_edit
+
+        undo_edit(way, self.terraform)
+
     def observe(self, run: Run) -> Observation:
         root, context, work = self._root(run), run._context, Work()
         module = root.module()
@@ -56,12 +65,18 @@ class TerraformEdit(TerraformStep, EditStep):
                 raise
             reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
             return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
-        edits = _file_edits(module)
+        edits = file_edits(module)
         if edits and root.may_serve_other_states:
             _mind_other_states(run, root, work)
         expects = [each.model_dump(exclude_none=True) for each in (*work.awaited, *work.allowed)]
-        if expects or work.facts or context.editor.recall(context.step_id):
-            context.editor.remember(context.step_id, {"state": state_identity(root), "expects": expects, **work.facts})
+        recalled = context.editor.recall(context.step_id)
+        if expects or work.facts or recalled:
+            # It only grows: once a change has been made, the state no longer shows what undoes it.
+            inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
+            for each in (*inverses(root.state(), work.awaited), *work.inverse):
+                inverse.setdefault((each.action, each.address), each.model_dump(exclude_none=True))
+            facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
+            context.remember(facts | work.facts)
         if expects:
             root.awaited += [each for each in work.awaited if each not in root.awaited]
             context.follow_up(TerraformApply(terraform=self.terraform))
@@ -81,7 +96,7 @@ def _mind_other_states(run: Run, root: Root, work: Work) -> None:
     )
 
 
-def _file_edits(module: Module) -> list[FileEdit]:
+def file_edits(module: Module) -> list[FileEdit]:
     for document in module.changed():
         if document.path.is_symlink():
             raise BlockedError(

@@ -11,6 +11,8 @@ from migrator._tools.terraform.address import contains
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
 
+FINAL_ACTIONS = ("delete", "replace", "invoke")
+
 
 def names(pattern: str, address: str) -> bool:
     """Whether a pattern takes in an address. `*` and `?` are wild; brackets are an address's own."""
@@ -59,7 +61,10 @@ def as_change(change: PlannedChange) -> Change:
     because = ", ".join([*(name for name in change.attributes or () if not (rules and name in DIRECTIONS)), *rules])
     if change.source:
         because = f"{'from' if change.action == 'move' else 'id'} {change.source}"
-    return Change(change.action, change.address, Reach.STATE if change.is_state_only else Reach.CLOUD, because)
+    reach = Reach.STATE if change.is_state_only else Reach.CLOUD
+    return Change(
+        change.action, change.address, reach, because, change.action in FINAL_ACTIONS and not change.is_output
+    )
 
 
 def at_most(expected: Expected) -> Change:

@@ -1,22 +1,28 @@
 """One Terraform root and its state for the length of a run. The same calls serve a rehearsal and the real thing."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._files import relative
 from migrator._hcl.module import Module, is_configuration
 from migrator._secrets import secret_name
-from migrator._steps.commands import processes
+from migrator._steps.commands import orphans, processes
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
 from migrator._steps.terraform.scratch import Rehearsal
 from migrator._steps.terraform.setup import Setup, existing_file
 from migrator._tools.process import find_program
 from migrator._tools.terraform.cli import Plan, Terraform, clean_environment
+from migrator._tools.terraform.diagnostics import StateLocked
+from migrator._tools.terraform.leftovers import is_own_lock
 from migrator._tools.terraform.state import State
+
+Result = TypeVar("Result")
 
 
 def open_root(run: Run, spec: TerraformRoot) -> "Root":
@@ -43,6 +49,8 @@ class Root:
         self.setup = Setup(run, spec, self._as_the_user_runs_it(), self._code())
         # State changes that this command's edit steps have called for, and that the next plan must hold.
         self.awaited: list[Expected] = []
+        # By address, ways to look for a resource whose creation was cut off: its id, "" for none, or None for unsure.
+        self.finders: dict[str, Callable[[], str | None]] = {}
         self._unsettled_by = ""
         self._rehearsal: Rehearsal | None = None
         self._state: State | None = None
@@ -86,18 +94,41 @@ class Root:
     def var_files(self) -> list[Path]:
         return [existing_file(self._run, self.spec, path) for path in self.spec.var_files]
 
-    def plan(self, targets: list[str] | None = None) -> Plan:
+    def variables(self) -> list[Path]:
         files = self.var_files()
         if self.spec.vars:
             # In a file, since anyone on the machine can read a command line.
             files.append(processes(self._run).private_file("vars.tfvars.json", json.dumps(self.spec.vars).encode()))
-        return self.terraform().plan(files, targets or ())
+        return files
 
-    def apply(self, plan: Plan) -> None:
-        terraform = self.terraform()
-        self._state = None
-        terraform.apply(plan)
+    def plan(self, targets: list[str] | None = None) -> Plan:
+        return self._past_own_lock(lambda terraform: terraform.plan(self.variables(), targets or ()))
+
+    def apply(self, plan: Plan, log_name: str = "") -> None:
+        self.write(lambda terraform: terraform.apply(plan, log_name))
         self.awaited.clear()
+
+    def write(self, command: Callable[[Terraform], None]) -> None:
+        """Run a command that writes the state, after a backup."""
+        if not self._run.dry and (state := self.current_state()).content:
+            store = self._context.journal.store
+            backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
+            self._context.record_undo({"backups": [backup]})
+            self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
+        try:
+            self._past_own_lock(command)
+        finally:
+            self._state = None
+
+    def _past_own_lock(self, command: Callable[[Terraform], Result]) -> Result:
+        try:
+            return command(self.terraform())
+        except StateLocked as locked:
+            if self._context.mode != "run" or not is_own_lock(locked.lock, orphans(self._run)):
+                raise
+            self.terraform().force_unlock(locked.lock["ID"])
+            self._context.mended(f"freed the lock on the state of {self.label}, which our own Terraform had left")
+        return command(self.terraform())
 
     def terraform(self) -> Terraform:
         """Terraform where plans are made: in the root itself, or in a dry run in its copy."""

@@ -1,6 +1,9 @@
 """The Automation API on our own process runner. Importing it takes 0.4 s, so this module is imported late."""
 
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pulumi import automation
@@ -36,3 +39,21 @@ class _Stack(automation.Stack):
 def open_stack(name: str, folder: str, run: Callable[[list[str], Mapping[str, str]], str]) -> automation.Stack:
     workspace = _Workspace(work_dir=folder, pulumi_command=_Command(run))
     return _Stack(name, workspace, automation._stack.StackInitMode.SELECT)
+
+
+@contextmanager
+def events_in(folder: Path) -> Iterator[None]:
+    """The API keeps its events, with every resource's inputs, in a temporary folder that a crash would leave behind."""
+
+    def create(command: str) -> tuple[str, Any]:
+        place = tempfile.TemporaryDirectory(prefix=command, dir=folder)
+        (file := Path(place.name) / "events").touch()
+        return str(file), place
+
+    # There is no public way to place it.
+    original = vars(automation._stack).get("_create_log_file")
+    vars(automation._stack)["_create_log_file"] = create
+    try:
+        yield
+    finally:
+        vars(automation._stack)["_create_log_file"] = original

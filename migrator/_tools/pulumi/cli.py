@@ -51,6 +51,9 @@ class Pulumi:
         file = self.processes.private_file("stack.json", state.content)
         self._run(["stack", "import", "--stack", self.stack, "--file", str(file)], "stack import")
 
+    def cancel(self) -> None:
+        self._run(["cancel", "--yes", "--stack", self.stack], "cancel")
+
     def backend_url(self) -> str:
         return self._api("whoami").workspace.who_am_i().url or ""
 
@@ -64,13 +67,16 @@ class Pulumi:
         )
 
     def preview(self, targets: Sequence[str], save_plan: bool) -> Preview:
+        from migrator._tools.pulumi.automation import events_in
+
         self.progress(f"pulumi preview of {self.label}")
         plan = self.processes.private_file("plan.json") if save_plan else None
         api = self._api(
             "preview", "--json", "--show-sames", "--show-reads", _NO_REFRESH, *self._config_flags, is_data=True
         )
         events: list[Any] = []
-        result = api.preview(target=list(targets) or None, plan=plan and str(plan), on_event=events.append)
+        with events_in(self.processes.scratch):
+            result = api.preview(target=list(targets) or None, plan=plan and str(plan), on_event=events.append)
         # The JSON leaves out the stack's outputs, and the reading that replaces a resource.
         ended = [each.res_outputs_event.metadata for each in events if each.res_outputs_event]
         digest = json.loads(result.stdout)

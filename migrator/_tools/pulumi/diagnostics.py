@@ -2,12 +2,13 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
 from migrator._tools.process import Finished, json_lines
-from migrator._tools.pulumi.state import label_of
+from migrator._tools.pulumi.state import label_of, name_of, type_of
 
 _LINES_OF_EACH = 4
 _MOST_LINES = 24
@@ -30,6 +31,21 @@ def locked(label: str, holders: list[str]) -> LockedError:
     )
 
 
+def pending_operations(label: str, stack: str, pending: list[tuple[str, str]]) -> BlockedError:
+    lines = []
+    for operation, urn in pending:
+        lines.append(f"{operation} {label_of(urn)}")
+        if operation == "creating":
+            arguments = shlex.join(["--stack", stack, "--protect=false", type_of(urn), name_of(urn)])
+            lines.append(f"  if it exists, delete it, or keep it with: pulumi import {arguments} ID")
+    return BlockedError(
+        f"the stack {label} has pending operations, so its state may not say what exists",
+        f"See in AWS how each ended. Then clear them, in the project's folder, with `pulumi stack export --stack "
+        f"{stack} | pulumi stack import --stack {stack}`, and run the same command again.",
+        details=lines,
+    )
+
+
 def explain(finished: Finished, command: str, label: str) -> MigratorError:
     found = list(dict.fromkeys(_complaints(finished)))
     # After a failure, a saved plan complains of every step that was not reached.
@@ -40,7 +56,7 @@ def explain(finished: Finished, command: str, label: str) -> MigratorError:
         return locked(label, lines)
     fallback = "Put that right, then run the same command again."
     remedy = next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), fallback)
-    kind = StepFailed if command in ("up", "refresh") else BlockedError
+    kind = StepFailed if command in ("up", "refresh") or finished.code < 0 else BlockedError
     return kind(f"pulumi {command} failed for {label}", remedy, details=lines)
 
 

@@ -1,16 +1,32 @@
 """Finds a stack's lock before any write meets it. A preview and an export do not notice one."""
 
 import json
+import socket
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from migrator._errors import MigratorError
 from migrator._tools.aws import Aws, plain_errors
+from migrator._tools.orphans import Orphan
 from migrator._tools.pulumi.cli import Pulumi
 
 
-def lock_holders(pulumi: Pulumi, url: str, project: str) -> list[str]:
+@dataclass(frozen=True)
+class Lock:
+    holder: str
+    # Only for a holder on this machine.
+    pid: int | None = None
+    since: float = 0
+
+    def was_left_by(self, orphans: Iterable[Orphan]) -> bool:
+        return any(each.pid == self.pid and each.was_alive_at(self.since) for each in orphans)
+
+
+def lock_holders(pulumi: Pulumi, url: str, project: str) -> list[Lock]:
     """On a backend that we cannot look into, there seem to be none. Pulumi itself still refuses to write there."""
     stack = pulumi.stack.rpartition("/")[2]
     places = [f".pulumi/locks/organization/{project}/{stack}/", f".pulumi/locks/{stack}/"]
@@ -19,10 +35,10 @@ def lock_holders(pulumi: Pulumi, url: str, project: str) -> list[str]:
         return [_holder(file.read_bytes()) for place in places for file in (top / place).glob("*.json")]
     if url.startswith("s3://"):
         return _in_bucket(url, places)
-    return ["an update is in progress"] if url.startswith("http") and pulumi.is_being_updated() else []
+    return [Lock("an update that is in progress")] if url.startswith("http") and pulumi.is_being_updated() else []
 
 
-def _in_bucket(url: str, places: list[str]) -> list[str]:
+def _in_bucket(url: str, places: list[str]) -> list[Lock]:
     parts = urlsplit(url)
     options = {name: values[0] for name, values in parse_qs(parts.query).items()}
     prefixes = [f"{parts.path.strip('/')}/{place}".lstrip("/") for place in places if "endpoint" not in options]
@@ -37,8 +53,11 @@ def _in_bucket(url: str, places: list[str]) -> list[str]:
     return []
 
 
-def _holder(content: bytes) -> str:
+def _holder(content: bytes) -> Lock:
     try:
-        return "process {pid} of {username} on {hostname}, since {timestamp}".format_map(json.loads(content))
+        lock = json.loads(content)
+        since = datetime.fromisoformat(lock["timestamp"]).timestamp()
+        holder = "process {pid} of {username} on {hostname}, since {timestamp}".format_map(lock)
+        return Lock(holder, lock["pid"] if lock["hostname"] == socket.gethostname() else None, since)
     except (ValueError, KeyError, TypeError):
-        return "an unknown holder"
+        return Lock("an unknown holder")

@@ -45,9 +45,8 @@ def from_json(digest: dict[str, Any]) -> list[Planned]:
 
 
 def changed_outputs(old: dict[str, Any], new: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(
-        sorted(name for name in {*old, *new} if old.get(name) != new.get(name) and UNKNOWN not in str(new.get(name)))
-    )
+    """One that is not known yet may change."""
+    return tuple(sorted(name for name in {*old, *new} if old.get(name) != new.get(name)))
 
 
 def _planned(urn: str, steps: list[dict[str, Any]]) -> Planned:

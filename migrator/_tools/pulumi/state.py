@@ -119,6 +119,12 @@ class State:
     def retaining(self, urns: Collection[str]) -> "State":
         return self._with([each | {"retainOnDelete": True} if each["urn"] in urns else each for each in self._entries])
 
+    def not_retaining(self, urns: Collection[str]) -> "State":
+        def unmarked(entry: Entry) -> Entry:
+            return {name: value for name, value in entry.items() if name != "retainOnDelete"}
+
+        return self._with([unmarked(each) if each["urn"] in urns else each for each in self._entries])
+
     def without(self, urns: Collection[str]) -> "State":
         """Every edge to them goes too. A child moves up to the nearest ancestor that stays."""
         parents = {each["urn"]: each.get("parent") for each in self._entries}

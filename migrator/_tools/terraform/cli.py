@@ -73,11 +73,26 @@ class Terraform:
             self.progress(f"terraform show in {self.label}")
             plan.changes = from_show(json.loads(self._run("show", str(plan.file), json=True, is_data=True).output()))
 
-    def apply(self, plan: Plan) -> None:
+    def apply(self, plan: Plan, log_name: str = "") -> None:
         self.progress(f"terraform apply in {self.label}")
-        self._run("apply", str(plan.file), json=True)
+        self._run("apply", str(plan.file), json=True, log_name=log_name)
 
-    def _run(self, command: str, *arguments: str, is_data: bool = False, **options: Any) -> Finished:
+    def import_resource(self, address: str, resource_id: str, var_files: Sequence[Path]) -> None:
+        self._run("import", address, resource_id, no_color=True, var_file=[str(path) for path in var_files])
+
+    def remove_from_state(self, addresses: Sequence[str]) -> None:
+        # Else a backup, with its secrets, is left in the user's folder.
+        self._run("state rm", *addresses, no_color=True, backup=str(self.processes.private_file("state.backup")))
+
+    def push_state(self, file: Path) -> None:
+        self._run("state push", str(file), no_color=True)
+
+    def force_unlock(self, lock_id: str) -> None:
+        self._run("force-unlock", lock_id, no_color=True, force=True)
+
+    def _run(
+        self, command: str, *arguments: str, is_data: bool = False, log_name: str = "", **options: Any
+    ) -> Finished:
         import python_terraform
 
         # Given a folder without a state, the library reads nothing: it only spells the command line.
@@ -87,7 +102,7 @@ class Terraform:
             speller.generate_cmd_string(command, *arguments, **flags),
             self.folder,
             {**self.environment, "TF_DATA_DIR": str(self.data_folder), "TF_WORKSPACE": self.workspace},
-            label=f"terraform-{command.replace(' ', '-')}",
+            label="-".join(filter(None, ["terraform", *command.split(), log_name])),
             log_output=not is_data,
             on_line=self._announce if command == "apply" else None,
             stops_own_children=True,

@@ -17,20 +17,27 @@ _REMEDIES = {
 }
 
 
+class StateLocked(LockedError):
+    def __init__(self, label: str, lock: dict[str, str]) -> None:
+        super().__init__(
+            f"the state of {label} is locked by another Terraform run. Nothing was applied",
+            "Wait for that run to end. Only if it is dead, free the lock in that folder with "
+            f"`terraform force-unlock {lock.get('ID', 'ID')}`.",
+            details=[f"{name}: {value}" for name, value in lock.items()],
+        )
+        self.lock = lock
+
+
 def explain(finished: Finished, command: str, label: str) -> MigratorError:
     lines = list(_from_stream(finished.output())) or list(_from_text(finished.errors()))
     text = "\n".join(lines)
     if "Error acquiring the state lock" in text and re.search(r"Lock Info|temporarily unavailable", text):
-        return LockedError(
-            f"the state of {label} is locked by another Terraform run. Nothing was applied",
-            "Wait for that run to end. If it is dead, free the lock with `terraform force-unlock ID`.",
-            details=[line.strip() for line in lines if re.match(r"\s*(ID|Who|Operation|Created):", line)],
-        )
+        return StateLocked(label, dict(re.findall(r"(?m)^\s*(ID|Who|Operation|Created): +(.*)", text)))
     fallback = "Put that right, then run the same command again."
     remedy = next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), fallback)
     passing = re.search(r"(?i)throttl|rate exceeded|connection re(set|fused)|i/o timeout|TLS handshake", text)
     # Until an apply starts nothing has been tried, so the fault is a precondition that does not hold.
-    kind = StepFailed if command == "apply" or passing else BlockedError
+    kind = StepFailed if command == "apply" or passing or finished.code < 0 else BlockedError
     details = lines[:_MOST_LINES] or [f"it ended with code {finished.code}"]
     return kind(f"terraform {command} failed in {label}", remedy, details=details)
 

@@ -14,7 +14,10 @@ NEW_GROUP = "(new)"
 _UNKNOWN = "(unknown)"
 _STATE_ONLY_ACTIONS = ("import", "move", "forget")
 # Settings that live in the state alone: the provider makes no write to change them.
-_STATE_ONLY_ATTRIBUTES = {"aws_ecs_task_definition": {"track_latest", "skip_destroy"}}
+_STATE_ONLY_ATTRIBUTES = {
+    "aws_ecs_service": {"wait_for_steady_state"},
+    "aws_ecs_task_definition": {"track_latest", "skip_destroy"},
+}
 _NO_ACTION = ("noop", "no-op", "read", "import", "move")
 
 

@@ -16,6 +16,7 @@ class Instance:
     managed: bool
     attributes: dict[str, Any]
     sensitive_paths: list[list[dict[str, Any]]]
+    tainted: bool = False
 
     @property
     def sensitive(self) -> set[str]:
@@ -74,4 +75,5 @@ def _instances(data: dict[str, Any]) -> Iterator[Instance]:
             if "deposed" not in instance:
                 key = f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else ""
                 marks = instance.get("sensitive_attributes", [])
-                yield Instance(base + key, resource["type"], managed, instance.get("attributes", {}), marks)
+                tainted = instance.get("status") == "tainted"
+                yield Instance(base + key, resource["type"], managed, instance.get("attributes", {}), marks, tainted)

@@ -1,0 +1,32 @@
+"""From a store's address to the store."""
+
+import re
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from migrator._errors import PlaybookError
+from migrator._stores.base import Store, file_name
+from migrator._stores.folder import DEFAULT_FOLDER, FolderStore
+from migrator._stores.shared import SharedStore
+from migrator._tools.aws import Aws
+from migrator._tools.s3 import Bucket
+from migrator._words import did_you_mean
+
+_OPTIONS = ("region", "profile", "role_arn", "kms_key")
+
+
+def open_store(address: str | None, base: Path, playbook_folder: Path, name: str, environment: str | None) -> Store:
+    path = (address or DEFAULT_FOLDER).removeprefix("file://")
+    if "://" not in path:
+        return FolderStore(base / Path(path).expanduser(), name, environment)
+    if not re.match(r"s3://[\w.-]{3,}(?:[/?]|$)", path):
+        raise PlaybookError("the store is not a folder, nor in S3", "Give a path, or s3://BUCKET/PREFIX.")
+    parts = urlsplit(path, allow_fragments=False)
+    options = dict(parse_qsl(parts.query, keep_blank_values=True))
+    if unknown := sorted(options.keys() - _OPTIONS):
+        raise PlaybookError(f"the store has no option {unknown[0]}", did_you_mean(unknown[0], _OPTIONS, "options"))
+    prefix = "/".join(filter(None, [parts.path.strip("/"), file_name(name), file_name(environment or "default")]))
+    aws = Aws(options.get("profile"), options.get("role_arn"), read_only=False)
+    bucket = Bucket(aws, options.get("region"), parts.netloc, f"{prefix}/", options.get("kms_key"))
+    local = FolderStore(playbook_folder / DEFAULT_FOLDER, name, environment)
+    return SharedStore(bucket, f"s3://{parts.netloc}/{prefix}", local)

@@ -1,0 +1,111 @@
+"""A run's checkpoint, kept up to date in its store."""
+
+from migrator._engine.checkpoint import Checkpoint, StepRecord, parse_checkpoint
+from migrator._engine.program import Program, Task
+from migrator._errors import BlockedError
+from migrator._identity import now, who
+from migrator._report.model import Action, HistoryEntry, Reach, StepReport
+from migrator._stores.base import Store
+
+
+class Journal:
+    """A checkpoint and its place in the store. Unless `writes` is set, changes stay in memory."""
+
+    def __init__(self, store: Store, playbook: str, environment: str | None, writes: bool) -> None:
+        self.store = store
+        self._writes = writes
+        self._gone: set[str] = set()
+        self._written: dict[str, str] = {}
+        stored = store.read()
+        self.started = stored is not None
+        self._version = stored[1] if stored else None
+        fresh = Checkpoint(playbook=playbook, environment=environment)
+        self.checkpoint = parse_checkpoint(stored[0], store.location) if stored else fresh
+        if (self.checkpoint.playbook, self.checkpoint.environment or "default") != (playbook, environment or "default"):
+            raise BlockedError(
+                f"the checkpoint in {store.location} is that of another playbook or environment",
+                "Move it back to where it belongs.",
+            )
+
+    def turn_forward(self) -> None:
+        """After a rollback the run starts afresh. One that has changed nothing yet is just dropped."""
+        checkpoint = self.checkpoint
+        if checkpoint.reversing is None:
+            return
+        if checkpoint.status == "done":
+            checkpoint.steps, checkpoint.shipped = {}, {}
+        elif any(record.reach is not Reach.NOTHING for record in checkpoint.steps.values()):
+            raise BlockedError(
+                "a rollback of this run is under way",
+                "Finish it with `migrate rollback`. Then the run can start afresh.",
+            )
+        else:
+            checkpoint.steps = checkpoint.reversing
+        checkpoint.reversing, checkpoint.status, checkpoint.stopped_at = None, "paused", ""
+
+    def turn_back(self) -> dict[str, StepRecord]:
+        """Returns the records of the run that is being undone."""
+        checkpoint = self.checkpoint
+        if checkpoint.reversing is None:
+            checkpoint.reversing, checkpoint.steps, checkpoint.status = checkpoint.steps, {}, "running"
+        return checkpoint.reversing
+
+    def all_records(self) -> list[StepRecord]:
+        return [*(self.checkpoint.reversing or {}).values(), *self.checkpoint.steps.values()]
+
+    def note(self, action: Action, step: str = "", detail: str = "") -> None:
+        """Add to the history. It is stored with the next save."""
+        self.checkpoint.history.append(HistoryEntry(now(), who(), action, step, detail))
+
+    def adopt(self, program: Program) -> None:
+        """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
+        known = self.checkpoint.steps
+        self._written = {task.id: task.written_hash for task in program.tasks}
+        wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
+        ordered: dict[str, StepRecord] = {}
+        children: dict[str, dict[str, StepRecord]] = {}
+        for key, record in known.items():
+            if "." in key:
+                children.setdefault(key.partition(".")[0], {})[key] = record
+        for step_id, fresh in wanted.items():
+            old = known.get(step_id)
+            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.has_history else fresh
+            if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
+                # The skip was for another step, which had this id before the playbook was edited.
+                ordered[step_id].status, ordered[step_id].summary = "pending", ""
+            ordered |= children.get(step_id, {})
+        gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
+        self.checkpoint.steps = gone | ordered
+        self._gone = set(gone)
+        self.checkpoint.shipped |= program.shipped
+
+    def add_child(self, child: Task) -> None:
+        """Give a record to a step that the runner adds. Its id is its parent's, a dot, and more."""
+        parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
+        if child.id not in self.checkpoint.steps:
+            last = max(index for index, (key, _) in enumerate(steps) if key.partition(".")[0] == parent)
+            steps.insert(last + 1, (child.id, StepRecord(name=child.name, uses=child.uses)))
+            self.checkpoint.steps = dict(steps)
+
+    def skip(self, step_id: str, reason: str) -> None:
+        record, summary = self.checkpoint.steps[step_id], f"skipped by {who()}: {reason}"
+        self.note("skipped", step_id, reason)
+        record.status, record.summary, record.inputs_hash = "skipped", summary, self._written.get(step_id, "")
+        self.checkpoint.status, self.checkpoint.stopped_at, self.started = "paused", "", True
+        self.save()
+
+    def after(self, step_id: str) -> dict[str, StepRecord]:
+        steps = list(self.checkpoint.steps.items())
+        return dict(steps[list(self.checkpoint.steps).index(step_id) + 1 :])
+
+    def steps(self) -> list[StepReport]:
+        return [record.report(key) for key, record in self.checkpoint.steps.items() if key not in self._gone]
+
+    def close(self) -> None:
+        self._writes = False
+
+    def save(self) -> None:
+        if self._writes:
+            self.checkpoint.updated_at = now()
+            self._version = self.store.write(self.checkpoint.serialised(), self._version)
+            self.started = True

@@ -1,0 +1,94 @@
+"""Turns a run into the program that undoes it. The same runner then rehearses, runs and resumes that."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from migrator._engine import resuming
+from migrator._engine.checkpoint import StepRecord
+from migrator._engine.context import Context
+from migrator._engine.program import NotKnownYet, Outputs, Program, Task
+from migrator._engine.step import Step
+from migrator._engine.undoing import RemoveManifest
+from migrator._engine.way_back import Consent, WayBack
+from migrator._errors import BlockedError, PlaybookError
+from migrator._report.model import Reach
+from migrator._words import did_you_mean, listing
+
+
+def reversed_program(context: Context, consent: Consent) -> Program:
+    program, journal = context.program, context.journal
+    if journal.checkpoint.reversing is None:
+        _take_stock(context)
+    records, way = journal.turn_back(), WayBack(consent)
+    steps = _as_they_ran(program, records)
+    edits = [edit for record in records.values() for edit in record.undo.get("files", [])]
+    known = [*records, *(edit["path"] for edit in edits)]
+    if unknown := [name for name in consent.keep if name not in known]:
+        raise PlaybookError(f"the run has no step or edited file {unknown[0]} to keep", did_you_mean(unknown[0], known))
+    # A repair is not undone, and a state write that edits called for is undone with them.
+    for step_id, record in reversed(records.items()):
+        is_kept = step_id in consent.keep and not (step_id in steps and steps[step_id]._bars_the_way())
+        if "." not in step_id and not is_kept and (record.has_history or record.undo):
+            way.step_id, way.record = step_id, record
+            if step := steps.get(step_id):
+                step._way_back(way)
+            elif record.went_beyond_files or (record.reach is Reach.FILES and not way.edits):
+                way.refuse("it is no longer in the playbook as it ran")
+            else:
+                way.revert_files()
+    if way.refusals:
+        raise BlockedError(
+            "the run is past a point of no return. Nothing was undone",
+            "To leave such a step's work in place and undo the rest, add `--keep STEP`.",
+            details=way.refusals,
+        )
+    way.flush()
+    way.step_id = "finally"
+    for name, last in way.last.values():
+        way.add(name, last)
+    folders = {folder for edit in edits for folder in Path(edit["path"]).parents[: edit.get("new_folders", 0)]}
+    way.add("Remove the manifest", RemoveManifest(new_folders=sorted(folders)))
+    return replace(program, tasks=way.tasks, outputs=lambda _: {}, is_rollback=True)
+
+
+def _take_stock(context: Context) -> None:
+    """Check that the run is this one, and copy the manifest into its records, since the rollback deletes that."""
+    journal, editor = context.journal, context.editor
+    if not journal.started:
+        raise BlockedError(
+            f"no run of this playbook is on record in {journal.store.location}",
+            "Give the --store and --env that the run had. Edits that only `prepare` has made are taken back with git.",
+        )
+    journal.adopt(context.program)
+
+    def focus(task: Task) -> None:
+        context.step_id = task.id
+
+    resuming.verify_checkpoint(context, focus)
+    for step_id, record in journal.checkpoint.steps.items():
+        record.facts = dict(editor.recall(step_id)) | record.facts
+        if edits := editor.edits_of(step_id):
+            record.undo["files"] = [edit.model_dump(exclude={"step"}) for edit in edits]
+    if (others := editor.other_environments()) and any(
+        "files" in each.undo for each in journal.checkpoint.steps.values()
+    ):
+        raise BlockedError(
+            f"the run's edits also serve {listing(others)}, and taking them back would undo the handover there",
+            "Go back by hand.",
+        )
+
+
+def _as_they_ran(program: Program, records: dict[str, StepRecord]) -> dict[str, Step]:
+    results: dict[str, Outputs] = {}
+    steps: dict[str, Step] = {}
+    for task in program.tasks:
+        record = records.get(task.id, StepRecord(name=task.name, uses=task.uses))
+        # A step that has given outputs and is now blocked, on being looked at again, still gave them.
+        results[task.id] = Outputs(record.outputs) if record.outputs else record.results()
+        with suppress(NotKnownYet, PlaybookError):
+            if not (task.enabled(results) or record.reach is not Reach.NOTHING):
+                results[task.id] = Outputs(state="unneeded")
+            elif record.uses == task.uses:
+                steps[task.id] = task.build(results)
+    return steps

@@ -1,0 +1,138 @@
+"""The steps of a rollback that know no tool."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.manifest import EditRecord
+from migrator._engine.merging import taken_back
+from migrator._engine.observations import Done, Edits, FileEdit, Needed, Observation
+from migrator._engine.step import Step
+from migrator._errors import BlockedError
+from migrator._files import blob_id, normalised, relative
+from migrator._report.model import Change, Reach
+
+
+class Reversing(Step):
+    """A step that only a rollback has. A playbook cannot name it, and nothing undoes it."""
+
+    def _way_back(self, way: Any) -> None:
+        raise NotImplementedError
+
+
+class CallUndo(Reversing):
+    step: Step
+    record: dict[str, Any]
+    furthest: Reach
+
+    def observe(self, run: Run) -> Observation:
+        return Needed([Change("undo", self.step.uses or type(self.step).__name__, self.furthest)])
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        with self.step._plain_errors():
+            self.step.undo(run, self.record)
+
+    def _bindings(self, run: Run) -> dict[str, str]:
+        return self.step._bindings(run)
+
+
+class RevertFiles(Reversing):
+    """Not an `EditStep`, which would be observed again after an earlier edit has been taken back too."""
+
+    reach = Reach.FILES
+
+    # Newest first.
+    edits: list[EditRecord]
+    keep: list[str] = Field(default=[], exclude=True)
+
+    def observe(self, run: Run) -> Observation:
+        warnings: list[str] = []
+        return self._answer(run, self._reverts(run, warnings), warnings)
+
+    def _answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
+        if not edits:
+            return Done("the files are without these edits already", warnings=warnings)
+        changes = [Change(_verb(edit), relative(edit.path, run.folder), Reach.FILES) for edit in edits]
+        return Edits(changes, edits=edits, warnings=warnings)
+
+    def _reverts(self, run: Run, warnings: list[str]) -> list[FileEdit]:
+        context, edits = run._context, []
+        written = {(each["path"], each["after"]) for each in context.record.undo.get("files", [])}
+        for name in dict.fromkeys(edit.path for edit in self.edits):
+            path = normalised(run.folder / name)
+            current = content = context.files.read(path)
+            if name in self.keep or current is None or (name, blob_id(current)) in written:
+                continue
+            for edit in _joined([each for each in self.edits if each.path == name]):
+                content = content and self._without(run, edit, content, warnings)
+            if content != current:
+                edits.append(FileEdit(path, current, content, "… the run's edits are taken back"))
+        return edits
+
+    def _without(self, run: Run, edit: EditRecord, content: bytes, warnings: list[str]) -> bytes | None:
+        if blob_id(content) == edit.before:
+            return content
+        if blob_id(content) == edit.after:
+            return self._content(run, edit, edit.before) if edit.before else None
+        if edit.before is None and not self._is_made_of_blocks():
+            warnings.append(f"{edit.path} has been changed since the run made it, and is left as it is.")
+            return content
+        before, after = (self._content(run, edit, blob) if blob else b"" for blob in (edit.before, edit.after))
+        if (merged := taken_back(before, after, content)) is None:
+            raise BlockedError(
+                f"{edit.path} has since been changed in the very lines that the run edited",
+                f"Take the run's edit out yourself, and add `--keep {edit.path}`. "
+                f"The file as it was before is the git blob {edit.before or '(none: the run made it)'}.",
+            )
+        return merged if edit.before or merged.strip() else None
+
+    def _is_made_of_blocks(self) -> bool:
+        """Whether what people added to a file that the run made can stand without the rest."""
+        return False
+
+    def _content(self, run: Run, edit: EditRecord, blob: str) -> bytes:
+        if (content := run._context.editor.blob(blob)) is None:
+            content = run._context.blob_from_history(normalised(run.folder / edit.path), blob)
+        if content is None:
+            raise BlockedError(
+                f"neither the store nor git has {edit.path} as the blob {blob}",
+                f"Fetch the repository's whole history. Or take the edit out yourself, and add `--keep {edit.path}`.",
+            )
+        return content
+
+
+class RemoveManifest(Reversing):
+    reach = Reach.FILES
+
+    new_folders: list[Path]
+
+    def observe(self, run: Run) -> Observation:
+        if not run.dry:
+            _remove_empty(run.folder, self.new_folders)
+        if not (edits := run._context.editor.removal_of_manifest()):
+            return Done("there is no manifest")
+        return Edits([Change("delete", edits[0].path.name, Reach.FILES)], edits=edits)
+
+
+def _joined(edits: Sequence[EditRecord]) -> list[EditRecord]:
+    """Edits in a row as one. What a file held between them was never committed."""
+    joined: list[EditRecord] = []
+    for edit in edits:
+        if joined and joined[-1].before == edit.after:
+            edit = edit.model_copy(update={"after": joined.pop().after})
+        joined.append(edit)
+    return joined
+
+
+def _remove_empty(base: Path, folders: Collection[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            (base / folder).rmdir()
+
+
+def _verb(edit: FileEdit) -> str:
+    return "delete" if edit.after is None else "create" if edit.before is None else "restore"

@@ -1,0 +1,129 @@
+"""How Pulumi's steps are undone. The state comes first, so that the old program finds its resources and makes none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Observation
+from migrator._engine.step import Boundary
+from migrator._engine.undoing import Reversing
+from migrator._engine.way_back import WayBack
+from migrator._errors import PausedError
+from migrator._report.model import Change, Reach
+from migrator._steps.pulumi.base import PulumiStep, held
+from migrator._steps.pulumi.gate import FINAL_ACTIONS
+from migrator._steps.pulumi.inputs import ExpectedChange, PulumiStack
+from migrator._steps.pulumi.releasing import PulumiRetain, StateEdit, StateToWrite
+from migrator._steps.pulumi.updating import PulumiUp
+from migrator._tools.pulumi.preview import Planned
+from migrator._tools.pulumi.state import label_of
+from migrator._words import listing
+
+
+@dataclass
+class _Return:
+    pulumi: PulumiStack
+    taken_back: set[str] = field(default_factory=set)
+    expect: list[ExpectedChange] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+
+    def finish(self, way: WayBack) -> None:
+        if self.expect:
+            step = _UpdateBack(pulumi=self.pulumi, expect=self.expect, unrelated="leave", updated=self.updated)
+            way.add("Have Pulumi go back to what its program and config now say", step)
+
+
+def _batch(way: WayBack, pulumi: PulumiStack) -> _Return:
+    return way.batch(pulumi._key(), lambda: _Return(pulumi))
+
+
+def take_back(way: WayBack, pulumi: PulumiStack, urns: Sequence[str]) -> None:
+    if urns and (new := sorted(set(urns) - (batch := _batch(way, pulumi)).taken_back)):
+        batch.taken_back.update(new)
+        putting = PulumiRetain(pulumi=pulumi, resources=dict.fromkeys(new, ""), put_back=True)
+        way.add("Put them back into Pulumi's state, retained", putting, pulumi._key(), recheck=True)
+        way.add("Wait for the program to declare them again", _AwaitDeclared(pulumi=pulumi, urns=new), pulumi._key())
+
+
+def allow_update(way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedChange]) -> None:
+    """An update may be made in either direction."""
+    batch = _batch(way, pulumi)
+    for each in (each for each in expect if each.action in ("create", "update")):
+        batch.expect += [each] if each not in batch.expect else []
+
+
+def undo_update(way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedChange]) -> None:
+    made = way.record.undo.get("changes", [])
+    if final := [f"{each['action']} {label_of(each['urn'])}" for each in made if each["action"] in FINAL_ACTIONS]:
+        way.refuse(", ".join(final))
+    elif made:
+        allow_update(way, pulumi, expect)
+        batch = _batch(way, pulumi)
+        batch.expect += [
+            ExpectedChange(resource=each["urn"], action="delete") for each in made if each["action"] == "create"
+        ]
+        batch.updated += [each["urn"] for each in made if each["action"] == "update"]
+        take_back(way, pulumi, [each["urn"] for each in made if each["action"] == "forget"])
+
+
+def undo_marks(way: WayBack, pulumi: PulumiStack) -> None:
+    if marked := way.record.undo.get("marked"):
+        way.add("Take the `retainOnDelete` marks off", _Unmark(pulumi=pulumi, resources=dict.fromkeys(marked, "")))
+
+
+class _AwaitDeclared(Reversing, PulumiStep, Boundary):
+    urns: list[str]
+
+    def observe(self, run: Run) -> Observation:
+        stack = self._stack(run)
+        if lost := [label_of(urn) for urn in self.urns if not stack.state().knows(urn)]:
+            remedy = "`pulumi import` them by the ids in the manifest, then run the same command again."
+            return Blocked(
+                f"these have left the state of {stack.label}, and no backup of this run has them", remedy, lost
+            )
+        declared = {step.urn for step in stack.preview().steps if step.is_declared}
+        branch, unmerged = stack.unmerged()
+        # The config is taken back after this, and merged with the other files.
+        unmerged = [name for name in unmerged if not name.endswith(stack.config_file.name)]
+        if missing := [label_of(urn) for urn in self.urns if urn not in declared] or unmerged:
+            stack.unsettle()
+            merged = f", and merge that into {branch}" if branch else ""
+            message = f"put the program of {stack.label} back, so that it declares what it did before{merged}"
+            raise PausedError(message, "No `pulumi up` is needed: run the same command again.", details=missing)
+        return Done(f"the program of {stack.label} declares them")
+
+
+class _UpdateBack(PulumiUp):
+    updated: list[str]
+
+    def observe(self, run: Run) -> Observation:
+        found = super().observe(run)
+        if isinstance(found, Done) and self.updated and run._context.record.reach is Reach.NOTHING:
+            names = listing(dict.fromkeys(map(label_of, self.updated)))
+            return replace(found, warnings=[f"Pulumi's program asks for no change, so the updates of {names} stay."])
+        return found
+
+    def _wants(self, change: Planned) -> bool:
+        # Trying a failed start again undoes nothing.
+        return super()._wants(change) and (change.action != "update" or bool(change.attributes))
+
+
+class _Unmark(Reversing, StateEdit):
+    def observe(self, run: Run) -> Observation:
+        stack = self._stack(run)
+        stack.require_idle()
+        marked = [each.urn for each in held(stack, self.resources) if each.is_retained]
+        if marked and stack.unsettled_by:
+            return Deferred(f'it depends on "{stack.unsettled_by}"', [*map(_unmarking, marked)])
+        # Without its mark, one that the program has dropped would be deleted.
+        steps = stack.preview().steps if marked else []
+        urns = [step.urn for step in steps if step.urn in marked and step.is_declared and not step.retained_by_program]
+        if not urns:
+            return Done("none is marked, but for those that the program retains or has dropped")
+        return StateToWrite(
+            [*map(_unmarking, sorted(urns))], before=stack.state(), after=stack.state().not_retaining(urns)
+        )
+
+
+def _unmarking(urn: str) -> Change:
+    return Change("unmark", label_of(urn), Reach.STATE)

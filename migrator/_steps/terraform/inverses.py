@@ -1,0 +1,33 @@
+"""The state change that undoes another."""
+
+from collections.abc import Iterator, Sequence
+
+from migrator._secrets import looks_secret
+from migrator._steps.terraform.inputs import Expected
+from migrator._tools.terraform.state import Instance, State
+
+
+def inverses(state: State, changes: Sequence[Expected]) -> Iterator[Expected]:
+    """What an edit step creates is only forgotten. Deleting it is that step's own business."""
+    for change in changes:
+        if change.action == "forget":
+            yield from map(reimport, state.within(change.address))
+        elif change.action == "move":
+            yield Expected(address=change.source or "", action="move", source=change.address)
+        else:
+            yield Expected(address=change.address, action="forget")
+
+
+def reimport(instance: Instance) -> Expected:
+    """Without a source where the id must not be written down."""
+    text = import_id(instance)
+    is_safe = text and "id" not in instance.sensitive and not looks_secret(text.replace("-", " "))
+    return Expected(address=instance.address, action="import", source=text if is_safe else None)
+
+
+def import_id(instance: Instance) -> str:
+    held = instance.attributes
+    if instance.type == "aws_ecs_service":
+        return f"{(held.get('cluster') or 'default').rpartition('/')[2]}/{held['name']}"
+    # The id of a task definition is its family, which would mean whatever revision is live.
+    return str(held.get("arn" if instance.type == "aws_ecs_task_definition" else "id") or "")

@@ -1,0 +1,225 @@
+"""The steps of a rollback that act on a Terraform root."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Edits, FileEdit, Needed, Observation
+from migrator._engine.step import StateWriter
+from migrator._engine.undoing import Reversing, RevertFiles
+from migrator._errors import BlockedError, ConflictAhead, PausedError
+from migrator._files import relative
+from migrator._hcl.edits import append_block, assignments, block_lines
+from migrator._hcl.module import Module, is_configuration
+from migrator._hcl.values import to_hcl
+from migrator._report.model import Change, Reach
+from migrator._steps.terraform import gate
+from migrator._steps.terraform.apply import TerraformApply
+from migrator._steps.terraform.base import TerraformStep
+from migrator._steps.terraform.editing import file_edits
+from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.inverses import import_id
+from migrator._steps.terraform.merge import awaited_merge
+from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import Address
+from migrator._tools.terraform.cli import Plan
+from migrator._tools.terraform.plan import PlannedChange
+from migrator._words import listing
+
+# With these, a colleague's apply of the restored code only does our step for us.
+_BRIDGE = "rollback.tf"
+_OVERRIDE = "rollback_override.tf"
+_MARK = "# Written by `migrate rollback`, which deletes this file once the state has been carried back."
+
+
+class RestoreCode(RevertFiles, TerraformStep):
+    inverse: list[Expected]
+
+    def observe(self, run: Run) -> Observation:
+        root, files, warnings = self._root(run), run._context.files, list[str]()
+        reverts = self._reverts(run, warnings)
+        code = {path: files.read(path) for path in root.code_files()} | {each.path: each.after for each in reverts}
+        bridged = {name: code.pop(root.folder / name, None) for name in (_BRIDGE, _OVERRIDE)}
+        if taken := [name for name, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
+            return Blocked(f"{root.path}/{taken[0]} is in the way of a rollback", "Give that file another name.")
+        kept = {
+            path: text for path, text in code.items() if text and path.parent == root.folder and is_configuration(path)
+        }
+        module = Module(root.folder, root.path, kept)
+        _write_bridge(module, self.inverse)
+        bridge = [each for each in file_edits(module) if not bridged[each.path.name]]
+        # The bridge goes first, so that a kill cannot leave the old code without it.
+        return self._answer(run, [*bridge, *reverts], warnings)
+
+    def _is_made_of_blocks(self) -> bool:
+        return True
+
+
+def _write_bridge(module: Module, inverse: Sequence[Expected]) -> None:
+    blocks: dict[str, list[list[str]]] = {_BRIDGE: [], _OVERRIDE: []}
+    for each in inverse:
+        address = Address.parse(each.address)
+        declared = bool(address.module or module.blocks(*address.block))
+        if each.action == "import":
+            blocks[_BRIDGE].append(block_lines("import", assignments({"to": each.address, "id": to_hcl(each.source)})))
+            # An import must not carry an update: the old code may have an older revision than the live one.
+            ignoring = block_lines(
+                f'resource "{address.type}" "{address.name}"', block_lines("lifecycle", ["ignore_changes = all"])
+            )
+            if declared and not address.module and ignoring not in blocks[_OVERRIDE]:
+                blocks[_OVERRIDE].append(ignoring)
+        elif each.action == "forget" and address.is_root_resource and not declared:
+            body = [f"from = {each.address}", "", *block_lines("lifecycle", ["destroy = false"])]
+            blocks[_BRIDGE].append(block_lines("removed", body))
+        elif each.action == "move":
+            if not (declared or any(other.source == each.address for other in inverse)):
+                raise BlockedError(
+                    f"the code of {module.label} has no block for {each.address}, where {each.source} came from",
+                    "Put back the code that you changed for the move, then run the same command again.",
+                )
+            blocks[_BRIDGE].append(block_lines("moved", assignments({"from": each.source or "", "to": each.address})))
+    for name, written in blocks.items():
+        for lines in [[_MARK], *written] if written else []:
+            append_block(module.document(name), lines)
+
+
+class _StateStep(Reversing, TerraformStep, StateWriter):
+    reach = Reach.STATE
+
+    def _batch(self) -> str:
+        return self.terraform._state_key()
+
+
+class RemoveFromState(_StateStep):
+    """No `removed` block can stand beside the resource's own, or name one instance."""
+
+    inverse: list[Expected]
+
+    def observe(self, run: Run) -> Observation:
+        root = self._root(run)
+        if not (addresses := self._addresses(root)):
+            return Done("blocks can do it all")
+        if (merge := awaited_merge(run, root)) and not run.dry:
+            raise merge
+        return Needed([Change("forget", address, Reach.STATE) for address in addresses])
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        self._root(run).write(lambda terraform: terraform.remove_from_state([each.target for each in needed.changes]))
+
+    def _addresses(self, root: Root) -> list[str]:
+        module, held = root.module(), [(each, root.state().instances.get(each.address)) for each in self.inverse]
+        return [
+            each.address
+            for each, instance in held
+            if instance
+            and (
+                (each.action == "forget" and not module.blocks_naming("removed", "from", each.address))
+                or (each.action == "import" and import_id(instance) != each.source)
+            )
+        ]
+
+
+class RestoreState(TerraformApply):
+    reach = Reach.STATE
+
+    # Whether it is for a person to restore the code.
+    by_hand: bool
+    accept: bool = Field(exclude=True)
+
+    def _own_expectations(self, root: Root) -> list[Expected]:
+        """What has been forgotten already is no longer this step's, whatever the plan says of its block."""
+        return [each for each in self.expect if each.action != "forget" or root.state().within(each.address)]
+
+    def _lacks_some(self, plan: Plan) -> bool:
+        return False
+
+    def _judge(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
+        changes = [change for change in plan.changes if not change.is_output]
+        if self.by_hand and not changes and run._context.record.reach is Reach.NOTHING:
+            raise PausedError(
+                f"put the code of {root.label} back as it was, so that its plan takes these changes back",
+                "Then run the same command again. To leave them, add `--keep` with the step's id in the playbook.",
+                details=[
+                    f"{each.action:<8} {each.address}" for each in self.expect if not each.address.startswith("output.")
+                ],
+            )
+        # The run's edits may be on the default branch, and be applied from there at any time.
+        merge = None if plan.changes or run.dry else awaited_merge(run, root)
+        if merge and not all(name.endswith((_BRIDGE, _OVERRIDE)) for name in merge.details):
+            raise merge
+        # After a change to the cloud, a rehearsal can make no later plan.
+        reaches_cloud = any(not change.is_state_only for change in changes)
+        return _weigh(root, left, refuse=not self.accept) if reaches_cloud else []
+
+
+class DropBridge(Reversing, TerraformStep):
+    reach = Reach.FILES
+
+    def observe(self, run: Run) -> Observation:
+        found = {
+            path: run._context.files.read(path)
+            for path in (self._root(run).folder / name for name in (_OVERRIDE, _BRIDGE))
+        }
+        edits = [FileEdit(path, text, None, "- … all of it") for path, text in found.items() if text]
+        if not edits:
+            return Done("there are none")
+        return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settling(Needed):
+    plan: Plan
+
+
+class JudgeRestored(_StateStep):
+    """A rehearsal refuses a rollback that would end in a conflict. The real one, by now, can only warn."""
+
+    accept: bool = Field(exclude=True)
+
+    def observe(self, run: Run) -> Observation:
+        root = self._root(run)
+        if root.unsettled_by:
+            return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"', [])
+        plan = root.plan()
+        root.terraform().read_in_detail(plan)
+        if warnings := _weigh(root, plan.changes, refuse=run.dry and not self.accept):
+            return Done(f"the plan of {root.label} is not empty", warnings=warnings)
+        if plan.changes and all(change.action == "update" for change in plan.changes):
+            # Settings that live in the state alone, and that an import cannot read.
+            return _Settling([*map(gate.as_change, plan.changes)], plan=plan)
+        return Done(f"the plan of {root.label} changes nothing live")
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        assert isinstance(needed, _Settling)
+        self._root(run).apply(needed.plan)
+
+
+class RequireNothingLost(Reversing, TerraformStep):
+    reach = Reach.NOTHING
+
+    addresses: list[str]
+
+    def observe(self, run: Run) -> Observation:
+        root = self._root(run)
+        if lost := [address for address in self.addresses if address not in root.state().instances]:
+            return Blocked(
+                f"an apply in {root.label} was cut off, and may have created what the state lacks",
+                "Let `migrate run` settle that step first, and then go back.",
+                lost,
+            )
+        return Done("the state has all that the apply began")
+
+
+def _weigh(root: Root, changes: Sequence[PlannedChange], refuse: bool) -> list[str]:
+    harmful = [change for change in changes if not change.is_state_only]
+    if harmful and refuse:
+        raise ConflictAhead(
+            f"after this rollback, the next apply in {root.label} would change what is live",
+            "Put the live values into the old code once it is back, before anyone applies it. If you will, add "
+            "`--accept-conflict`: the rollback itself makes none of these changes.",
+            details=gate.described(harmful),
+        )
+    names = listing(f"{change.action} {change.address}" for change in harmful)
+    return [f"Do not apply {root.label} until its code says what is live. It would {names}."] if harmful else []
