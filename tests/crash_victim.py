@@ -8,10 +8,12 @@ import sys
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import migrator
 from migrator import _fault_points
+from migrator.sandbox._faults import VARIABLE, Faults
 
 ORDERS = json.loads(sys.argv[1])
 DEATHS = Path(ORDERS["deaths"])
@@ -55,7 +57,7 @@ def listen(point):
     if not (step and ORDERS["mode"]):
         return
     child = re.match(WRITERS, point)
-    if ORDERS["mode"] == "at fault points" and not point.startswith("child "):
+    if point == "mended" or (ORDERS["mode"] == "at fault points" and not point.startswith("child ")):
         seen[step, point] += 1
         if is_new(place := f"{point} {seen[step, point]}"):
             die(f"{step}: {place}")
@@ -71,6 +73,10 @@ def listen(point):
 def follow(event):
     global step
     step = event.step or step
+    if ".repair/" in step:
+        # The lag ends with the first repair, so that nothing depends on the machine's speed.
+        faults = Path(os.environ[VARIABLE])
+        replace(Faults.read(faults), iam_lag=0).write(faults)
 
 
 _fault_points.listeners.append(listen)

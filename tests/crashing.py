@@ -39,7 +39,7 @@ def _build_groups(**inputs):
     def build(sandbox):
         _group_example.copy_example(Path())
         _group_example.build_conflict(sandbox, Path())
-        sandbox.faults(interface_linger=3600)
+        sandbox.faults(interface_linger=3600, iam_lag=3600)
         group_handover(**inputs)
 
     return build

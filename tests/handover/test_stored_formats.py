@@ -9,6 +9,7 @@ from support import assert_ok, write
 import migrator
 
 SAMPLES = Path(__file__).parent.parent / "samples/v1"
+SECOND = SAMPLES.with_name("v2")
 
 
 def keys_of(value):
@@ -39,3 +40,36 @@ def test_version_1_manifest_names_a_service_that_has_left_the_state(sketch):
     )
     report = assert_ok(migrator.plan(migrator.Playbook("sample", [migrator.Use(survey, id="survey")])))
     assert "ECS runs revision orders:1" in report.steps[0].notes[0]
+
+
+def test_version_1_checkpoint_is_stored_as_the_current_version_with_all_that_it_held(sketch):
+    shutil.copy(SAMPLES / "playbook.yaml", ".")
+    stored = write(".migrator/sample/default/checkpoint.json", (SAMPLES / "checkpoint.json").read_text())
+    before = json.loads(stored.read_text())
+    migrator.skip("playbook.yaml", reason="go on")
+    after = json.loads(stored.read_text())
+    assert after["format_version"] == 2
+    assert all(
+        after["steps"][key].items() >= record.items() for key, record in before["steps"].items() if key != "waiting"
+    )
+
+
+def test_rollback_resumes_from_a_version_2_checkpoint_and_reports_all_that_it_did():
+    shutil.copy(SECOND / "playbook.yaml", ".")
+    write(".migrator/sample/default/checkpoint.json", (SECOND / "checkpoint.json").read_text())
+    assert [each.action for each in migrator.status("playbook.yaml").history] == [
+        "ran",
+        "ended",
+        "skipped",
+        "ran",
+        "ended",
+        "undid",
+        "ended",
+    ]
+
+    failed = migrator.rollback("playbook.yaml")
+
+    assert keys_of(json.loads((SECOND / "report.json").read_text())) <= keys_of(json.loads(failed.to_json()))
+    Path("ready").touch()
+    assert_ok(migrator.rollback("playbook.yaml"))
+    assert Path("log").read_text() == "first undone\n"
