@@ -152,7 +152,10 @@ def held_by_the_tools(sandbox):
 def cloud(sandbox):
     ec2, ecs, iam = (sandbox.client(name) for name in ("ec2", "ecs", "iam"))
     rules = ec2.describe_security_group_rules()["SecurityGroupRules"]
-    found = [f"group {each['GroupId']} {each.get('Tags')}" for each in ec2.describe_security_groups()["SecurityGroups"]]
+    found = [
+        f"group {each['GroupId']} {sorted(map(str, each.get('Tags', [])))}"
+        for each in ec2.describe_security_groups()["SecurityGroups"]
+    ]
     found += [
         str({key: value for key, value in each.items() if "RuleId" not in key and "RuleArn" not in key})
         for each in rules
@@ -182,7 +185,9 @@ def ending(sandbox):
     def general(text):
         text = re.sub(r"sg-[0-9a-f]{17}", lambda found: f"<{names.get(found[0], 'gone')}>", text)
         return re.sub(
-            r"\b(?:sgr|vpc|subnet)-[0-9a-f]+|sgrule-\d+|[0-9a-f-]{36,40}|-[0-9a-f]{7}\b|(?<=salt: ).*", "*", text
+            r"\b(?:sgr|vpc|subnet)-[0-9a-f]+|sgrule-\d+|(?<=target/)\w+|[0-9a-f-]{36,40}|-[0-9a-f]{7}\b|(?<=salt: ).*",
+            "*",
+            text,
         )
 
     files = {}

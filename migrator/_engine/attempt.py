@@ -69,9 +69,10 @@ class Attempt:
             raise
         fault_point("applied")
         if record.reach is not Reach.NOTHING:
-            self._context.journal.note(
-                "undid" if self._context.program.is_rollback else "ran", self._task.id.removeprefix(UNDO)
-            )
+            if self._context.program.is_rollback:
+                self._context.journal.note("undid", self._task.id.removeprefix(UNDO).partition("#")[0], self._task.name)
+            else:
+                self._context.journal.note("ran", self._task.id)
         return outputs
 
     def _edit(self, needed: Edits) -> Mapping[str, Any]:

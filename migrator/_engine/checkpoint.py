@@ -70,6 +70,8 @@ class Checkpoint(Stored):
     steps: dict[str, StepRecord] = {}
     # From the start of a rollback, these are the run's steps, and `steps` the rollback's.
     reversing: dict[str, StepRecord] | None = None
+    # The steps and files that the rollback leaves as they are.
+    kept: list[str] = []
     history: list[HistoryEntry] = []
     shipped: dict[str, str] = {}
 

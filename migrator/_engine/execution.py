@@ -16,6 +16,7 @@ from migrator._engine.reversal import reversed_program
 from migrator._engine.runner import Runner
 from migrator._engine.scratch import scratch_folder
 from migrator._engine.way_back import Consent
+from migrator._errors import MigratorError
 from migrator._files import private_folder
 from migrator._report.model import Event, Mode, Report
 from migrator._secrets import Secrets
@@ -44,8 +45,17 @@ def execute(
         )
         if back:
             context.blob_from_history = partial(history, Run(context))
-            context.program = reversed_program(context, back)
-        report = Runner(context, on_event).run()
+            try:
+                context.program = reversed_program(context, back)
+            except MigratorError as error:
+                error.message, error.remedy, *error.details = map(
+                    secrets.redact, [error.message, error.remedy, *error.details]
+                )
+                raise
+        try:
+            report = Runner(context, on_event).run()
+        finally:
+            store.left_a_child = bool(children)
         if report.ok and mode == "run":
             shutil.rmtree(markers, ignore_errors=True)
         return report

@@ -33,7 +33,9 @@ class Journal:
         if checkpoint.reversing is None:
             return
         if checkpoint.status == "done":
-            checkpoint.steps, checkpoint.shipped = {}, {}
+            # Work that was kept is still done.
+            checkpoint.steps = {key: record for key, record in checkpoint.reversing.items() if key in checkpoint.kept}
+            checkpoint.shipped = {}
         elif any(record.reach is not Reach.NOTHING for record in checkpoint.steps.values()):
             raise BlockedError(
                 "a rollback of this run is under way",
@@ -41,7 +43,7 @@ class Journal:
             )
         else:
             checkpoint.steps = checkpoint.reversing
-        checkpoint.reversing, checkpoint.status, checkpoint.stopped_at = None, "paused", ""
+        checkpoint.reversing, checkpoint.kept, checkpoint.status, checkpoint.stopped_at = None, [], "paused", ""
 
     def turn_back(self) -> dict[str, StepRecord]:
         """Returns the records of the run that is being undone."""

@@ -39,7 +39,7 @@ def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_fi
     if run_finished or (record.went_beyond_files and not task.recheck):
         raise BlockedError(
             f'"{task.id}" has already finished, with other inputs than it has now',
-            "Put its inputs back. For new work, add a step with a new `id`, or give the playbook a new `name`.",
+            "Put its inputs back, and give the same --set. New work needs a new step `id`, or a new playbook `name`.",
         )
     return False
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from migrator._engine import resuming
 from migrator._engine.checkpoint import StepRecord
-from migrator._engine.context import Context
+from migrator._engine.context import Context, Run
 from migrator._engine.program import NotKnownYet, Outputs, Program, Task
-from migrator._engine.step import Step
+from migrator._engine.step import Step, fingerprint
 from migrator._engine.undoing import RemoveManifest
 from migrator._engine.way_back import Consent, WayBack
 from migrator._errors import BlockedError, PlaybookError
@@ -20,12 +20,15 @@ def reversed_program(context: Context, consent: Consent) -> Program:
     program, journal = context.program, context.journal
     if journal.checkpoint.reversing is None:
         _take_stock(context)
-    records, way = journal.turn_back(), WayBack(consent)
-    steps = _as_they_ran(program, records)
+    records = journal.turn_back()
+    steps = _as_they_ran(context, records)
     edits = [edit for record in records.values() for edit in record.undo.get("files", [])]
     known = [*records, *(edit["path"] for edit in edits)]
     if unknown := [name for name in consent.keep if name not in known]:
         raise PlaybookError(f"the run has no step or edited file {unknown[0]} to keep", did_you_mean(unknown[0], known))
+    journal.checkpoint.kept = sorted({*journal.checkpoint.kept, *consent.keep})
+    consent = replace(consent, keep=journal.checkpoint.kept)
+    way = WayBack(consent)
     # A repair is not undone, and a state write that edits called for is undone with them.
     for step_id, record in reversed(records.items()):
         is_kept = step_id in consent.keep and not (step_id in steps and steps[step_id]._bars_the_way())
@@ -34,7 +37,7 @@ def reversed_program(context: Context, consent: Consent) -> Program:
             if step := steps.get(step_id):
                 step._way_back(way)
             elif record.went_beyond_files or (record.reach is Reach.FILES and not way.edits):
-                way.refuse("it is no longer in the playbook as it ran")
+                way.refuse("it is no longer in the playbook as it ran, or has other inputs now")
             else:
                 way.revert_files()
     if way.refusals:
@@ -68,6 +71,8 @@ def _take_stock(context: Context) -> None:
     resuming.verify_checkpoint(context, focus)
     for step_id, record in journal.checkpoint.steps.items():
         record.facts = dict(editor.recall(step_id)) | record.facts
+        if step_id.endswith(".apply") and record.doubts:
+            journal.checkpoint.steps[step_id.removesuffix(".apply")].doubts = record.doubts
         if edits := editor.edits_of(step_id):
             record.undo["files"] = [edit.model_dump(exclude={"step"}) for edit in edits]
     if (others := editor.other_environments()) and any(
@@ -79,10 +84,10 @@ def _take_stock(context: Context) -> None:
         )
 
 
-def _as_they_ran(program: Program, records: dict[str, StepRecord]) -> dict[str, Step]:
+def _as_they_ran(context: Context, records: dict[str, StepRecord]) -> dict[str, Step]:
     results: dict[str, Outputs] = {}
     steps: dict[str, Step] = {}
-    for task in program.tasks:
+    for task in context.program.tasks:
         record = records.get(task.id, StepRecord(name=task.name, uses=task.uses))
         # A step that has given outputs and is now blocked, on being looked at again, still gave them.
         results[task.id] = Outputs(record.outputs) if record.outputs else record.results()
@@ -90,5 +95,12 @@ def _as_they_ran(program: Program, records: dict[str, StepRecord]) -> dict[str, 
             if not (task.enabled(results) or record.reach is not Reach.NOTHING):
                 results[task.id] = Outputs(state="unneeded")
             elif record.uses == task.uses:
-                steps[task.id] = task.build(results)
+                step = task.build(results)
+                # With other inputs, its undo would act on something else.
+                if (
+                    record.status == "skipped"
+                    or not record.went_beyond_files
+                    or record.inputs_hash == fingerprint(step, Run(context))
+                ):
+                    steps[task.id] = step
     return steps

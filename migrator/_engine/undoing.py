@@ -41,7 +41,10 @@ class CallUndo(Reversing):
 
 
 class RevertFiles(Reversing):
-    """Not an `EditStep`, which would be observed again after an earlier edit has been taken back too."""
+    """Once it has finished, it acts again only on a file that is just as it first found it, as in a fresh clone.
+
+    In any other, an earlier edit may have been taken back since, which this one would then put in again.
+    """
 
     reach = Reach.FILES
 
@@ -62,13 +65,23 @@ class RevertFiles(Reversing):
     def _reverts(self, run: Run, warnings: list[str]) -> list[FileEdit]:
         context, edits = run._context, []
         written = {(each["path"], each["after"]) for each in context.record.undo.get("files", [])}
+        found = {(each["path"], each["before"]) for each in context.record.undo.get("files", [])}
         for name in dict.fromkeys(edit.path for edit in self.edits):
             path = normalised(run.folder / name)
             current = content = context.files.read(path)
-            if name in self.keep or current is None or (name, blob_id(current)) in written:
+            chain, blob = (
+                _joined([each for each in self.edits if each.path == name]),
+                None if current is None else blob_id(current),
+            )
+            if name in self.keep or (name, blob) in written or (context.record.finished and (name, blob) not in found):
                 continue
-            for edit in _joined([each for each in self.edits if each.path == name]):
-                content = content and self._without(run, edit, content, warnings)
+            if current is None and chain[-1].before:
+                raise BlockedError(
+                    f"{name} is gone, and the run's edit may have moved with what it held",
+                    f"Take the edit out yourself, and add `--keep {name}`.",
+                )
+            for edit in chain:
+                content = None if content is None else self._without(run, edit, content, warnings)
             if content != current:
                 edits.append(FileEdit(path, current, content, "… the run's edits are taken back"))
         return edits
@@ -86,7 +99,7 @@ class RevertFiles(Reversing):
             raise BlockedError(
                 f"{edit.path} has since been changed in the very lines that the run edited",
                 f"Take the run's edit out yourself, and add `--keep {edit.path}`. "
-                f"The file as it was before is the git blob {edit.before or '(none: the run made it)'}.",
+                f"The file as it was before is the blob {edit.before or '(none)'}, in git or the store's backups.",
             )
         return merged if edit.before or merged.strip() else None
 

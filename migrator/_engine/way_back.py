@@ -77,7 +77,12 @@ class WayBack:
 
     def revert_files(self, within: Hashable = None) -> None:
         if self.edits:
-            self.add(f"Undo: {self.record.name}", RevertFiles(edits=self.edits, keep=list(self.consent.keep)), within)
+            self.add(
+                f"Undo: {self.record.name}",
+                RevertFiles(edits=self.edits, keep=list(self.consent.keep)),
+                within,
+                recheck=True,
+            )
 
     def refuse(self, why: str) -> None:
         self.refusals.append(f"{self.step_id}: {why}")

@@ -84,7 +84,8 @@ def print_status(console: Console, status: RunStatus) -> None:
 
 
 def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:
-    say(console, "\nSteps", "bold")
+    if steps:
+        say(console, "\nSteps", "bold")
     for step in steps:
         name = "" if step.name == step.id else f": {step.name}"
         say(console, f"{phrases.SYMBOLS[step.status]} {step.status:<9}{step.id}{name}", COLOURS.get(step.status, ""), 2)

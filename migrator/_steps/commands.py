@@ -93,8 +93,13 @@ class RunCommand(CommandStep):
         record = way.record
         if record.reach is Reach.NOTHING:
             return
-        if self.undo_command or not record.finished:
-            way.add(f"Undo: {record.name}", _UndoCommand(step=self, finished=record.finished, cut_off=record.in_flight))
+        # A command that failed and was then skipped has made nothing. One that was cut off, a person found finished.
+        finished = record.status == "done" or (record.status == "skipped" and record.in_flight)
+        if self.undo_command or not finished:
+            way.add(
+                f"Undo: {record.name}",
+                _UndoCommand(step=self, step_id=way.step_id, finished=finished, cut_off=record.in_flight),
+            )
         else:
             way.refuse(f"`{self._shown()}` has no `undo` command")
 
@@ -122,6 +127,7 @@ class RunCommand(CommandStep):
 
 class _UndoCommand(Reversing):
     step: RunCommand
+    step_id: str
     finished: bool
     cut_off: bool
 
@@ -129,13 +135,22 @@ class _UndoCommand(Reversing):
         step, shown = self.step, self.step.model_copy(update={"command": self.step.undo_command})._shown()
         if not (self.finished or self.cut_off or (step.done_if and step.undo_command)):
             return Done("its command failed", warnings=[f"`{step._shown()}` failed, so nothing of it is undone."])
-        if step.done_if and not run.dry and step._execute(run, step.done_if).code:
-            return Done("`done_if` does not hold")
+        if step.done_if and not run.dry and (code := step._execute(run, step.done_if).code):
+            if code != 1:
+                return Blocked(
+                    f"`done_if` ended with code {code}, which is neither yes (0) nor no (1)",
+                    "Put that right, or `--keep` the step.",
+                )
+            unexpected = self.finished and run._context.record.reach is Reach.NOTHING
+            return Done(
+                "`done_if` does not hold",
+                warnings=[f"`{shown}` was not run, since `done_if` does not hold."] * unexpected,
+            )
         if step.undo_command and (step.done_if or step.repeatable or (self.finished and not run.interrupted)):
             return Needed([Change("run", shown, Reach.CLOUD, "if `done_if` holds" * bool(step.done_if))])
         return Blocked(
             f"`{shown if self.finished else step._shown()}` was cut off, and nothing tells what is left to undo",
-            "Look, and undo that yourself. Then add `--keep` with the step's id in the playbook.",
+            f"Look, and finish undoing the step yourself. Then add `--keep {self.step_id}`.",
         )
 
     def apply(self, run: Run, needed: Needed) -> None:

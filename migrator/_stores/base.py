@@ -23,6 +23,8 @@ class Store(ABC):
     folder: Path
     # Where the checkpoint and the backups are, for messages.
     location: str
+    # Whether the holder ends while a program of its own is still at work, which other machines cannot see.
+    left_a_child = False
 
     def __init__(self) -> None:
         self._unconfirmed: bytes | None = None

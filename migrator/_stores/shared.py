@@ -69,7 +69,7 @@ class SharedStore(Store):
                 ended.set()
                 # Should this fail, the lease lapses.
                 with suppress(MigratorError):
-                    self._write_lease(holder="")
+                    self._write_lease(**{} if self.left_a_child else {"holder": ""})
                 self._lease = {}
 
     def _acquire(self) -> None:

@@ -57,6 +57,10 @@ def revision_name(task_definition: str) -> str:
     return task_definition.rpartition("/")[2]
 
 
+def _by_key(tags: list[dict[str, str]]) -> list[dict[str, str]]:
+    return sorted(tags, key=lambda tag: tag["key"])
+
+
 def family_of(task_definition: str) -> str:
     return revision_name(task_definition).partition(":")[0]
 
@@ -99,6 +103,8 @@ class Service:
     def settings(self) -> dict[str, Any]:
         found = {name: self.described.get(name) for name in _SETTINGS}
         found |= {name: self.primary.get(name) for name in _SETTINGS_OF_THE_DEPLOYMENT}
+        # ECS keeps no order, and a generated file should not depend on chance.
+        found["tags"] = _by_key(found["tags"] or [])
         return {name: value for name, value in found.items() if value not in (None, [], {})}
 
     def unsettled(self) -> str:
@@ -148,7 +154,7 @@ class Ecs:
         with plain_errors():
             client = self._aws.client("ecs", service.id.region)
             described = client.describe_task_definition(taskDefinition=service.task_definition, include=["TAGS"])
-        return {**described["taskDefinition"], "tags": described.get("tags", [])}
+        return {**described["taskDefinition"], "tags": _by_key(described.get("tags", []))}
 
     def latest_revision(self, service: Service, family: str) -> str:
         with plain_errors():

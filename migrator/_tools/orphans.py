@@ -17,6 +17,8 @@ _POLL = 0.1
 class Orphan:
     pid: int
     label: str
+    # What it worked on.
+    subject: str
     started: float
     stdout: str
     # Whether what it started is of no use without it, as a provider is.
@@ -32,11 +34,11 @@ class Orphan:
 
 def _read(marker: Path) -> Orphan | None:
     try:
-        pid, label, started, stdout, owns_children = json.loads(marker.read_bytes())
+        pid, label, subject, started, stdout, owns_children = json.loads(marker.read_bytes())
         last_seen = max(each.stat().st_mtime for each in (marker, Path(stdout)) if each.exists())
     except (OSError, ValueError):
         return None
-    return Orphan(pid, label, started, stdout, owns_children, last_seen)
+    return Orphan(pid, label, subject, started, stdout, owns_children, last_seen)
 
 
 def dead_orphans(markers: Path) -> list[Orphan]:

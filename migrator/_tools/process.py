@@ -85,6 +85,7 @@ class Processes:
         stops_own_children: bool = False,
         stop_with: signal.Signals = signal.SIGTERM,
         given: bytes | None = None,
+        subject: str = "",
     ) -> Finished:
         """Run to the end. Output that is data, such as a state, is not logged but goes with the scratch folder."""
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{label}"
@@ -114,7 +115,7 @@ class Processes:
             except (OSError, ValueError) as error:
                 marker.unlink()
                 raise BlockedError(f"cannot start {command[0]}: {error}", "Check the program and its folder.") from None
-            held.write(json.dumps([child.pid, label, started, str(stdout), stops_own_children]).encode())
+            held.write(json.dumps([child.pid, label, subject, started, str(stdout), stops_own_children]).encode())
         supervisor.children_at_work.add(child.pid)
         try:
             fault_point(f"child {label} {child.pid}")

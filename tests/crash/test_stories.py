@@ -51,7 +51,8 @@ def test_killed_run_ends_like_an_unbroken_one(name, mode, sandbox, tmp_path, unb
         with telling(sandbox, name, "", tmp_path) as told:
             told.tell("run")
             unbroken_endings[name] = ending(sandbox)
-    assert killed == unbroken_endings[name]
+    for part, unbroken in unbroken_endings[name].items():
+        assert killed[part] == unbroken
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_history_says_who_ran_skipped_and_undid_what(monkeypatch):
         ("ci", "ran", "a", ""),
         ("ci", "ended", "pause", "paused"),
         ("oncall", "skipped", "pause", "ok (secret)"),
-        ("lead", "undid", "a", ""),
+        ("lead", "undid", "a", "Undo: run"),
         ("lead", "ended", "", "rolled back"),
     ]
     assert f"{history[3]['at']}  {history[3]['who']}  undid a" in migrate("status", path).stdout
@@ -118,3 +118,39 @@ def test_edit_is_taken_back_and_other_peoples_lines_stay(seed):
 
 def test_new_line_ends_and_alignment_are_no_conflict():
     assert taken_back(b"a = 1\n", b"a = 1\nb = 2\n", b"a   = 1\r\nb   = 2\r\nccc = 3") == b"a   = 1\r\nccc = 3"
+
+
+def test_resumed_rollback_refuses_other_inputs_and_hides_secret_ones():
+    inputs = {"where": {"default": "prod"}, "key": {"secret": True, "default": "bluehorse"}}
+    path = playbook(
+        shell("echo ${{ inputs.key }}", id="k"),
+        undoable("a", env={"W": "${{ inputs.where }}"}),
+        undoable("b"),
+        inputs=inputs,
+    )
+    assert_ok(migrator.run(path, inputs={"where": "stage"}))
+    assert "echo (secret)" in blocker(migrator.rollback(path, inputs={"where": "stage"}))
+    Path("stuck-b").touch()
+    assert migrator.rollback(path, inputs={"where": "stage"}, keep=["k"]).exit_code == 1
+    Path("stuck-b").unlink()
+    assert ("has other inputs now" in blocker(migrator.rollback(path)), logged()) == (True, ["a", "b"])
+    assert_ok(migrator.rollback(path, inputs={"where": "stage"}))
+    assert assert_ok(migrator.run(path)).steps[0].summary == "done in an earlier run"
+
+
+def test_done_if_that_cannot_answer_is_not_taken_for_undone():
+    path = playbook(undoable("a", done_if=["sh", "-c", "exit $(cat answer)"]))
+    Path("answer").write_text("1")
+    assert_ok(migrator.run(path))
+    Path("answer").write_text("255")
+    assert "neither yes" in blocker(migrator.rollback(path))
+    Path("answer").write_text("1")
+    assert "was not run" in assert_ok(migrator.rollback(path)).warnings[0]
+
+
+def test_command_that_failed_and_was_skipped_is_not_undone():
+    path = playbook(shell("false", {"undo": ["touch", "deleted"]}))
+    assert migrator.run(path).exit_code == 1
+    migrator.skip(path, reason="it exists already")
+    assert_ok(migrator.rollback(path))
+    assert not Path("deleted").exists()

@@ -57,6 +57,9 @@ def test_edit_that_people_have_rewritten_blocks_until_the_file_is_kept(infra):
     assert_ok(migrator.run(path))
     infra.edit("[input]", "[input, triggers_replace]")
     before = infra.main.read_bytes()
+    infra.main.rename("infra/other.tf")
+    assert "infra/main.tf is gone" in blocker(migrator.rollback(path))
+    Path("infra/other.tf").rename(infra.main)
     assert "--keep infra/main.tf" in blocker(migrator.rollback(path))
     assert_ok(migrator.rollback(path, keep=["infra/main.tf"]))
     assert code() == {"main.tf": before}
@@ -109,6 +112,9 @@ def test_code_goes_before_state_on_the_way_back_and_a_colleagues_apply_does_no_h
     assert (paused.exit_code, "infra/rollback.tf" in blocker(paused), list(infra.ids())) == (4, True, ["z"]), (
         paused.blockers
     )
+    restored = code()
+    git("stash", "--include-untracked")
+    assert (migrator.rollback(path).exit_code, code()) == (4, restored)
     commit_and_push()
     infra("apply", "-auto-approve")
     assert infra.ids() == ids
@@ -172,7 +178,9 @@ def test_own_lock_is_freed_a_finished_creation_is_imported_and_an_unfinished_one
     assert [each.action for each in migrator.status("playbook.yaml").history].count("mended") == 2
 
 
-@pytest.mark.parametrize("theirs", [{"Who": "colleague@laptop"}, {"Created": "2020-01-01T00:00:00Z"}])
+@pytest.mark.parametrize(
+    "theirs", [{"Who": "colleague@laptop"}, {"Created": "2020-01-01T00:00:00Z"}, {"Operation": "OperationTypePlan"}]
+)
 def test_someone_elses_lock_is_never_broken(at_work, sandbox, theirs):
     kill_with_its_child(at_work)
     s3, place = sandbox.client("s3"), {"Bucket": "states", "Key": "one.tflock"}
@@ -251,3 +259,16 @@ def test_planted_secrets_are_only_in_the_private_backups_and_raw_output(infra, m
         "terraform.tfstate",
         "terraform.tfstate.backup",
     }
+
+
+def test_move_is_undone_beside_an_older_one_and_another_object_at_the_address_blocks(infra):
+    infra.create(TWO + "\nmoved {\n  from = terraform_data.old\n  to   = terraform_data.b\n}\n")
+    ids, original, path = infra.ids(), code(), playbook(FORGET, MOVE)
+    assert_ok(migrator.run(path))
+    assert_ok(migrator.rollback(path))
+    assert (infra.ids(), code(), infra.is_clean()) == (ids, original, True)
+
+    assert_ok(migrator.run(playbook(FORGET)))
+    infra.main.write_bytes(original["main.tf"])
+    infra("apply", "-auto-approve")
+    assert "now holds another object" in blocker(migrator.rollback(path))

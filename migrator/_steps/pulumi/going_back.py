@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Observation
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import Boundary
 from migrator._engine.undoing import Reversing
 from migrator._engine.way_back import WayBack
@@ -62,7 +62,7 @@ def undo_update(way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedChan
         batch.expect += [
             ExpectedChange(resource=each["urn"], action="delete") for each in made if each["action"] == "create"
         ]
-        batch.updated += [each["urn"] for each in made if each["action"] == "update"]
+        batch.updated += [each["urn"] for each in made if each["action"] in ("create", "update")]
         take_back(way, pulumi, [each["urn"] for each in made if each["action"] == "forget"])
 
 
@@ -98,10 +98,14 @@ class _UpdateBack(PulumiUp):
 
     def observe(self, run: Run) -> Observation:
         found = super().observe(run)
-        if isinstance(found, Done) and self.updated and run._context.record.reach is Reach.NOTHING:
-            names = listing(dict.fromkeys(map(label_of, self.updated)))
-            return replace(found, warnings=[f"Pulumi's program asks for no change, so the updates of {names} stay."])
-        return found
+        if not isinstance(found, Done | Needed):
+            return found
+        undos = [run._context.record.undo, found.undo if isinstance(found, Needed) else {}]
+        undone = {each["urn"] for undo in undos for each in undo.get("changes", [])}
+        names = listing(dict.fromkeys(label_of(urn) for urn in self.updated if urn not in undone))
+        return replace(
+            found, warnings=[f"These stay as the run left them, since the program says so: {names}."] * bool(names)
+        )
 
     def _wants(self, change: Planned) -> bool:
         # Trying a failed start again undoes nothing.

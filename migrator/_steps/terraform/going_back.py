@@ -16,6 +16,7 @@ from migrator._steps.terraform.restoring import (
     RestoreState,
 )
 from migrator._tools.terraform.plan import PlannedChange
+from migrator._words import listing
 
 _OUTPUTS = [Expected(address="output.*", action="update"), Expected(address="output.*", action="delete")]
 
@@ -23,26 +24,29 @@ _OUTPUTS = [Expected(address="output.*", action="update"), Expected(address="out
 @dataclass
 class _Restoration:
     terraform: TerraformRoot
+    steps: list[str] = field(default_factory=list)
     edits: list[EditRecord] = field(default_factory=list)
     inverse: list[Expected] = field(default_factory=list)
 
     def finish(self, way: WayBack) -> None:
         root, inverse = self.terraform, self.inverse
         code = RestoreCode(terraform=root, edits=self.edits, inverse=inverse, keep=list(way.consent.keep))
-        way.add("Take the edits out of Terraform's code", code)
+        way.add(f"Take the edits of {listing(self.steps[::-1])} out of Terraform's code", code, recheck=True)
         if inverse:
-            way.add("Take out of the state what no block can", RemoveFromState(terraform=root, inverse=inverse))
+            way.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
             way.add("Carry Terraform's state back", _restore_state(way, root, inverse, by_hand=False))
-            way.add("Remove the blocks that carried it", DropBridge(terraform=root))
+            way.add("Remove the blocks that carried it", DropBridge(terraform=root), recheck=True)
         _judge_at_the_end(way, root)
 
 
 def undo_edit(way: WayBack, root: TerraformRoot) -> None:
+    _require_nothing_lost(way, root)
     inverse = [Expected.model_validate(each) for each in way.record.facts.get("inverse", [])]
     if unnamed := [each.address for each in inverse if each.action == "import" and not each.source]:
         way.refuse(f"{unnamed[0]} cannot be imported again, since its id may be secret")
     elif way.edits or inverse:
         batch = way.batch(("terraform", root._state_key()), lambda: _Restoration(root))
+        batch.steps.append(way.step_id)
         batch.edits += way.edits
         # The earliest step knows best what an address held.
         settled = {each.address for each in inverse if each.action in ("import", "forget")}
@@ -54,8 +58,7 @@ def undo_edit(way: WayBack, root: TerraformRoot) -> None:
 def undo_apply(way: WayBack, step: TerraformApply) -> None:
     """What edit steps called for is undone with them. The rest came from code that a person wrote."""
     root = step.terraform
-    if lost := way.record.doubts.get("creates"):
-        way.add("Check that the state lacks nothing", RequireNothingLost(terraform=root, addresses=lost))
+    _require_nothing_lost(way, root)
     recorded = [
         PlannedChange(
             each["address"],
@@ -73,6 +76,11 @@ def undo_apply(way: WayBack, step: TerraformApply) -> None:
     elif made:
         way.add(f"Undo: {way.record.name}", _restore_state(way, root, [*map(_inverse, made)], by_hand=True))
         _judge_at_the_end(way, root)
+
+
+def _require_nothing_lost(way: WayBack, root: TerraformRoot) -> None:
+    if lost := way.record.doubts.get("creates"):
+        way.add("Check that the state lacks nothing", RequireNothingLost(terraform=root, addresses=lost))
 
 
 def _inverse(change: PlannedChange) -> Expected:

@@ -3,6 +3,7 @@
 import shlex
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 
 from migrator._engine.context import Run
 from migrator._errors import BlockedError
@@ -30,8 +31,8 @@ class Leftovers:
     def begin(self, plan: Plan) -> str:
         """Returns the name by which the apply's log is found."""
         name, state = uuid.uuid4().hex[:12], self._root.state()
-        # It tells this machine, on which no log means no apply, from another.
-        write_atomically(self._context.logs / f"{name}.begun", b"")
+        # On this machine, and until a restart may have lost some of it, the log says all that the apply began.
+        write_atomically(self._context.logs / f"{name}.begun", _boot_id())
         creates = [
             change.address for change in plan.changes if change.action in ("create", "replace") and not change.is_output
         ]
@@ -45,10 +46,11 @@ class Leftovers:
     def narrow(self) -> dict[str, str]:
         """Leave in doubt only what the log says was begun, and return the ids that it gives."""
         doubts, logs = self._record.doubts, self._context.journal.store.folder / "logs"
-        if not doubts or not (logs / f"{doubts['log']}.begun").exists():
+        if not doubts or not (mark := logs / f"{doubts['log']}.begun").exists():
             return {}
         begun = creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{doubts['log']}.out")))
-        doubts["creates"] = [address for address in doubts["creates"] if address in begun]
+        if mark.read_bytes() == _boot_id():
+            doubts["creates"] = [address for address in doubts["creates"] if address in begun]
         return begun
 
     def mend(self) -> bool:
@@ -147,3 +149,8 @@ class Leftovers:
             root.awaited.clear()
             self._context.mended(f"saved the state that our own apply had left in {root.path}/{_UNSAVED}")
         return True
+
+
+def _boot_id() -> bytes:
+    file = Path("/proc/sys/kernel/random/boot_id")
+    return file.read_bytes() if file.exists() else b""

@@ -23,9 +23,11 @@ from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import import_id
 from migrator._steps.terraform.merge import awaited_merge
 from migrator._steps.terraform.root import Root
+from migrator._tools.ecs import family_of
 from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.cli import Plan
 from migrator._tools.terraform.plan import PlannedChange
+from migrator._tools.terraform.state import Instance
 from migrator._words import listing
 
 # With these, a colleague's apply of the restored code only does our step for us.
@@ -40,6 +42,8 @@ class RestoreCode(RevertFiles, TerraformStep):
     def observe(self, run: Run) -> Observation:
         root, files, warnings = self._root(run), run._context.files, list[str]()
         reverts = self._reverts(run, warnings)
+        if run._context.record.finished and not reverts:
+            return Done("the code is without these edits already")
         code = {path: files.read(path) for path in root.code_files()} | {each.path: each.after for each in reverts}
         bridged = {name: code.pop(root.folder / name, None) for name in (_BRIDGE, _OVERRIDE)}
         if taken := [name for name, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
@@ -79,10 +83,20 @@ def _write_bridge(module: Module, inverse: Sequence[Expected]) -> None:
                     f"the code of {module.label} has no block for {each.address}, where {each.source} came from",
                     "Put back the code that you changed for the move, then run the same command again.",
                 )
-            blocks[_BRIDGE].append(block_lines("moved", assignments({"from": each.source or "", "to": each.address})))
+            blocks[_BRIDGE].append(
+                block_lines("moved", assignments({"from": each.source or "", "to": _first_name(module, each.address)}))
+            )
     for name, written in blocks.items():
         for lines in [[_MARK], *written] if written else []:
             append_block(module.document(name), lines)
+
+
+def _first_name(module: Module, address: str) -> str:
+    """Only one block may move something to an address. Where the code has one, ours joins the start of its chain."""
+    names = [address]
+    while (earlier := module.blocks_naming("moved", "to", names[-1])) and earlier[0].expression("from") not in names:
+        names.append(earlier[0].expression("from") or "")
+    return names[-1]
 
 
 class _StateStep(Reversing, TerraformStep, StateWriter):
@@ -99,8 +113,15 @@ class RemoveFromState(_StateStep):
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
+        for each in self.inverse:
+            held = root.state().instances.get(each.address) if each.action == "import" else None
+            if held and not _is_same(held, each.source or ""):
+                return Blocked(
+                    f"{each.address} now holds another object than the one that the run forgot",
+                    "Move that one to another address first, with a `moved` block.",
+                )
         if not (addresses := self._addresses(root)):
-            return Done("blocks can do it all")
+            return Done("nothing needs that")
         if (merge := awaited_merge(run, root)) and not run.dry:
             raise merge
         return Needed([Change("forget", address, Reach.STATE) for address in addresses])
@@ -121,6 +142,13 @@ class RemoveFromState(_StateStep):
         ]
 
 
+def _is_same(held: Instance, source: str) -> bool:
+    # With `track_latest`, the state has followed deploys to a later revision of the same family.
+    if held.type == "aws_ecs_task_definition":
+        return family_of(import_id(held)) == family_of(source)
+    return import_id(held) == source
+
+
 class RestoreState(TerraformApply):
     reach = Reach.STATE
 
@@ -137,13 +165,21 @@ class RestoreState(TerraformApply):
 
     def _judge(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
         changes = [change for change in plan.changes if not change.is_output]
-        if self.by_hand and not changes and run._context.record.reach is Reach.NOTHING:
+        unplanned = [
+            each
+            for each in self.expect
+            if not each.address.startswith("output.") and not any(gate.allows(each, change) for change in changes)
+        ]
+        undone = [
+            each
+            for each in unplanned
+            if not _holds(root, each, self.by_hand and run._context.record.reach is Reach.NOTHING)
+        ]
+        if undone:
             raise PausedError(
                 f"put the code of {root.label} back as it was, so that its plan takes these changes back",
                 "Then run the same command again. To leave them, add `--keep` with the step's id in the playbook.",
-                details=[
-                    f"{each.action:<8} {each.address}" for each in self.expect if not each.address.startswith("output.")
-                ],
+                details=[f"{each.action:<8} {each.address}" for each in undone],
             )
         # The run's edits may be on the default branch, and be applied from there at any time.
         merge = None if plan.changes or run.dry else awaited_merge(run, root)
@@ -152,6 +188,15 @@ class RestoreState(TerraformApply):
         # After a change to the cloud, a rehearsal can make no later plan.
         reaches_cloud = any(not change.is_state_only for change in changes)
         return _weigh(root, left, refuse=not self.accept) if reaches_cloud else []
+
+
+def _holds(root: Root, inverse: Expected, updates_are_due: bool) -> bool:
+    """Whether the state is already as this change would leave it. Of an update, it cannot say."""
+    if inverse.action == "update":
+        return not updates_are_due
+    return bool(root.state().within(inverse.address)) == (inverse.action in ("import", "move")) or (
+        inverse.action == "move" and not root.state().within(inverse.source or "")
+    )
 
 
 class DropBridge(Reversing, TerraformStep):
@@ -217,8 +262,9 @@ def _weigh(root: Root, changes: Sequence[PlannedChange], refuse: bool) -> list[s
     if harmful and refuse:
         raise ConflictAhead(
             f"after this rollback, the next apply in {root.label} would change what is live",
-            "Put the live values into the old code once it is back, before anyone applies it. If you will, add "
-            "`--accept-conflict`: the rollback itself makes none of these changes.",
+            "To go back all the same, add `--accept-conflict`: the rollback makes none of these changes. Then, before "
+            "anyone applies, put the live values into the code, delete a block that would create a second resource, "
+            "and ignore what an import cannot read.",
             details=gate.described(harmful),
         )
     names = listing(f"{change.action} {change.address}" for change in harmful)

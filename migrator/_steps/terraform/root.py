@@ -124,7 +124,9 @@ class Root:
         try:
             return command(self.terraform())
         except StateLocked as locked:
-            if self._context.mode != "run" or not is_own_lock(locked.lock, orphans(self._run)):
+            if self._context.mode != "run" or not is_own_lock(
+                locked.lock, self.terraform().subject, orphans(self._run)
+            ):
                 raise
             self.terraform().force_unlock(locked.lock["ID"])
             self._context.mended(f"freed the lock on the state of {self.label}, which our own Terraform had left")

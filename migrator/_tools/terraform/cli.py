@@ -39,6 +39,10 @@ class Terraform:
     workspace: str
     progress: Callable[[str], None]
 
+    @property
+    def subject(self) -> str:
+        return f"{self.workspace} {self.folder}"
+
     def version(self) -> tuple[int, ...]:
         text = json.loads(self._run("version", "-json").output())["terraform_version"]
         return parse_version(text)
@@ -106,6 +110,7 @@ class Terraform:
             log_output=not is_data,
             on_line=self._announce if command == "apply" else None,
             stops_own_children=True,
+            subject=self.subject,
         )
         if finished.code:
             raise explain(finished, command, self.label)

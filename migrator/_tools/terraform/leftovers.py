@@ -10,15 +10,19 @@ from datetime import UTC, datetime
 from migrator._tools.orphans import Orphan
 from migrator._tools.process import json_lines
 
+_TAKERS = {"OperationTypePlan": ("terraform-plan",), "OperationTypeApply": ("terraform-apply",)}
+_OTHER_TAKERS = ("terraform-import", "terraform-state-rm", "terraform-state-push")
 
-def is_own_lock(lock: Mapping[str, str], orphans: Iterable[Orphan]) -> bool:
-    """Whether this user took it on this machine while a Terraform of ours, now dead, was alive and not refused."""
+
+def is_own_lock(lock: Mapping[str, str], subject: str, orphans: Iterable[Orphan]) -> bool:
+    """Whether this user took it on this machine while our Terraform, now dead, was at that work and not refused."""
     created = re.match(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d{1,6})?)\d* \+0000", lock.get("Created", ""))
     if not created or lock.get("Who") != f"{_account()}@{socket.gethostname()}":
         return False
     moment = datetime.fromisoformat(created[1]).replace(tzinfo=UTC).timestamp()
     return any(
-        each.label.startswith(("terraform-plan", "terraform-apply", "terraform-import", "terraform-state"))
+        each.label.startswith(_TAKERS.get(lock.get("Operation", ""), _OTHER_TAKERS))
+        and each.subject == subject
         and each.was_alive_at(moment)
         and "Error acquiring the state lock" not in each.output()
         for each in orphans
