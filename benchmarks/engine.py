@@ -29,9 +29,10 @@ def run_of(count):
 
 
 if __name__ == "__main__":
-    print(
-        "| Steps | Whole command, median of 5 | For each step, with start-up | Our peak memory |\n" + "| --- " * 4 + "|"
-    )
-    for steps in (200, 1000):
+    print("| Steps | Whole command, median of 5 | For each further step | Our peak memory |\n" + "| --- " * 4 + "|")
+    start_up = 0
+    for steps in (1, 200):
         took, peak = map(statistics.median, zip(*(run_of(steps) for _ in range(5)), strict=True))
-        print(f"| {steps} | {took:.2f} s | {1000 * took / steps:.1f} ms | {peak:.0f} MB |")
+        start_up = took if steps == 1 else start_up
+        each = f"{1000 * (took - start_up) / (steps - 1):.1f} ms" if steps > 1 else ""
+        print(f"| {steps} | {took:.2f} s | {each} | {peak:.0f} MB |")

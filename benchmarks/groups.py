@@ -9,13 +9,11 @@ from pathlib import Path
 
 import pytest
 from measuring import RUN_WITH_PEAK, peak_megabytes
-from support import create_rule_estate, group_handover, spy_on
+from support import create_rule_estate, edited, group_handover, spy_on
 from witnesses import PROGRAM, canaries, groups
 
 from migrator.sandbox import Sandbox
 from migrator.sandbox._group_example import build_conflict, copy_example, drop_from_program, retain_in_program
-
-POLICY = "urn:pulumi:prod::monitoring::aws:iam/rolePolicy:RolePolicy::canary"
 
 
 @contextlib.contextmanager
@@ -36,14 +34,17 @@ def run(environment, expected_code):
 
 
 def with_migrator(sandbox):
+    drop_from_program(Path())
     ends = run(sandbox.env, 0)
     return ends["sg/up"] - ends["sg/release"], f"{peak_megabytes():.0f} MB"
 
 
 def with_a_sleep(sandbox):
     start = time.perf_counter()
-    sandbox.pulumi(PROGRAM, "up", "--yes", "--skip-preview", "--target", POLICY)
+    with edited(PROGRAM / "__main__.py", ", VPC_ACTIONS)", ', [*VPC_ACTIONS, "ec2:DescribeSubnets"])'):
+        sandbox.pulumi(PROGRAM, "up", "--yes", "--skip-preview")
     time.sleep(30)
+    drop_from_program(Path())
     sandbox.pulumi(PROGRAM, "up", "--yes", "--skip-preview", check=False)
     return time.perf_counter() - start, ""
 
@@ -55,7 +56,6 @@ def under_lag(sandbox, lag, name, move):
         retain_in_program(Path())
         group_handover(strategy="replace", iam_settle="10s", wait="1m")
         run(sandbox.env, 4)
-        drop_from_program(Path())
         sandbox.faults(iam_lag=lag, lagging_canaries=[])
         took, peak = move(sandbox)
         moved = sum(

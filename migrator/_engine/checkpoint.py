@@ -77,7 +77,11 @@ class Checkpoint(Stored):
 
     def serialised(self) -> bytes:
         self.format_version = 2
-        body = self.model_dump_json(indent=1).encode()
+        # It is written twice for each step, so what is at its default is left out.
+        body = (
+            b'{\n "format_version": 2,'
+            + self.__pydantic_serializer__.to_json(self, indent=1, exclude_defaults=True)[1:]
+        )
         return b'{\n "checksum": "%s",%s' % (_checksum(body), body[1:])
 
 

@@ -30,7 +30,7 @@ def test_hand_edited_checkpoint_is_refused_and_a_resaved_one_is_not():
     assert Path("log").read_text() == "a\n"
 
 
-@pytest.mark.parametrize("room", [0, 1500, 2000])
+@pytest.mark.parametrize("room", [0, 700, 1100])
 def test_full_disk_gives_a_clear_message_and_loses_nothing(room):
     steps = [shell(f"touch {name}; echo {name} >> log", {"done_if": ["test", "-f", name]}) for name in "abcd"]
     path = playbook(*steps)

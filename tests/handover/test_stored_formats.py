@@ -7,6 +7,7 @@ from pathlib import Path
 from support import assert_ok, write
 
 import migrator
+from migrator._engine.checkpoint import parse_checkpoint
 
 SAMPLES = Path(__file__).parent.parent / "samples/v1"
 SECOND = SAMPLES.with_name("v2")
@@ -45,13 +46,11 @@ def test_version_1_manifest_names_a_service_that_has_left_the_state(sketch):
 def test_version_1_checkpoint_is_stored_as_the_current_version_with_all_that_it_held(sketch):
     shutil.copy(SAMPLES / "playbook.yaml", ".")
     stored = write(".migrator/sample/default/checkpoint.json", (SAMPLES / "checkpoint.json").read_text())
-    before = json.loads(stored.read_text())
+    before = parse_checkpoint(stored.read_bytes(), "")
     migrator.skip("playbook.yaml", reason="go on")
-    after = json.loads(stored.read_text())
-    assert after["format_version"] == 2
-    assert all(
-        after["steps"][key].items() >= record.items() for key, record in before["steps"].items() if key != "waiting"
-    )
+    after = parse_checkpoint(stored.read_bytes(), "")
+    assert (before.format_version, json.loads(stored.read_text())["format_version"]) == (1, 2)
+    assert [key for key, record in before.steps.items() if after.steps[key] != record] == ["waiting"]
 
 
 def test_rollback_resumes_from_a_version_2_checkpoint_and_reports_all_that_it_did():
