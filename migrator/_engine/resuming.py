@@ -34,7 +34,8 @@ def verify_checkpoint(context: Context, focus: Callable[[Task], None]) -> None:
 
 def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_finished: bool) -> bool:
     """Whether a finished step is still the step that finished. One that cannot be taken again is refused."""
-    if record.inputs_hash == fingerprint(step, run):
+    # A rollback's steps follow from the run's, whose inputs are checked, and may be spelt otherwise by a later release.
+    if run._context.program.is_rollback or record.inputs_hash == fingerprint(step, run):
         return True
     if run_finished or (record.went_beyond_files and not task.recheck):
         raise BlockedError(
