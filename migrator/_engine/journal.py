@@ -71,6 +71,9 @@ class Journal:
                 children.setdefault(key.partition(".")[0], {})[key] = record
         for step_id, fresh in wanted.items():
             old = known.get(step_id)
+            if old and program.is_rollback and old.name != fresh.name:
+                # A rollback's steps are numbered, and keeping a step can give its number to another.
+                old = None
             ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.has_history else fresh
             if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
                 # The skip was for another step, which had this id before the playbook was edited.
