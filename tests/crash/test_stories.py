@@ -79,7 +79,8 @@ def test_rollback_restores_the_files_and_the_old_owner(name, mode, sandbox, tmp_
         told.mode = mode
         report = told.tell("rollback")
 
-        assert (users_files(), held_by_the_tools(sandbox)) == (files, held)
+        assert users_files() == files
+        assert held_by_the_tools(sandbox) == held
         # A canary that was repaired stays so.
         assert sorted(cloud(sandbox)) == sorted(line.replace(" ERROR ", " RUNNING ") for line in live)
         assert ("Do not apply infra" in "".join(report["warnings"]), bool(told.killed_at())) == (True, bool(mode))

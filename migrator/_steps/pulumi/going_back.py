@@ -40,7 +40,7 @@ def _batch(way: WayBack, pulumi: PulumiStack) -> _Return:
 def take_back(way: WayBack, pulumi: PulumiStack, urns: Sequence[str]) -> None:
     if urns and (new := sorted(set(urns) - (batch := _batch(way, pulumi)).taken_back)):
         batch.taken_back.update(new)
-        putting = PulumiRetain(pulumi=pulumi, resources=dict.fromkeys(new, ""), put_back=True)
+        putting = _PutBack(pulumi=pulumi, resources=dict.fromkeys(new, ""), put_back=True)
         way.add("Put them back into Pulumi's state, retained", putting, pulumi._key(), recheck=True)
         way.add("Wait for the program to declare them again", _AwaitDeclared(pulumi=pulumi, urns=new), pulumi._key())
 
@@ -69,6 +69,14 @@ def undo_update(way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedChan
 def undo_marks(way: WayBack, pulumi: PulumiStack) -> None:
     if marked := way.record.undo.get("marked"):
         way.add("Take the `retainOnDelete` marks off", _Unmark(pulumi=pulumi, resources=dict.fromkeys(marked, "")))
+
+
+class _PutBack(PulumiRetain):
+    def observe(self, run: Run) -> Observation:
+        # Once the pause that follows is over, the marks have done their work, and a later step takes them off.
+        if next(iter(run._context.journal.after(run._context.step_id).values())).finished:
+            return Done("they are back, and the program declares them")
+        return super().observe(run)
 
 
 class _AwaitDeclared(Reversing, PulumiStep, Boundary):
