@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test crash-test lint docs bench
+.PHONY: demo test sweep crash-test lint docs bench
 
 demo: $(READY)
 	$(BIN)/migrate demo
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
+
+sweep: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/crash
 
 crash-test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP tests/crash
@@ -26,6 +29,7 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/handover.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/groups.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/many.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

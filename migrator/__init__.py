@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from migrator._api.catalog import steps
     from migrator._api.checkpoints import skip, status, unlock, validate
+    from migrator._api.commenting import comment
     from migrator._api.running import Interrupted, plan, prepare, rollback, run
+    from migrator._api.tidying import tidy
     from migrator._engine.context import Run
     from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
     from migrator._engine.step import Check, Step
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
         HistoryEntry,
         InputInfo,
         Ownership,
+        Posted,
         Reach,
         Report,
         RunbookEntry,
@@ -64,6 +67,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "_api.catalog": "steps",
     "_api.checkpoints": "skip status unlock validate",
+    "_api.commenting": "comment",
+    "_api.tidying": "tidy",
     "_api.running": "Interrupted plan prepare rollback run",
     "_engine.context": "Run",
     "_engine.observations": "Blocked Deferred Done Needed Observation",
@@ -71,8 +76,8 @@ _MODULES = {
     "_errors": "BlockedError LockedError MigratorError PausedError PlaybookError StepFailed",
     "_playbook.python": "Playbook Use",
     "_report.model": (
-        "Blocker Change Event FileChange HistoryEntry InputInfo Ownership Reach Report RunbookEntry RunStatus "
-        "StepInfo StepReport"
+        "Blocker Change Event FileChange HistoryEntry InputInfo Ownership Posted Reach Report RunbookEntry "
+        "RunStatus StepInfo StepReport"
     ),
     "_steps.assertions": "AssertEqual AssertFile",
     "_steps.aws": "AwsStep",
@@ -138,6 +143,7 @@ __all__ = [
     "PausedError",
     "Playbook",
     "PlaybookError",
+    "Posted",
     "PulumiConfig",
     "PulumiOutputs",
     "PulumiPreview",
@@ -174,6 +180,7 @@ __all__ = [
     "Use",
     "WaitFor",
     "WaitUntil",
+    "comment",
     "plan",
     "prepare",
     "rollback",
@@ -181,6 +188,7 @@ __all__ = [
     "skip",
     "status",
     "steps",
+    "tidy",
     "unlock",
     "validate",
 ]

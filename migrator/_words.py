@@ -1,6 +1,7 @@
-"""Small pieces of English for messages."""
+"""Small pieces of English for messages, and wildcards."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -20,3 +21,8 @@ def listing(words: Iterable[str], most: int = 8) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def fits(pattern: str, text: str) -> bool:
+    """Only `*` and `?` are wild."""
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), text, re.DOTALL))

@@ -2,15 +2,18 @@ import os
 import signal
 
 import pytest
+from support import Infra
 
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_OF_CI = ("CI", "GITHUB_", "GH_", "JENKINS_", "CODEBUILD_")
+
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
-    """No test sees the caller's credentials or git settings, whether or not it uses the sandbox."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_"))]:
+    """No test sees the caller's credentials, CI or git settings, whether or not it uses the sandbox."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_", *_OF_CI))]:
         monkeypatch.delenv(name)
     settings = {
         "AWS_CONFIG_FILE": os.devnull,
@@ -33,3 +36,8 @@ def _isolated(monkeypatch, tmp_path):
 @pytest.fixture
 def sandbox(_isolated, migrator_sandbox):
     return migrator_sandbox
+
+
+@pytest.fixture
+def infra(sandbox):
+    return Infra(sandbox)

@@ -66,6 +66,7 @@ def test_demo_tells_its_story(sandbox):
     assert sorted(path.name for path in Path("migrator-demo/reports").iterdir()) == ["plan.md", "run.json", "run.md"]
 
 
+@pytest.mark.sweep
 def test_demo_tells_the_security_group_story(sandbox):
     result = migrate("demo", "security-group-to-terraform", "--folder", "here")
     assert result.returncode == 0, result.stderr

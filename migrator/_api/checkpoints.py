@@ -2,14 +2,23 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, overload
 
 from migrator._api.loading import Request, Source
+from migrator._api.stores import Connections
 from migrator._engine.journal import Journal
 from migrator._errors import PlaybookError
+from migrator._playbook.environments import require_choice
 from migrator._report.model import RunStatus, StepReport
 from migrator._secrets import Secrets
 from migrator._words import did_you_mean
+
+Many = list[Any] | tuple[Source, ...]
+StorePlace = str | os.PathLike[str] | None
+# As many as one AWS client keeps connections for.
+_READERS = 10
 
 
 def validate(
@@ -23,11 +32,62 @@ def validate(
     return [StepReport(task.id, task.name, task.uses) for task in program.tasks]
 
 
+@overload
+def status(playbook: Source, *, environment: str | None = None, store: StorePlace = None) -> RunStatus: ...
+
+
+@overload
+def status(playbook: Many, *, environment: str | None = None, store: StorePlace = None) -> list[RunStatus]: ...
+
+
 def status(
-    playbook: Source, *, environment: str | None = None, store: str | os.PathLike[str] | None = None
-) -> RunStatus:
-    """Say where a run stands, from its checkpoint alone."""
-    return _status(_opened(Request(playbook, environment, None, store), writes=False), holding_lock=False)
+    playbook: Source | Many, *, environment: str | None = None, store: StorePlace = None
+) -> RunStatus | list[RunStatus]:
+    """Say where a run stands, from its checkpoint alone. For a list of playbooks, say so of each environment."""
+    if isinstance(playbook, list | tuple):
+        return _statuses(playbook, environment, store)
+    request = Request(playbook, environment, None, store)
+    found = _status(request, _opened(request, writes=False), holding_lock=False)
+    return replace(found, waiting_for=[] if found.status == "done" else request.waiting_for())
+
+
+def _statuses(playbooks: Many, environment: str | None, store: StorePlace) -> list[RunStatus]:
+    connections: Connections = {}
+    books = {
+        each.document.identity: each for each in (Request(one, None, None, store, connections) for one in playbooks)
+    }
+    runs = [run for book in books.values() for run in book.in_each_environment()]
+    chosen = [run for run in runs if environment in (None, run.environment)]
+    if environment and runs and not chosen:
+        known = [run.environment for run in runs if run.environment]
+        raise PlaybookError(
+            f"no playbook has the environment {environment}", did_you_mean(environment, known, "environments")
+        )
+    _refuse_twins(chosen)
+    with ThreadPoolExecutor(_READERS) as pool:
+        found = list(pool.map(lambda run: _status(run, run.journal(writes=False), holding_lock=False), chosen))
+        finished = {
+            run.store.location: each.status == "done" and not each.rollback
+            for run, each in zip(chosen, found, strict=True)
+        }
+
+        def has_finished(run: Request) -> bool:
+            return finished[run.store.location] if run.store.location in finished else run.has_finished()
+
+        def with_waits(run: Request, each: RunStatus) -> RunStatus:
+            return replace(each, waiting_for=[] if each.status == "done" else run.waiting_for(has_finished))
+
+        return list(pool.map(with_waits, chosen, found))
+
+
+def _refuse_twins(runs: list[Request]) -> None:
+    first: dict[str, Request] = {}
+    for run in runs:
+        if (twin := first.setdefault(run.store.location, run)) is not run:
+            raise PlaybookError(
+                f"{twin.path} and {run.path} are both called {run.document.spec.name}, and would share one checkpoint",
+                "Give one of them another `name`.",
+            )
 
 
 def skip(
@@ -46,13 +106,13 @@ def skip(
     with request.store.locked():
         journal = _opened(request, writes=True)
         journal.skip(_step_to_skip(journal, step), _without_secrets(request, reason))
-        return _status(journal, holding_lock=True)
+        return _status(request, journal, holding_lock=True)
 
 
 def unlock(playbook: Source, *, environment: str | None = None, store: str | os.PathLike[str] | None = None) -> str:
     """Free the lock of a run that has died, and return who held it. A holder that is alive raises `LockedError`."""
     request = Request(playbook, environment, None, store)
-    _require_environment(request)
+    require_choice(request.document, request.environment)
     if holder := request.store.unlock():
         with request.store.locked():
             journal = request.journal(writes=True)
@@ -68,13 +128,8 @@ def _without_secrets(request: Request, text: str) -> str:
     return secrets.redact(text)
 
 
-def _require_environment(request: Request) -> None:
-    if request.environment is None and (environments := request.document.spec.environments):
-        raise PlaybookError("this playbook has environments", f"Choose one with --env: {', '.join(environments)}.")
-
-
 def _opened(request: Request, writes: bool) -> Journal:
-    _require_environment(request)
+    require_choice(request.document, request.environment)
     journal = request.journal(writes)
     if journal.checkpoint.reversing is None:
         journal.adopt(request.program(journal.checkpoint.shipped, strict=False))
@@ -93,11 +148,14 @@ def _step_to_skip(journal: Journal, named: str | None) -> str:
     return step
 
 
-def _status(journal: Journal, holding_lock: bool) -> RunStatus:
+def _status(request: Request, journal: Journal, holding_lock: bool) -> RunStatus:
     checkpoint, steps = journal.checkpoint, journal.steps()
     result = RunStatus(checkpoint.playbook, checkpoint.environment, checkpoint.status, steps, checkpoint.updated_at)
     result.history, result.rollback = checkpoint.history, checkpoint.reversing is not None
-    result.holder = "" if holding_lock else journal.store.holder()
+    result.path, result.stopped_at = str(request.path or ""), checkpoint.stopped_at
+    # Nothing is at work on a finished run: a rollback's first write changes its status.
+    is_over = checkpoint.status == "done" and not result.rollback
+    result.holder = "" if holding_lock or is_over else journal.store.holder()
     if result.holder:
         result.status = "running"
     elif result.rollback and checkpoint.status == "done":

@@ -4,19 +4,26 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from migrator._api.loading import Request, Source
 from migrator._engine.execution import execute
 from migrator._engine.journal import Journal
+from migrator._engine.review import Review
 from migrator._engine.step import Boundary
 from migrator._engine.way_back import Consent
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
-from migrator._report.model import Blocker, Event, Mode, Reach, Report, Status
-from migrator._steps.branch import blob_from_git
+from migrator._playbook.environments import require_choice
+from migrator._report.combining import combined, stopped_by
+from migrator._report.json import read_report
+from migrator._report.model import Blocker, Event, Mode, Reach, Report
+from migrator._steps import branch
 from migrator._tools.orphans import wait_for_orphans
+from migrator._words import listing
 
 OnEvent = Callable[[Event], None]
+Reviewed = Report | str | os.PathLike[str] | None
 
 
 class Interrupted(KeyboardInterrupt):
@@ -33,12 +40,29 @@ def run(
     environment: str | None = None,
     inputs: Mapping[str, Any] | None = None,
     store: str | os.PathLike[str] | None = None,
+    reviewed: Reviewed = None,
     confirm: Callable[[Report], bool] | None = None,
     on_event: OnEvent | None = None,
 ) -> Report:
-    """Run a playbook, or resume it. With `confirm` it rehearses first, and goes on only if that returns true."""
+    """Run a playbook, or resume it. With `confirm` it rehearses first, and goes on only if that returns true.
+
+    With `reviewed`, a dry run's report, it also rehearses first, and makes no change that is not in that report.
+    """
     request = Request(playbook, environment, inputs, store)
-    return (confirm and _refusal(_walk(request, "plan", on_event), confirm)) or _walk(request, "run", on_event)
+    review = _review(request, reviewed)
+    if (confirm or review) and (
+        refusal := _refusal(_walk(request, "plan", on_event, review=review, before_run=True), confirm)
+    ):
+        return refusal
+    return _walk(request, "run", on_event, review=review)
+
+
+def _review(request: Request, reviewed: Reviewed) -> Review | None:
+    if reviewed is None:
+        return None
+    require_choice(request.document, request.environment)
+    report, label = (reviewed, "it") if isinstance(reviewed, Report) else (read_report(Path(reviewed)), str(reviewed))
+    return Review(report, label, request.document.spec.name, request.environment)
 
 
 def rollback(
@@ -64,7 +88,8 @@ def rollback(
 
 def _is_going_back(request: Request) -> bool:
     with suppress(MigratorError):
-        return request.journal(writes=False).checkpoint.reversing is not None
+        checkpoint = request.journal(writes=False).checkpoint
+        return checkpoint.reversing is not None and checkpoint.status != "done"
     return False
 
 
@@ -83,10 +108,12 @@ def plan(
     environment: str | None = None,
     inputs: Mapping[str, Any] | None = None,
     store: str | os.PathLike[str] | None = None,
+    reviewed: Reviewed = None,
     on_event: OnEvent | None = None,
 ) -> Report:
     """Rehearse on copies of the files and states. Nothing is written: not to AWS, a backend or your folder."""
-    return _walk(Request(playbook, environment, inputs, store), "plan", on_event)
+    request = Request(playbook, environment, inputs, store)
+    return _walk(request, "plan", on_event, review=_review(request, reviewed))
 
 
 def prepare(
@@ -97,11 +124,24 @@ def prepare(
     store: str | os.PathLike[str] | None = None,
     on_event: OnEvent | None = None,
 ) -> Report:
-    """Make only the next stage's file edits, to be committed in a pull request."""
-    return _walk(Request(playbook, environment, inputs, store), "prepare", on_event)
+    """Make only the next stage's file edits, to be committed in a pull request: by default, for every environment."""
+    request = Request(playbook, environment, inputs, store)
+    if environment is not None or not request.document.spec.environments:
+        return _walk(request, "prepare", on_event)
+    each = request.in_each_environment()
+    return combined(_walk(one, "prepare", on_event, prepares_all=True) for one in each)
 
 
-def _walk(request: Request, mode: Mode, on_event: OnEvent | None, back: Consent | None = None) -> Report:
+def _walk(
+    request: Request,
+    mode: Mode,
+    on_event: OnEvent | None,
+    back: Consent | None = None,
+    *,
+    review: Review | None = None,
+    before_run: bool = False,
+    prepares_all: bool = False,
+) -> Report:
     emit = on_event or (lambda _: None)
     name, store = request.document.spec.name, request.store
 
@@ -113,18 +153,22 @@ def _walk(request: Request, mode: Mode, on_event: OnEvent | None, back: Consent 
 
     try:
         # First without the lock, so that a bad playbook creates nothing.
-        program = request.program(opened(writes=False).checkpoint.shipped)
+        program = replace(request.program(opened(writes=False).checkpoint.shipped), prepares_all=prepares_all)
+        waiting = [] if back or mode == "prepare" else request.waiting_for()
+        if waiting and (mode == "run" or before_run) and not request.has_finished():
+            raise BlockedError(
+                f"{request.environment} requires {listing(waiting)} to have finished",
+                f"Finish the run with `--env {waiting[0]}` first. It must be on record in the same store.",
+            )
         with nullcontext() if mode == "plan" else store.locked():
             if mode != "plan" or (store.markers.exists() and not store.holder()):
                 wait_for_orphans(store.markers, lambda news: emit(Event(mode, "", name, "running", news)))
-            report = execute(program, opened(writes=mode == "run"), mode, emit, blob_from_git, back)
+            report = execute(program, opened(writes=mode == "run"), mode, emit, branch, back, review)
+        if waiting and mode == "plan":
+            report.warnings.insert(0, f"The run starts only once {listing(waiting)} has finished.")
         pauses = {task.id for task in program.tasks if issubclass(task.kind, Boundary)}
     except (BlockedError, LockedError, StepFailed) as error:
-        status: Status = "failed" if isinstance(error, StepFailed) else "blocked"
-        blocker = Blocker("", error.message, error.remedy, error.details)
-        report = Report(
-            name, request.environment, mode, status, exit_code=error.exit_code, blockers=[blocker], rollback=bool(back)
-        )
+        report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(back))
         pauses = set()
     report.next_command = _next_rollback(request, report, back) if back else _next_command(request, report, pauses)
     if report.exit_code == INTERRUPTED:

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from migrator._errors import PlaybookError
-from migrator._stores.base import Store, file_name
+from migrator._stores.base import Store
 from migrator._stores.folder import DEFAULT_FOLDER, FolderStore
 from migrator._stores.shared import SharedStore
 from migrator._tools.aws import Aws
@@ -13,9 +13,18 @@ from migrator._tools.s3 import Bucket
 from migrator._words import did_you_mean
 
 _OPTIONS = ("region", "profile", "role_arn", "kms_key")
+# By profile and role, for stores to share.
+Connections = dict[tuple[str | None, str | None], Aws]
 
 
-def open_store(address: str | None, base: Path, playbook_folder: Path, name: str, environment: str | None) -> Store:
+def open_store(
+    address: str | None,
+    base: Path,
+    playbook_folder: Path,
+    name: str,
+    environment: str | None,
+    connections: Connections | None = None,
+) -> Store:
     path = (address or DEFAULT_FOLDER).removeprefix("file://")
     if "://" not in path:
         return FolderStore(base / Path(path).expanduser(), name, environment)
@@ -25,8 +34,8 @@ def open_store(address: str | None, base: Path, playbook_folder: Path, name: str
     options = dict(parse_qsl(parts.query, keep_blank_values=True))
     if unknown := sorted(options.keys() - _OPTIONS):
         raise PlaybookError(f"the store has no option {unknown[0]}", did_you_mean(unknown[0], _OPTIONS, "options"))
-    prefix = "/".join(filter(None, [parts.path.strip("/"), file_name(name), file_name(environment or "default")]))
-    aws = Aws(options.get("profile"), options.get("role_arn"), read_only=False)
-    bucket = Bucket(aws, options.get("region"), parts.netloc, f"{prefix}/", options.get("kms_key"))
-    local = FolderStore(playbook_folder / DEFAULT_FOLDER, name, environment)
-    return SharedStore(bucket, f"s3://{parts.netloc}/{prefix}", local)
+    key, connections = (options.get("profile"), options.get("role_arn")), {} if connections is None else connections
+    aws = connections.setdefault(key, Aws(*key, read_only=False))
+    prefix = f"{parts.path.strip('/')}/".lstrip("/")
+    bucket = Bucket(aws, options.get("region"), parts.netloc, prefix, options.get("kms_key"))
+    return SharedStore(bucket, FolderStore(playbook_folder / DEFAULT_FOLDER, name, environment))

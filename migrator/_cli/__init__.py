@@ -29,6 +29,9 @@ Store = Annotated[str | None, typer.Option(metavar="URL", help="A folder or s3:/
 Reports = Annotated[
     list[Path] | None, typer.Option("--report", metavar="FILE", help="Also write .md or .json. Repeatable.")
 ]
+Reviewed = Annotated[
+    Path | None, typer.Option(metavar="REPORT.json", help="Refuse any change that this dry run did not show.")
+]
 Diff = Annotated[bool, typer.Option("--diff", help="Show the file edits.")]
 
 
@@ -44,19 +47,26 @@ def run(
     store: Store = None,
     reports: Reports = None,
     diff: Diff = False,
+    reviewed: Reviewed = None,
 ) -> None:
     """Rehearse, ask, and run. Run again, it resumes."""
     from migrator._cli.display import Display
 
     if dry_run:
-        plan(playbook, environment, inputs, store, reports, diff)
+        plan(playbook, environment, inputs, store, reports, diff, reviewed)
     given = _inputs(inputs)
     _require_terminal(yes, "migrate plan", playbook, environment, given)
     show = Display(reports or [], diff)
     confirm = None if yes else show.confirm
     show.result(
         lambda: migrator.run(
-            playbook, environment=environment, inputs=given, store=store, confirm=confirm, on_event=show.event
+            playbook,
+            environment=environment,
+            inputs=given,
+            store=store,
+            reviewed=reviewed,
+            confirm=confirm,
+            on_event=show.event,
         )
     )
 
@@ -69,13 +79,16 @@ def plan(
     store: Store = None,
     reports: Reports = None,
     diff: Diff = False,
+    reviewed: Reviewed = None,
 ) -> None:
     """Rehearse every step on copies, and write nothing."""
     from migrator._cli.display import Display
 
     show, given = Display(reports or [], diff), _inputs(inputs)
     show.result(
-        lambda: migrator.plan(playbook, environment=environment, inputs=given, store=store, on_event=show.event)
+        lambda: migrator.plan(
+            playbook, environment=environment, inputs=given, store=store, reviewed=reviewed, on_event=show.event
+        )
     )
 
 
@@ -88,13 +101,37 @@ def prepare(
     reports: Reports = None,
     diff: Diff = False,
 ) -> None:
-    """Make only the next stage's file edits, for a pull request."""
+    """Make only the next stage's file edits, for a pull request. Without --env, for every environment."""
     from migrator._cli.display import Display
 
     show, given = Display(reports or [], diff), _inputs(inputs)
     show.result(
         lambda: migrator.prepare(playbook, environment=environment, inputs=given, store=store, on_event=show.event)
     )
+
+
+@app.command()
+def tidy(
+    playbook: PlaybookPath, inputs: Inputs = None, store: Store = None, reports: Reports = None, diff: Diff = False
+) -> None:
+    """Remove the spent import, moved and removed blocks, once every environment has finished."""
+    from migrator._cli.display import Display
+
+    show, given = Display(reports or [], diff), _inputs(inputs)
+    show.result(lambda: migrator.tidy(playbook, inputs=given, store=store, on_event=show.event))
+
+
+@app.command()
+def comment(
+    report: Annotated[Path, typer.Argument(metavar="REPORT.json", help="What --report has written.")],
+    pr: Annotated[int | None, typer.Option(min=1, help="By default, that of the job's event or commit.")] = None,
+) -> None:
+    """Put a report on a GitHub pull request, as one comment that is kept up to date."""
+    posted = migrator.comment(report, pr=pr, on_event=lambda event: print(event.message, file=sys.stderr))
+    if posted.place == "job summary":
+        print(f"The report is in the job summary, since {posted.reason}")
+    else:
+        print(f"{posted.place.capitalize()}: {posted.url}")
 
 
 @app.command()
@@ -153,15 +190,26 @@ def validate(playbook: PlaybookPath, environment: Environment = None, inputs: In
 
 @app.command()
 def status(
-    playbook: PlaybookPath,
+    playbooks: Annotated[list[Path], typer.Argument(metavar="PLAYBOOK...", help="One playbook's file, or many.")],
     environment: Environment = None,
     store: Store = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    matrix: Annotated[bool, typer.Option("--matrix", help="Print the runs that are ready, as a CI matrix.")] = False,
+    waiting: Annotated[
+        bool, typer.Option("--waiting", help="In the matrix, also those that wait for another environment.")
+    ] = False,
 ) -> None:
-    """Show where a playbook's run stands."""
+    """Show where one run stands, or a table of many."""
     from migrator._cli.display import show_status
+    from migrator._report.json import to_matrix
 
-    show_status(migrator.status(playbook, environment=environment, store=store), as_json)
+    runs = migrator.status(playbooks, environment=environment, store=store)
+    if matrix or waiting:
+        print(to_matrix([run for run in runs if run.ready or (waiting and run.waiting_for and not run.rollback)]))
+    elif len(playbooks) == len(runs) == 1:
+        show_status(migrator.status(playbooks[0], environment=runs[0].environment, store=store), as_json)
+    else:
+        show_status(runs, as_json)
 
 
 @app.command()

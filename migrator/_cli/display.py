@@ -17,9 +17,10 @@ import migrator
 from migrator._errors import PlaybookError
 from migrator._files import write_atomically
 from migrator._report import phrases
+from migrator._report.json import to_json
 from migrator._report.model import Event, Report, RunStatus, StepInfo
 from migrator._report.reference import reference
-from migrator._report.terminal import COLOURS, print_report, print_status, printable, say
+from migrator._report.terminal import COLOURS, print_report, print_status, print_statuses, printable, say
 from migrator._words import did_you_mean
 
 
@@ -99,9 +100,11 @@ class Display:
         sys.exit(report.exit_code)
 
 
-def show_status(status: RunStatus, as_json: bool) -> None:
+def show_status(status: RunStatus | list[RunStatus], as_json: bool) -> None:
     if as_json:
-        print(status.to_json(), end="")
+        print(to_json(status), end="")
+    elif isinstance(status, list):
+        print_statuses(Console(highlight=False), status)
     else:
         print_status(Console(highlight=False), status)
 

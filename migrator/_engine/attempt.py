@@ -11,7 +11,7 @@ from typing import Any
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
 from migrator._engine.program import UNDO, Task
-from migrator._engine.step import StateWriter, Step, fingerprint
+from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import MigratorError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._files import create_private
@@ -33,6 +33,7 @@ class Attempt:
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
         self._context.interrupted = self._context.record.in_flight
         with as_failure(self._run):
+            self._step._enter(self._run)
             found = observe(self._step, self._run)
             if isinstance(found, Blocked):
                 raise found.error()
@@ -40,11 +41,19 @@ class Attempt:
                 if self._context.mode == "run":
                     raise StepFailed(f"the step deferred its answer in a real run: {found.reason}")
                 return found
+            self._require_leave(found)
             if isinstance(found, Needed) and self._may_apply(found):
                 found = replace(found, outputs={**found.outputs, **self._apply(found)})
                 self.applied = True
             self._keep(found)
             return found
+
+    def _require_leave(self, found: Done | Needed) -> None:
+        context, changes = self._context, found.changes if isinstance(found, Needed) else ()
+        if isinstance(self._step, Boundary) or any(each.reach in (Reach.STATE, Reach.CLOUD) for each in changes):
+            context.require_edits_kept()
+        if context.review and context.mode != "prepare":
+            context.review.require(context, self._task, [c for c in changes if not self._step._is_incidental(c)])
 
     def _may_apply(self, needed: Needed) -> bool:
         reach = furthest(change.reach for change in needed.changes)

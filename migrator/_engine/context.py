@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from migrator._errors import MigratorError, StepFailed
 from migrator._fault_points import fault_point
@@ -20,9 +20,20 @@ if TYPE_CHECKING:
     from migrator._engine.files import Files
     from migrator._engine.journal import Journal
     from migrator._engine.program import Program
+    from migrator._engine.review import Review
     from migrator._engine.step import StateWriter
 
 Shared = TypeVar("Shared")
+
+
+class Checkout(Protocol):
+    """What version control knows of the user's files."""
+
+    def earlier_content(self, run: Run, path: Path, blob: str) -> bytes | None: ...
+
+    def require_merged_in_ci(self, run: Run, files: Sequence[Path]) -> None: ...
+
+    def patch_in_ci(self, run: Run, files: Sequence[Path]) -> bytes: ...
 
 
 @dataclass
@@ -42,6 +53,7 @@ class Context:
     lifeline: int
     children_at_work: set[int]
     cleanup: ExitStack
+    checkout: Checkout
 
     # The step at work.
     step_id: str = ""
@@ -51,8 +63,7 @@ class Context:
     deadline: float | None = None
     progress: Callable[[str], None] = lambda _: None
 
-    # Finds a file's earlier content in version control.
-    blob_from_history: Callable[[Path, str], bytes | None] = lambda *_: None
+    review: Review | None = None
 
     # How many steps, other than edits, have made changes in this command.
     actions_made: int = 0
@@ -62,8 +73,8 @@ class Context:
 
     # By batch: the state write that edit steps have called for, and the last step that did.
     follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
-    # What the steps found left behind by a crash, and put right.
-    mends: list[str] = field(default_factory=list)
+    # Warnings that hold for this command alone, and so are not kept in the checkpoint.
+    remarks: list[str] = field(default_factory=list)
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -92,9 +103,14 @@ class Context:
         self.record.facts = self.secrets.redact_declared(facts)
         self.editor.remember(self.step_id, self.record.facts)
 
+    def require_edits_kept(self) -> None:
+        """A CI job's files go with it, so nothing may build on edits that are only there."""
+        if self.mode == "run" and (files := {*self.editor.edited_by(self.stage()), *self.editor.written()}):
+            self.checkout.require_merged_in_ci(Run(self), sorted(files))
+
     def mended(self, what: str) -> None:
         self.progress(what)
-        self.mends.append(f"After an earlier crash: {what}.")
+        self.remarks.append(f"After an earlier crash: {what}.")
         self.journal.note("mended", self.step_id, self.secrets.redact(what))
         self.journal.save()
         fault_point("mended")

@@ -1,7 +1,7 @@
 """Makes steps' file edits, and keeps the manifest that goes with them."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,12 +19,13 @@ from migrator._stores.base import Store
 
 class Editor:
     def __init__(self, program: Program, files: Files, secrets: Secrets, store: Store, rehearsing: bool) -> None:
+        self._program = program
         self._folder = program.folder
         self._files = files
         self._secrets = secrets
         self._store = store
         self._rehearsing = rehearsing
-        self._path = manifest_path(program.folder, program.name)
+        self.manifest_path = manifest_path(program.folder, program.name)
         self._manifest = read_manifest(program.folder, program.name)
         self._environment = program.environment or "default"
         self._facts = self._manifest.environments.setdefault(self._environment, {})
@@ -37,8 +38,8 @@ class Editor:
     def recall(self, step_id: str) -> Mapping[str, Any]:
         return self._facts.get(step_id, {})
 
-    def recall_in_any_environment(self, step_id: str) -> list[Mapping[str, Any]]:
-        return [facts[step_id] for facts in self._manifest.environments.values() if step_id in facts]
+    def recall_by_environment(self, step_id: str) -> dict[str, Mapping[str, Any]]:
+        return {name: facts[step_id] for name, facts in self._manifest.environments.items() if step_id in facts}
 
     def edited_by(self, step_ids: Iterable[str]) -> list[Path]:
         steps = set(step_ids)
@@ -47,16 +48,33 @@ class Editor:
     def edits_of(self, step_id: str) -> list[EditRecord]:
         return [edit for edit in self._manifest.edits if edit.step == step_id]
 
-    def other_environments(self) -> list[str]:
-        return [name for name, facts in self._manifest.environments.items() if facts and name != self._environment]
-
-    def removal_of_manifest(self) -> list[FileEdit]:
-        before = self._files.read(self._path)
-        return [] if before is None else [FileEdit(self._path, before, None, "- … all of it")]
+    def manifest_without(self, environments: Collection[str], kept: Collection[str]) -> list[FileEdit]:
+        """The edit that drops these environments' entries, but for those of kept steps. With the last goes the file."""
+        before, left = self._files.read(self.manifest_path), read_manifest(self._folder, self._program.name)
+        edits = [
+            each for each in left.edits if each.step in kept or (each.environment or "default") not in environments
+        ]
+        facts = {
+            name: {step: held for step, held in steps.items() if step in kept or name not in environments}
+            for name, steps in left.environments.items()
+        }
+        facts = {name: steps for name, steps in facts.items() if steps or name not in environments}
+        if before is None or (edits and (edits, facts) == (left.edits, left.environments)):
+            return []
+        if not edits:
+            return [FileEdit(self.manifest_path, before, None, "- … all of it")]
+        after = left.model_copy(update={"edits": edits, "environments": facts}).serialised()
+        return [FileEdit(self.manifest_path, before, after, f"- … the entries of {', '.join(environments)}")]
 
     def blob(self, blob: str) -> bytes | None:
-        content = self._store.read_backup(f"backups/blob-{blob}")
-        return content if content is not None and blob_id(content) == blob else None
+        """A shared file was backed up by whichever environment edited it."""
+        for store in (self._store, *(self._store.beside(self._program.name, name) for name in self._program.others())):
+            if (content := store.read_backup(f"backups/blob-{blob}")) is not None and blob_id(content) == blob:
+                return content
+        return None
+
+    def written(self) -> list[Path]:
+        return list(self._changes)
 
     def reverted(self, step_id: str) -> list[str]:
         """The files that are again exactly as they were before the run edited them."""
@@ -67,7 +85,7 @@ class Editor:
 
     def changes(self) -> list[FileChange]:
         """What this command has written, with the manifest last."""
-        return [self._changes[path] for path in sorted(self._changes, key=lambda path: path == self._path)]
+        return [self._changes[path] for path in sorted(self._changes, key=lambda path: path == self.manifest_path)]
 
     def back_up(self, step_id: str, edits: Sequence[FileEdit]) -> list[EditRecord]:
         for edit in edits:
@@ -86,10 +104,10 @@ class Editor:
             self._write(edit)
 
     def write_manifest(self) -> None:
-        before, after = self._files.read(self._path), self._manifest.serialised()
+        before, after = self._files.read(self.manifest_path), self._manifest.serialised()
         if self._manifest.edits and (before is None or json.loads(before) != json.loads(after)):
             summary = "+ … the ids of what is handed over, and each edited file's git blob before and after"
-            self._write(FileEdit(self._path, before, after, summary))
+            self._write(FileEdit(self.manifest_path, before, after, summary))
 
     def _back_up(self, step_id: str, edit: FileEdit) -> EditRecord:
         for content in (edit.before, edit.after):
@@ -97,7 +115,10 @@ class Editor:
                 self._store.back_up(f"blob-{blob_id(content)}", content)
         before, after = (None if content is None else blob_id(content) for content in (edit.before, edit.after))
         path, new_folders = relative(edit.path, self._folder), sum(not each.exists() for each in edit.path.parents)
-        return EditRecord(step=step_id, path=path, before=before, after=after, new_folders=new_folders)
+        made_for = self._program.environment or ""
+        return EditRecord(
+            step=step_id, path=path, before=before, after=after, new_folders=new_folders, environment=made_for
+        )
 
     def _write(self, edit: FileEdit) -> None:
         self._files.write(edit.path, edit.after)

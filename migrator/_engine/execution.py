@@ -4,20 +4,20 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
-from migrator._engine.context import Context, Run
+from migrator._engine.context import Checkout, Context, Run
 from migrator._engine.editor import Editor
 from migrator._engine.files import Files
 from migrator._engine.journal import Journal
 from migrator._engine.program import Program
 from migrator._engine.reversal import reversed_program
+from migrator._engine.review import Review
 from migrator._engine.runner import Runner
 from migrator._engine.scratch import scratch_folder
 from migrator._engine.way_back import Consent
-from migrator._errors import MigratorError
-from migrator._files import private_folder
+from migrator._errors import MigratorError, PausedError
+from migrator._files import private_folder, relative, write_atomically
 from migrator._report.model import Event, Mode, Report
 from migrator._secrets import Secrets
 
@@ -27,8 +27,9 @@ def execute(
     journal: Journal,
     mode: Mode,
     on_event: Callable[[Event], None],
-    history: Callable[[Run, Path, str], bytes | None],
+    checkout: Checkout,
     back: Consent | None = None,
+    review: Review | None = None,
 ) -> Report:
     """With `back`, undo the run. Outside a dry run, the caller holds the store's lock."""
     secrets = Secrets()
@@ -41,10 +42,22 @@ def execute(
         files = Files(dry, scratch)
         editor = Editor(program, files, secrets, store, rehearsing=dry)
         context = Context(
-            program, mode, journal, files, editor, secrets, scratch, logs, markers, lifeline, children, cleanup
+            program,
+            mode,
+            journal,
+            files,
+            editor,
+            secrets,
+            scratch,
+            logs,
+            markers,
+            lifeline,
+            children,
+            cleanup,
+            checkout,
         )
+        context.review = review
         if back:
-            context.blob_from_history = partial(history, Run(context))
             try:
                 context.program = reversed_program(context, back)
             except MigratorError as error:
@@ -58,4 +71,19 @@ def execute(
             store.left_a_child = bool(children)
         if report.ok and mode == "run":
             shutil.rmtree(markers, ignore_errors=True)
+        if mode == "run":
+            report.patch = _hand_over_edits(context, report)
         return report
+
+
+def _hand_over_edits(context: Context, report: Report) -> str:
+    editor, file = context.editor, context.journal.store.folder / "edits.patch"
+    file.unlink(missing_ok=True)
+    if report.exit_code != PausedError.exit_code:
+        return ""
+    files = {*editor.edited_by(context.journal.checkpoint.steps), *editor.written(), editor.manifest_path}
+    context.deadline = None
+    if not (patch := context.checkout.patch_in_ci(Run(context), sorted(files))):
+        return ""
+    write_atomically(file, patch)
+    return relative(file, Path.cwd())

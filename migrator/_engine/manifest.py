@@ -6,6 +6,8 @@ from typing import Any, Literal
 from migrator._engine.documents import Stored, parse_document
 from migrator._stores.base import file_name
 
+SUFFIX = ".manifest.json"
+
 
 class EditRecord(Stored):
     """One file before and after one step, as git blob ids. The content is in git, or in the run's backups."""
@@ -16,6 +18,8 @@ class EditRecord(Stored):
     after: str | None
     # How many of the folders above it were made for it.
     new_folders: int = 0
+    # The one for which it was made. The file may serve others too.
+    environment: str = ""
 
 
 class Manifest(Stored):
@@ -26,12 +30,13 @@ class Manifest(Stored):
     edits: list[EditRecord] = []
 
     def serialised(self) -> bytes:
-        plain = {"edits": {index: {"new_folders"} for index, edit in enumerate(self.edits) if not edit.new_folders}}
+        unset = [{name for name in ("new_folders", "environment") if not getattr(edit, name)} for edit in self.edits]
+        plain = {"edits": dict(enumerate(unset))}
         return self.model_dump_json(indent=2, exclude=plain).encode() + b"\n"
 
 
 def manifest_path(folder: Path, playbook: str) -> Path:
-    return folder / f"{file_name(playbook)}.manifest.json"
+    return folder / f"{file_name(playbook)}{SUFFIX}"
 
 
 def read_manifest(folder: Path, playbook: str) -> Manifest:

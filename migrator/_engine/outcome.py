@@ -139,7 +139,7 @@ class Outcome:
             if entry.status != "skipped":
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
-        report.warnings = list(dict.fromkeys([*self._context.mends, *report.warnings]))
+        report.warnings = list(dict.fromkeys([*self._context.remarks, *report.warnings]))
         if report.mode == "plan" and report.ok:
             self._look_ahead()
         report.files = self._context.editor.changes()

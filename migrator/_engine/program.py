@@ -65,6 +65,8 @@ class Task:
     # Where in the playbook a given input value was written.
     locate: Callable[[str, Results], str] = lambda *_: ""
     written_hash: str = ""
+    # The inputs that a given model has fields for, as that model; or None where they are not known offline.
+    peek: Callable[[type[Step]], Any] = lambda _: None
     guards: Sequence[Guard] = ()
     retry: Retry = field(default_factory=Retry)
     timeout: float | None = None
@@ -84,7 +86,13 @@ class Program:
     secret_values: Sequence[Any] = ()
     # The text of each shipped playbook that was expanded, to be kept for the length of the run.
     shipped: Mapping[str, str] = field(default_factory=dict)
-    environments: Sequence[str] = ()
+    # The same playbook in each of its other environments.
+    others: Callable[[], Mapping[str, "Program"]] = dict
+    # Whether the same command goes on to prepare those.
+    prepares_all: bool = False
     # Whether a state write waits until the stage's edits are on the default branch.
     code_before_state: bool = True
     is_rollback: bool = False
+
+    def task(self, step_id: str) -> Task | None:
+        return next((task for task in self.tasks if task.id == step_id), None)

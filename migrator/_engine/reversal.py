@@ -7,17 +7,20 @@ from pathlib import Path
 from migrator._engine import resuming
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
+from migrator._engine.meeting import is_awaited_again
 from migrator._engine.program import NotKnownYet, Outputs, Program, Task
 from migrator._engine.step import Step, fingerprint
 from migrator._engine.undoing import RemoveManifest
 from migrator._engine.way_back import Consent, WayBack
 from migrator._errors import BlockedError, PlaybookError
 from migrator._report.model import Reach
-from migrator._words import did_you_mean, listing
+from migrator._words import did_you_mean
 
 
 def reversed_program(context: Context, consent: Consent) -> Program:
     program, journal = context.program, context.journal
+    if journal.checkpoint.reversing is not None and is_awaited_again(context):
+        journal.turn_forward()
     if journal.checkpoint.reversing is None:
         _take_stock(context)
     records = journal.turn_back()
@@ -28,7 +31,7 @@ def reversed_program(context: Context, consent: Consent) -> Program:
         raise PlaybookError(f"the run has no step or edited file {unknown[0]} to keep", did_you_mean(unknown[0], known))
     journal.checkpoint.kept = sorted({*journal.checkpoint.kept, *consent.keep})
     consent = replace(consent, keep=journal.checkpoint.kept)
-    way = WayBack(consent)
+    way = WayBack(context, consent)
     # A repair is not undone, and a state write that edits called for is undone with them.
     for step_id, record in reversed(records.items()):
         is_kept = step_id in consent.keep and not (step_id in steps and steps[step_id]._bars_the_way())
@@ -38,6 +41,8 @@ def reversed_program(context: Context, consent: Consent) -> Program:
                 step._way_back(way)
             elif record.went_beyond_files or (record.reach is Reach.FILES and not way.edits):
                 way.refuse("it is no longer in the playbook as it ran, or has other inputs now")
+            elif (task := program.task(step_id)) and task.uses == record.uses:
+                task.kind._way_back_unbuilt(way, task)
             else:
                 way.revert_files()
     if way.refusals:
@@ -51,14 +56,16 @@ def reversed_program(context: Context, consent: Consent) -> Program:
     for name, last in way.last.values():
         way.add(name, last)
     folders = {folder for edit in edits for folder in Path(edit["path"]).parents[: edit.get("new_folders", 0)]}
-    way.add("Remove the manifest", RemoveManifest(new_folders=sorted(folders)))
+    removal = RemoveManifest(new_folders=sorted(folders), sharers=sorted(way.sharers))
+    way.add("Remove the manifest", removal, recheck=True)
     return replace(program, tasks=way.tasks, outputs=lambda _: {}, is_rollback=True)
 
 
 def _take_stock(context: Context) -> None:
     """Check that the run is this one, and copy the manifest into its records, since the rollback deletes that."""
     journal, editor = context.journal, context.editor
-    if not journal.started:
+    # An environment that never ran may share edits with one that has, and a plain apply may have acted on them.
+    if not (journal.started or (context.program.others() and editor.edited_by(t.id for t in context.program.tasks))):
         raise BlockedError(
             f"no run of this playbook is on record in {journal.store.location}",
             "Give the --store and --env that the run had. Edits that only `prepare` has made are taken back with git.",
@@ -75,13 +82,6 @@ def _take_stock(context: Context) -> None:
             journal.checkpoint.steps[step_id.removesuffix(".apply")].doubts = record.doubts
         if edits := editor.edits_of(step_id):
             record.undo["files"] = [edit.model_dump(exclude={"step"}) for edit in edits]
-    if (others := editor.other_environments()) and any(
-        "files" in each.undo for each in journal.checkpoint.steps.values()
-    ):
-        raise BlockedError(
-            f"the run's edits also serve {listing(others)}, and taking them back would undo the handover there",
-            "Go back by hand.",
-        )
 
 
 def _as_they_ran(context: Context, records: dict[str, StepRecord]) -> dict[str, Step]:

@@ -45,6 +45,7 @@ class Runner:
                 for task in self._tasks.values():
                     self._visit(task)
                 self._follow_up()
+                self._require_edits_kept()
             if self._context.mode == "prepare":
                 # A further environment needs no edits, but its ids belong in the pull request too.
                 self._context.editor.write_manifest()
@@ -53,6 +54,13 @@ class Runner:
         except KeyboardInterrupt:
             self._outcome.interrupt()
         return self._outcome.close(self._results)
+
+    def _require_edits_kept(self) -> None:
+        editor = self._context.editor
+        editing = [t for t in self._tasks.values() if self._record(t).reach is Reach.FILES or editor.edits_of(t.id)]
+        if editing and not self._was_finished:
+            self._focus(editing[-1])
+            self._context.require_edits_kept()
 
     def _visit(self, task: Task) -> None:
         self._focus(task)
@@ -188,7 +196,7 @@ class Runner:
             self._defer(task, entry, Deferred(f'a precondition needs what "{error}" will give'))
         elif isinstance(error, ConflictAhead):
             raise error
-        elif isinstance(error, AwaitingMerge) and not self._context.program.is_rollback:
+        elif isinstance(error, AwaitingMerge) and not (self._context.program.is_rollback or isinstance(step, Boundary)):
             # The rest of the stage's edits belong in the same pull request.
             self._outcome.stop(error, self._results)
             self._context.mode = "prepare"

@@ -11,12 +11,14 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWra
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Needed, Observation
+from migrator._engine.turns import end_turn
 from migrator._errors import BlockedError, StepFailed
 from migrator._files import normalised, relative
-from migrator._report.model import Reach
+from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, secret_name
 
 if TYPE_CHECKING:
+    from migrator._engine.program import Task
     from migrator._engine.way_back import WayBack
 
 # Every step class that has been defined, by the name that playbooks use.
@@ -76,6 +78,19 @@ class Step(Model):
             way.refuse("it has no undo")
         else:
             way.call_undo(self)
+
+    @classmethod
+    def _way_back_unbuilt(cls, way: "WayBack", task: "Task") -> None:
+        """For a step whose edits `prepare` or another environment has made, and whose inputs are not all known."""
+        way.revert_files()
+
+    def _enter(self, run: Run) -> None:
+        """Comes before each attempt. A step that needs a state to itself takes its turn here."""
+        end_turn(run)
+
+    def _is_incidental(self, change: Change) -> bool:
+        """Whether a change comes and goes with everyday work, so that a review need not have seen it."""
+        return change.reach is Reach.NOTHING
 
     def _bars_the_way(self) -> bool:
         """Whether, once it has acted, the steps before it cannot be undone either."""

@@ -9,12 +9,14 @@ from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.manifest import EditRecord
+from migrator._engine.meeting import not_there_yet
 from migrator._engine.merging import taken_back
 from migrator._engine.observations import Done, Edits, FileEdit, Needed, Observation
 from migrator._engine.step import Step
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, PausedError
 from migrator._files import blob_id, normalised, relative
 from migrator._report.model import Change, Reach
+from migrator._words import listing
 
 
 class Reversing(Step):
@@ -75,7 +77,9 @@ class RevertFiles(Reversing):
             )
             if name in self.keep or (name, blob) in written or (context.record.finished and (name, blob) not in found):
                 continue
-            if current is None and chain[-1].before:
+            if current is None and chain[0].before and chain[0].after is None:
+                content, chain = self._content(run, chain[0], chain[0].before), chain[1:]
+            elif current is None and chain[-1].before:
                 raise BlockedError(
                     f"{name} is gone, and the run's edit may have moved with what it held",
                     f"Take the edit out yourself, and add `--keep {name}`.",
@@ -109,7 +113,7 @@ class RevertFiles(Reversing):
 
     def _content(self, run: Run, edit: EditRecord, blob: str) -> bytes:
         if (content := run._context.editor.blob(blob)) is None:
-            content = run._context.blob_from_history(normalised(run.folder / edit.path), blob)
+            content = run._context.checkout.earlier_content(run, normalised(run.folder / edit.path), blob)
         if content is None:
             raise BlockedError(
                 f"neither the store nor git has {edit.path} as the blob {blob}",
@@ -118,17 +122,42 @@ class RevertFiles(Reversing):
         return content
 
 
+class AwaitEnvironments(Reversing):
+    reach = Reach.NOTHING
+
+    point: str
+    others: list[str]
+    subject: str
+    steps: list[str]
+
+    def observe(self, run: Run) -> Observation:
+        if absent := not_there_yet(run._context, self.point, self.others):
+            keep = " ".join(f"--keep {each}" for each in self.steps)
+            raise PausedError(
+                f"{self.subject} also serves {listing(absent)}, so its edits are taken back only with the last of them",
+                f"Roll back there too, with `--env {absent[0]}`, and then run the same command again. "
+                f"To leave those edits and undo the rest, add `{keep}`.",
+            )
+        return Done("every environment that it serves is going back")
+
+
 class RemoveManifest(Reversing):
     reach = Reach.FILES
 
     new_folders: list[Path]
+    sharers: list[str] = []
 
     def observe(self, run: Run) -> Observation:
+        context = run._context
         if not run.dry:
             _remove_empty(run.folder, self.new_folders)
-        if not (edits := run._context.editor.removal_of_manifest()):
-            return Done("there is no manifest")
-        return Edits([Change("delete", edits[0].path.name, Reach.FILES)], edits=edits)
+        if absent := not_there_yet(context, "the end", self.sharers):
+            return Done(f"it stays for {listing(absent)}")
+        # Another environment that goes back later must know what is left here.
+        kept = context.journal.checkpoint.kept if context.program.others() else []
+        if not (edits := context.editor.manifest_without([run.environment or "default", *self.sharers], kept)):
+            return Done("there is nothing of this run in a manifest")
+        return Edits([Change(_verb(edits[0]), edits[0].path.name, Reach.FILES)], edits=edits)
 
 
 def _joined(edits: Sequence[EditRecord]) -> list[EditRecord]:

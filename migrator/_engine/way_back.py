@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 from migrator._engine.checkpoint import StepRecord
+from migrator._engine.context import Context
 from migrator._engine.manifest import EditRecord
 from migrator._engine.program import UNDO, Results, Task
 from migrator._engine.step import Step
 from migrator._engine.undoing import CallUndo, RevertFiles
+from migrator._files import normalised
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ SomeBatch = TypeVar("SomeBatch", bound=Batch)
 
 
 class WayBack:
-    def __init__(self, consent: Consent) -> None:
+    def __init__(self, context: Context, consent: Consent) -> None:
+        self.program = context.program
+        self.editor = context.editor
         self.consent = consent
         self.tasks: list[Task] = []
         self.refusals: list[str] = []
@@ -38,12 +43,24 @@ class WayBack:
         self.step_id = ""
         self.record = StepRecord(name="", uses="")
         self.last: dict[Hashable, tuple[str, Step]] = {}
+        # The environments with which this one shares edits that are taken back.
+        self.sharers: set[str] = set()
         self._open: tuple[Hashable, Batch, str] | None = None
 
     @property
     def edits(self) -> list[EditRecord]:
-        """The step's file edits, newest first."""
-        return [EditRecord(step=self.step_id, **each) for each in reversed(self.record.undo.get("files", []))]
+        """The step's file edits for this environment, newest first."""
+        return self.edits_or_in(None)
+
+    def edits_or_in(self, folder: Path | None) -> list[EditRecord]:
+        """With those that it has made in a folder for any environment."""
+        edits = [EditRecord(step=self.step_id, **each) for each in reversed(self.record.undo.get("files", []))]
+        return [
+            each
+            for each in edits
+            if each.environment == (self.program.environment or "")
+            or normalised(self.program.folder / each.path).parent == folder
+        ]
 
     def add(self, name: str, step: Step, within: Hashable = None, **terms: Any) -> str:
         """Add a step, and return its id. It ends the open batch, unless it is `within` that."""

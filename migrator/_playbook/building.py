@@ -1,5 +1,6 @@
 """Makes steps and checks from what a playbook wrote for them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,13 @@ class Builder:
                     # A step that its `if` may leave out need not have a value yet.
                     inputs[key] = UNKNOWN if resolved is None and value is not None and not view.strict else resolved
             return validated(kind, inputs, kind.uses or kind.__name__, self.scope.document.folder)
+
+    def peek(self, model: type[Step], written: dict[str, Any]) -> Step | None:
+        given = written.get("with") or {}
+        with suppress(PlaybookError):
+            inputs = {key: self.scope.resolve(given.get(key), View(strict=False)) for key in model.model_fields}
+            return validated(model, inputs, "", self.scope.document.folder)
+        return None
 
     def check(self, written: Any, view: View) -> Step | None:
         with pointing_at(written):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import PurePath
 from typing import Any
 
@@ -14,13 +15,13 @@ from migrator._engine.step import Boundary, Check, EditStep, Step
 from migrator._errors import PlaybookError
 from migrator._playbook.building import Builder
 from migrator._playbook.document import Document
+from migrator._playbook.environments import inputs_of, refuse_undeclared
 from migrator._playbook.faults import pointing_at, validated
 from migrator._playbook.schema import Limits, StepSpec
 from migrator._playbook.scope import Scope, View
 from migrator._playbook.uses import Finder
 from migrator._playbook.values import UNKNOWN, Map, adopt, key_of, like, plain, walk, where_of
 from migrator._secrets import Secrets
-from migrator._words import did_you_mean
 
 _MOST_STEPS = 5000
 _DEEPEST = 20
@@ -47,13 +48,19 @@ def expand(
 ) -> Program:
     """Without `strict`, a required input or a variable may be missing."""
     expansion = _Expansion(finder)
-    given = {**_environment(document, environment, strict), **adopt(_as_written(inputs), "--set", document.folder)}
+    given = {**inputs_of(document, environment, strict), **adopt(_as_written(inputs), "--set", document.folder)}
     scope = Scope(document, document.folder, given, None)
     try:
         tasks = list(expansion.playbook(scope, _Inherited(strict=strict)))
     except PlaybookError as error:
         error.message = expansion.secrets.redact(error.message)
         raise
+
+    @cache
+    def others() -> dict[str, Program]:
+        names = [name for name in document.spec.environments or {} if name != environment]
+        return {name: expand(document, name, inputs, finder, strict=False) for name in names}
+
     return Program(
         name=document.spec.name,
         environment=environment,
@@ -62,7 +69,7 @@ def expand(
         outputs=lambda results: dict(plain(scope.outputs(View(results)))),
         secret_values=expansion.secret_values,
         shipped=expansion.finder.shipped,
-        environments=list(document.spec.environments or {}),
+        others=others,
         code_before_state=document.spec.edits != "local",
     )
 
@@ -74,29 +81,6 @@ def _as_written(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_as_written(item) for item in value]
     return value.replace("${{", "${{ '${{' }}") if isinstance(value, str) else value
-
-
-def _environment(document: Document, name: str | None, strict: bool) -> Mapping[str, Any]:
-    environments = document.raw.get("environments") or {}
-    for values in environments.values():
-        _refuse_undeclared(values or {}, document)
-    if name is None:
-        if environments and strict:
-            raise PlaybookError("this playbook has environments", f"Choose one with --env: {', '.join(environments)}.")
-        return {}
-    if name not in environments:
-        raise PlaybookError(
-            f"this playbook has no environment {name}", did_you_mean(name, environments, "environments")
-        )
-    return environments[name] or {}
-
-
-def _refuse_undeclared(given: Mapping[str, Any], document: Document) -> None:
-    declared = document.spec.inputs or {}
-    for name in given:
-        if name not in declared:
-            remedy = did_you_mean(name, declared, "inputs")
-            raise PlaybookError(f"{document.spec.name} has no input {name}", remedy, where=where_of(name))
 
 
 class _Expansion:
@@ -115,7 +99,7 @@ class _Expansion:
             raise PlaybookError(f"playbooks use each other over {_DEEPEST} levels deep", "Fold some into one.")
         if self._count + len(document.spec.steps) > _MOST_STEPS:
             raise _too_many_steps()
-        _refuse_undeclared(scope.given, document)
+        refuse_undeclared(scope.given, document)
         for name, declared in (document.spec.inputs or {}).items():
             value = scope.input(name, View(strict=inherited.strict))
             if declared.secret:
@@ -216,6 +200,7 @@ class _Expansion:
             enabled=lambda results: all(where.holds(condition, View(results)) for where, condition in own.conditions),
             locate=locate,
             written_hash=_written_hash(uses, written.get("with")),
+            peek=lambda model: builder.peek(model, written),
             guards=own.guards,
             retry=Retry(**retry.model_dump()) if retry else Retry(),
             timeout=own.limits.timeout,

@@ -1,11 +1,49 @@
-"""The report as JSON."""
+"""The report as JSON, and back."""
 
 import dataclasses
 import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+from migrator._errors import PlaybookError
 from migrator._report.model import FORMAT_VERSION, Report, RunStatus
 
+_MAKE_ONE = "Write one with `migrate plan PLAYBOOK --report FILE.json`."
 
-def to_json(result: Report | RunStatus) -> str:
-    document = {"format_version": FORMAT_VERSION} | dataclasses.asdict(result)
-    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+def to_json(result: Report | RunStatus | Sequence[RunStatus]) -> str:
+    content = {"runs": [*map(_plain, result)]} if isinstance(result, Sequence) else _plain(result)
+    return json.dumps({"format_version": FORMAT_VERSION} | content, indent=2, ensure_ascii=False) + "\n"
+
+
+def _plain(result: Report | RunStatus) -> dict[str, Any]:
+    return dataclasses.asdict(result) | ({"ready": result.ready} if isinstance(result, RunStatus) else {})
+
+
+def to_matrix(runs: Sequence[RunStatus]) -> str:
+    """On one line, for a job's output."""
+    entries = [{"playbook": each.path, "name": each.playbook, "environment": each.environment or ""} for each in runs]
+    return json.dumps({"include": entries}, separators=(",", ":"))
+
+
+def read_report(path: Path) -> Report:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise PlaybookError(f"cannot read the report {path}: {error.strerror}", _MAKE_ONE) from None
+    except (ValueError, RecursionError) as error:
+        raise PlaybookError(f"{path} is not a JSON report: {error}", _MAKE_ONE) from None
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if not isinstance(version, int):
+        raise PlaybookError(f"{path} is not a report of migrator's: it has no `format_version`", _MAKE_ONE)
+    if version > FORMAT_VERSION:
+        raise PlaybookError(f"{path} was written by a newer migrator (format {version})", "Upgrade migrator.")
+    try:
+        return TypeAdapter(Report).validate_python(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise PlaybookError(f"{path} is not the report of a run or a dry run: {fault}", _MAKE_ONE) from None

@@ -5,17 +5,21 @@ from collections.abc import Iterator, Sequence
 
 from migrator._report import phrases
 from migrator._report.model import Report, StepReport
+from migrator._words import count
 
 
 def to_markdown(report: Report) -> str:
-    return "\n\n".join(_sections(report)) + "\n"
+    return "\n\n".join([*heading(report), *sections(report)]) + "\n"
 
 
-def _sections(report: Report) -> Iterator[str]:
+def heading(report: Report) -> Iterator[str]:
     yield f"## {text(phrases.title(report))}"
     yield f"**{phrases.verdict(report)}**"
     if no_return := phrases.no_return(report):
         yield text(no_return)
+
+
+def sections(report: Report) -> Iterator[str]:
     for blocker in report.blockers:
         yield f"### {text(phrases.stopped_at(report, blocker))}"
         yield text(phrases.cause(blocker))
@@ -25,6 +29,8 @@ def _sections(report: Report) -> Iterator[str]:
             yield f"**What to do:** {text(blocker.remedy)}"
         if blocker.note:
             yield f"**Where this leaves things:** {text(blocker.note)}"
+    if report.patch:
+        yield f"**For the next pull request:** {text(phrases.patch_advice(report))}"
     if report.owners:
         yield "### Owners"
         rows = [[text(owner.subject), text(owner.before), text(owner.after)] for owner in report.owners]
@@ -32,22 +38,33 @@ def _sections(report: Report) -> Iterator[str]:
     if report.warnings:
         yield "### Warnings"
         yield "\n".join(f"- {text(warning)}" for warning in report.warnings)
-    yield "### Steps"
-    yield table(["Step", "Status", "Findings and changes"], [_step_row(step) for step in report.steps])
+    if report.steps:
+        yield "### Steps"
+    acting = [step for step in report.steps if _needs_reading(step)]
+    if acting:
+        yield table(["Step", "Status", "Findings and changes"], [*map(_step_row, acting)])
+    if quiet := [step for step in report.steps if not _needs_reading(step)]:
+        summary = f"{count(len(quiet), 'other step' if acting else 'step')}, with no change"
+        yield from _folded(summary, table(["Step", "Status", "Findings"], [*map(_step_row, quiet)]))
     if report.files:
         yield f"### {phrases.files_heading(report)}"
     for file in report.files:
         path = "".join(char if char.isalnum() or char in " ./-" else f"&#{ord(char)};" for char in file.path)
-        yield f"<details><summary>{file.action} <code>{path}</code></summary>"
-        yield fenced(file.diff, "diff")
-        yield "</details>"
+        yield from _folded(f"{file.action} <code>{path}</code>", fenced(file.diff, "diff"))
     if report.runbook:
-        yield f"### {phrases.RUNBOOK}"
         rows = [[f"{text(entry.name)}<br><sub>{text(entry.step)}</sub>", text(entry.note)] for entry in report.runbook]
-        yield table(["Step", "What is true, and what to do"], rows)
+        yield from _folded(phrases.RUNBOOK, table(["Step", "What is true, and what to do"], rows))
     if report.next_command:
         yield "### Next"
         yield fenced(report.next_command, "sh")
+
+
+def _folded(summary: str, content: str) -> list[str]:
+    return [f"<details><summary>{summary}</summary>", content, "</details>"]
+
+
+def _needs_reading(step: StepReport) -> bool:
+    return bool(step.changes or step.notes) or step.status in ("planned", "failed", "blocked", "paused")
 
 
 def _step_row(step: StepReport) -> list[str]:
@@ -66,8 +83,8 @@ def text(words: str) -> str:
 
 def _escape(words: str) -> str:
     escaped = re.sub(r"[\\`*\[\]<>|~#&$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", words)
-    # A zero-width space keeps a name from becoming a mention.
-    return re.sub(r"\r\n|\r|\n", "<br>", escaped).replace("@", "@&#8203;")
+    # A zero-width space keeps a name from becoming a mention, or a link from someone else's issue.
+    return re.sub(r"@|#(?=\d)", r"\g<0>&#8203;", re.sub(r"\r\n|\r|\n", "<br>", escaped))
 
 
 def fenced(content: str, language: str = "") -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 FORMAT_VERSION = 1
 
-Mode = Literal["run", "plan", "prepare"]
+Mode = Literal["run", "plan", "prepare", "tidy"]
 Status = Literal["planned", "done", "failed", "blocked", "paused"]
 Action = Literal["ran", "skipped", "undid", "mended", "unlocked", "ended"]
 StepStatus = Literal["pending", "running", "planned", "deferred", "done", "skipped", "failed", "blocked", "paused"]
@@ -36,6 +36,8 @@ class Change:
     because: str = ""
     # A point of no return: `rollback` cannot take this change back.
     final: bool = False
+    # What a review holds the change to, such as its attributes. None leaves that open.
+    parts: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class StepReport:
 
 @dataclass
 class Report:
-    """The result of `run`, `plan`, `prepare` or `rollback`."""
+    """The result of `run`, `plan`, `prepare`, `tidy` or `rollback`."""
 
     playbook: str
     environment: str | None
@@ -107,6 +109,8 @@ class Report:
     # Only a dry run has one.
     runbook: list[RunbookEntry] = field(default_factory=list)
     rollback: bool = False
+    # The file in which a run in CI hands over its edits.
+    patch: str = ""
 
     @property
     def ok(self) -> bool:
@@ -146,11 +150,31 @@ class RunStatus:
     holder: str = ""
     # Whether the steps are those of a rollback.
     rollback: bool = False
+    # The playbook's file, as it was given.
+    path: str = ""
+    stopped_at: str = ""
+    # The environments that must finish first, and have not.
+    waiting_for: list[str] = field(default_factory=list)
+
+    @property
+    def ready(self) -> bool:
+        """Whether `run` has work to do here, and neither a lock, a rollback nor another environment is in its way."""
+        return not (self.status in ("done", "running") or self.rollback or self.waiting_for)
 
     def to_json(self) -> str:
         from migrator._report.json import to_json
 
         return to_json(self)
+
+
+@dataclass(frozen=True)
+class Posted:
+    """Where `comment` has put a report."""
+
+    place: Literal["new comment", "edited comment", "job summary"]
+    url: str = ""
+    # Why it is not in a comment.
+    reason: str = ""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ def verdict(report: Report) -> str:
         return f"Dry run, {report.status}. Up to that point the {run} would change {reach}."
     if report.status != "done":
         return f"{report.status.capitalize()}. Up to that point this {run} changed {reach}."
-    return f"Prepared. This changed {reach}." if report.mode == "prepare" else f"Done. This {run} changed {reach}."
+    if report.mode == "run":
+        return f"Done. This {run} changed {reach}."
+    return f"{'Tidied' if report.mode == 'tidy' else 'Prepared'}. This changed {reach}."
 
 
 def no_return(report: Report) -> str:
@@ -66,3 +68,8 @@ def described(change: Change) -> str:
 
 def files_heading(report: Report) -> str:
     return "Files that the run would write" if report.mode == "plan" else "Files written, to be committed"
+
+
+def patch_advice(report: Report) -> str:
+    other_way = "" if report.rollback else " Or make them in a checkout, with `migrate prepare`."
+    return f"This job's edits are in {report.patch}: `git apply` it at the top of the repository.{other_way}"

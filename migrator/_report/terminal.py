@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
 from migrator._report import phrases
 from migrator._report.model import Report, RunStatus, StepReport
+from migrator._words import listing
 
 COLOURS = {
     "done": "green",
@@ -44,6 +46,8 @@ def print_report(console: Console, report: Report, diffs: bool = False) -> None:
             say(console, line, indent=2)
         for line in filter(None, [blocker.remedy, blocker.note]):
             say(console, line)
+    if report.patch:
+        say(console, f"\n{phrases.patch_advice(report)}", "bold")
     if report.owners:
         say(console)
         say(console, "Owners, before and after", "bold")
@@ -75,12 +79,27 @@ def print_status(console: Console, status: RunStatus) -> None:
     say(console, f"{phrases.title(status)}: {back}{status.status}{since}", f"bold {COLOURS.get(status.status, '')}")
     if status.holder:
         say(console, f"The lock is held by {status.holder}.")
+    if status.waiting_for:
+        say(console, f"It waits for {listing(status.waiting_for)} to finish.")
     _print_steps(console, status.steps)
     if status.history:
         say(console, "\nHistory", "bold")
     for entry in status.history:
         what = " ".join(filter(None, [entry.action, "at" * bool(entry.action == "ended" and entry.step), entry.step]))
         say(console, f"{entry.at}  {entry.who}  {what}" + (f": {entry.detail}" if entry.detail else ""), indent=2)
+
+
+def print_statuses(console: Console, runs: Sequence[RunStatus]) -> None:
+    rows = [("PLAYBOOK", "ENVIRONMENT", "STATUS", "AS OF", "NOTE")]
+    for run in runs:
+        status = "rollback " * (run.rollback and run.status != "rolled back") + run.status
+        notes = ["ready" * run.ready, run.stopped_at and f"at {run.stopped_at}", run.holder]
+        notes.append(f"waits for {listing(run.waiting_for)}" * bool(run.waiting_for))
+        rows.append((run.playbook, run.environment or "", status, run.updated_at, "; ".join(filter(None, notes))))
+    cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row, style in zip(cells, ["bold", *(COLOURS.get(run.status, "") for run in runs)], strict=True):
+        say(console, "  ".join(map(set_cell_size, row, widths)).rstrip(), style)
 
 
 def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:

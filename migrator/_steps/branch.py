@@ -1,10 +1,16 @@
 """The repository around a folder: the branch that colleagues deploy from, and its history."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from migrator._engine.context import Run
+from migrator._errors import AwaitingMerge
+from migrator._files import relative
 from migrator._steps.commands import processes
 from migrator._tools.git import Branch, Repository
+
+_SET_BY_CI = ("CI", "GITHUB_ACTIONS", "TF_BUILD", "JENKINS_URL", "CODEBUILD_BUILD_ID")
 
 
 def default_branch(run: Run, folder: Path) -> tuple[Repository, Branch] | None:
@@ -18,6 +24,29 @@ def default_branch(run: Run, folder: Path) -> tuple[Repository, Branch] | None:
     )
 
 
-def blob_from_git(run: Run, path: Path, blob: str) -> bytes | None:
+def earlier_content(run: Run, path: Path, blob: str) -> bytes | None:
     repository = Repository.around(processes(run), path.parent)
     return repository.blob(blob) if repository else None
+
+
+def require_merged_in_ci(run: Run, files: Sequence[Path]) -> None:
+    if not (_is_ci() and (upstream := default_branch(run, files[0].parent))):
+        return
+    repository, branch = upstream
+    differing = [*repository.differing(branch, files, run.folder, lambda _: False), *repository.deleted(branch, files)]
+    if differing:
+        raise AwaitingMerge(
+            f"these files are not the same on {branch.name}, and what a CI job edits is lost with it",
+            "Merge the edits with the manifest, and run the same command again on that commit. "
+            "If this job commits them itself, set `edits: local` in the playbook.",
+            details=sorted(relative(path, run.folder) for path in differing),
+        )
+
+
+def patch_in_ci(run: Run, files: Sequence[Path]) -> bytes:
+    repository = Repository.around(processes(run), run.folder) if _is_ci() else None
+    return repository.patch(files) if repository else b""
+
+
+def _is_ci() -> bool:
+    return any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _SET_BY_CI)

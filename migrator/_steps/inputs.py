@@ -20,11 +20,6 @@ def as_text(value: Any) -> Any:
     return getattr(value, "text", str(value)) if isinstance(value, int | float) else value
 
 
-def fits(pattern: str, text: str) -> bool:
-    """Only `*` and `?` are wild."""
-    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), text))
-
-
 def _as_seconds(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(f"(?:{_PART})+", value):
         return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))

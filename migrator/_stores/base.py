@@ -35,6 +35,10 @@ class Store(ABC):
         return self.folder / "children"
 
     @abstractmethod
+    def beside(self, playbook: str, environment: str | None) -> "Store":
+        """Another run's part of the same store."""
+
+    @abstractmethod
     def read(self) -> tuple[bytes, str] | None:
         """The checkpoint and its version."""
 

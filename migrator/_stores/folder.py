@@ -25,6 +25,9 @@ class FolderStore(Store):
         self._lock = self.folder / "lock"
         self._held: os.stat_result | None = None
 
+    def beside(self, playbook: str, environment: str | None) -> "FolderStore":
+        return FolderStore(self._root, playbook, environment)
+
     def read(self) -> tuple[bytes, str] | None:
         content = self.read_backup("checkpoint.json")
         return None if content is None else (content, blob_id(content))

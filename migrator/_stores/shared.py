@@ -22,6 +22,10 @@ _MISSED_RENEWALS = 3
 
 
 class Objects(Protocol):
+    location: str
+
+    def below(self, path: str) -> "Objects": ...
+
     def get(self, path: str) -> tuple[bytes, str, float] | None:
         """The content, its version, and its age in seconds by the server's own clock."""
 
@@ -32,16 +36,20 @@ class Objects(Protocol):
 
 
 class SharedStore(Store):
-    def __init__(self, objects: Objects, location: str, local: FolderStore) -> None:
+    def __init__(self, top: Objects, local: FolderStore) -> None:
         super().__init__()
-        self._objects = objects
+        self._top = top
+        self._objects = top.below("/".join(local.folder.parts[-2:]))
         self._local = local
-        self.folder, self.location = local.folder, location
+        self.folder, self.location = local.folder, self._objects.location
         # The token of the last lease taken from this folder. With the folder's own lock, it proves that holder dead.
         self._last_token = local.folder / "lease"
         self._lease: dict[str, Any] = {}
         self._version: str | None = None
         self._turn = threading.Lock()
+
+    def beside(self, playbook: str, environment: str | None) -> "SharedStore":
+        return SharedStore(self._top, self._local.beside(playbook, environment))
 
     def read(self) -> tuple[bytes, str] | None:
         found = self._objects.get("checkpoint.json")

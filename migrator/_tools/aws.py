@@ -1,6 +1,7 @@
 """Our own calls to AWS: credentials, a guard against writes in a dry run, and errors in plain words."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,6 +40,8 @@ class Aws:
         self._read_only = read_only
         self._clients: dict[tuple[str, str | None], Any] = {}
         self._account = ""
+        # Clients may be shared between threads, but the making of them may not.
+        self._making = threading.Lock()
 
     @cached_property
     def _session(self) -> Any:
@@ -67,17 +70,21 @@ class Aws:
         return region
 
     def client(self, service: str, region: str | None) -> Any:
+        with self._making:
+            if (service, region) not in self._clients:
+                self._clients[service, region] = self._new_client(service, region)
+        return self._clients[service, region]
+
+    def _new_client(self, service: str, region: str | None) -> Any:
         from botocore.config import Config
 
-        if (service, region) not in self._clients:
-            with plain_errors():
-                config = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
-                client = self._session.client(service, region_name=region or self.default_region, config=config)
-            client.meta.events.register("after-call", _name_the_service)
-            if self._read_only:
-                client.meta.events.register("before-parameter-build", _refuse_writes)
-            self._clients[service, region] = client
-        return self._clients[service, region]
+        with plain_errors():
+            config = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
+            client = self._session.client(service, region_name=region or self.default_region, config=config)
+        client.meta.events.register("after-call", _name_the_service)
+        if self._read_only:
+            client.meta.events.register("before-parameter-build", _refuse_writes)
+        return client
 
     def account(self, region: str | None) -> str:
         if not self._account:

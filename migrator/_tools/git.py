@@ -8,6 +8,7 @@ from pathlib import Path
 
 from migrator._errors import BlockedError
 from migrator._files import relative
+from migrator._tools.patches import without_old_text
 from migrator._tools.process import Finished, Processes, find_program
 
 _REMEDY = "Make the remote reachable. If nobody else applies this code, set `edits: local` in the playbook."
@@ -65,8 +66,7 @@ class Repository:
         self, branch: Branch, files: Sequence[Path], folder: Path, belongs: Callable[[Path], bool]
     ) -> list[Path]:
         """Those of the files that are otherwise on the branch, and what belongs in the folder but is only there."""
-        inside = {relative(path.parent.resolve() / path.name, self._top): path for path in files}
-        inside = {name: path for name, path in inside.items() if not name.startswith("../") and path.exists()}
+        inside = {name: path for name, path in self._named(files).items() if path.exists()}
         prefix = relative(folder.resolve(), self._top)
         theirs = self._blobs(branch, [f"{prefix}/", *inside])
         ours = dict(zip(inside, self._must("hash-object", "--", *inside).split(), strict=True))
@@ -87,6 +87,33 @@ class Repository:
         command = ("diff", "--name-only", "--no-renames", "-z", branch.commit) if branch.commit else ("ls-files", "-z")
         names = filter(None, self._must(*command, "--", place).split("\0"))
         return [folder / relative(self._top / name, folder.resolve()) for name in names]
+
+    def deleted(self, branch: Branch, files: Sequence[Path]) -> list[Path]:
+        """Those that are gone here, and still on the branch."""
+        gone = {name: path for name, path in self._named(files).items() if not path.exists()}
+        return [gone[name] for name in self._blobs(branch, list(gone))] if gone else []
+
+    def patch(self, files: Sequence[Path]) -> bytes:
+        """From the commit that is checked out to these files as they are."""
+        named, parts = self._named(files), []
+        has_commit = not self._git("rev-parse", "--verify", "--quiet", "HEAD").code
+        committed = self._blobs(Branch("HEAD", "HEAD" * has_commit), list(named))
+        for name, path in named.items():
+            content = path.read_bytes() if path.exists() else None
+            if name in committed:
+                parts.append(without_old_text(name, self.blob(committed[name]) or b"", content))
+            elif content is not None:
+                plain = ("--no-index", "--no-ext-diff", "--no-color", "--binary", "--src-prefix=a/", "--dst-prefix=b/")
+                parts.append(self._git("diff", *plain, "--", os.devnull, name).stdout.read_bytes())
+        return b"".join(parts)
+
+    def files_ending_in(self, suffix: str) -> list[Path]:
+        listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f"*{suffix}")
+        return [self._top / name for name in listed.output().split("\0") if name]
+
+    def _named(self, files: Sequence[Path]) -> dict[str, Path]:
+        named = {relative(path.parent.resolve() / path.name, self._top): path for path in files}
+        return {name: path for name, path in named.items() if not name.startswith("../")}
 
     def blob(self, blob: str) -> bytes | None:
         found = self._git("cat-file", "blob", "--end-of-options", blob)

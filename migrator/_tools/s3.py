@@ -19,6 +19,10 @@ class Bucket:
         self._name = name
         self._prefix = prefix
         self._kms_key = kms_key
+        self.location = f"s3://{name}/{prefix}".rstrip("/")
+
+    def below(self, path: str) -> "Bucket":
+        return Bucket(self._aws, self._region, self._name, f"{self._prefix}{path}/", self._kms_key)
 
     def get(self, path: str) -> tuple[bytes, str, float] | None:
         if not (found := self._call("get_object", path, ("NoSuchKey",))):

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from migrator._errors import BlockedError
+from migrator._words import listing
 
 PACKAGES = (
     "terraform >=1.15,<1.16",
@@ -25,39 +26,39 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "migrator"
 
 
-def install_programs() -> Path:
+def install_programs(packages: tuple[str, ...] = PACKAGES) -> Path:
     """Return the prefix that holds the programs, installing them on first use."""
     cache = cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
-    prefix = cache / f"programs-{hashlib.sha256(repr(PACKAGES).encode()).hexdigest()[:12]}"
+    prefix = cache / f"programs-{hashlib.sha256(repr(packages).encode()).hexdigest()[:12]}"
     complete = prefix / ".complete"
     with (cache / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
             shutil.rmtree(prefix, ignore_errors=True)
             # In a child, since the installer's threads and memory would stay with us.
-            command = [sys.executable, "-m", __name__, str(prefix)]
+            command = [sys.executable, "-m", __name__, str(prefix), *packages]
             installer = subprocess.run(command, capture_output=True, text=True, check=False)
             if not complete.exists():
                 raise BlockedError(
-                    "could not install Terraform, its AWS provider and Pulumi from conda-forge",
+                    f"could not install {listing(each.split()[0] for each in packages)} from conda-forge",
                     f"Check the network, and that {cache} has 2 GB free. MIGRATOR_CACHE chooses another folder.",
                     details=installer.stderr.splitlines()[-3:],
                 )
     return prefix
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, packages: list[str]) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     downloads = prefix.parent / "downloads"
     gateway = Gateway(cache_dir=downloads)
-    records = await solve(["conda-forge"], PACKAGES, gateway=gateway, virtual_packages=VirtualPackage.detect())
+    records = await solve(["conda-forge"], packages, gateway=gateway, virtual_packages=VirtualPackage.detect())
     # The programs are self-contained. Their dependencies would only bring a second Python.
-    named = [each for each in records if each.name.normalized in {package.split()[0] for package in PACKAGES}]
+    named = [each for each in records if each.name.normalized in {package.split()[0] for package in packages}]
     await install(named, prefix, cache_dir=downloads, show_progress=False)
     (prefix / ".complete").touch()
 
 
 if __name__ == "__main__":
-    asyncio.run(_install(Path(sys.argv[1])))
+    asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))

@@ -60,7 +60,7 @@ def test_killed_run_ends_like_an_unbroken_one(name, mode, sandbox, tmp_path, unb
     [
         *(sweep(name, MODES[0]) for name in KILLED),
         sweep("whole-service", MODES[2]),
-        *(sweep(name, "", in_ci=name == "whole-service") for name in STORIES if name != "replace"),
+        *(sweep(name, "") for name in STORIES if name != "replace"),
     ],
 )
 def test_rollback_restores_the_files_and_the_old_owner(name, mode, sandbox, tmp_path):

@@ -102,6 +102,7 @@ def test_each_fault_blocks_before_anything_is_written(estate, sandbox, monkeypat
     blocks("pulumi was not found")
 
 
+@pytest.mark.sweep
 def test_faults_in_iam_and_canaries_stop_the_run_and_it_finishes_once_they_are_put_right(estate, sandbox):
     estate()
     # Terraform has won the last round: the canaries are shut out, and Pulumi does not know.

@@ -101,8 +101,15 @@ def assert_terraform_is_content(sandbox):
     ("more_code", "inputs", "written"),
     [
         ("", {}, "\n  ingress {"),
-        ("", {"rules": "standalone"}, 'resource "aws_vpc_security_group_ingress_rule" "tools_from_db"'),
-        (OLDER_HABIT, {}, 'resource "aws_security_group_rule" "tools_to_anywhere"'),
+        pytest.param(
+            "",
+            {"rules": "standalone"},
+            'resource "aws_vpc_security_group_ingress_rule" "tools_from_db"',
+            marks=pytest.mark.sweep,
+        ),
+        pytest.param(
+            OLDER_HABIT, {}, 'resource "aws_security_group_rule" "tools_to_anywhere"', marks=pytest.mark.sweep
+        ),
     ],
     ids=["inline", "standalone", "older"],
 )
@@ -121,6 +128,7 @@ def test_hand_made_group_is_adopted_as_it_is(hand_made, sandbox, more_code, inpu
     assert PLANTED not in report.to_json() + "".join(path.read_text() for path in stored)
 
 
+@pytest.mark.sweep
 def test_replaced_group_has_a_twin_of_every_rule(hand_made, sandbox):
     old = hand_made()
     code = Path("infra/main.tf").read_text()
@@ -140,6 +148,7 @@ def test_replaced_group_has_a_twin_of_every_rule(hand_made, sandbox):
     assert Path("infra/main.tf").read_text().startswith(code.removesuffix("}\n"))
 
 
+@pytest.mark.sweep
 def test_block_that_exists_is_used_as_it_is_and_one_that_differs_blocks(sandbox):
     ec2 = sandbox.client("ec2")
     group = ec2.create_security_group(GroupName="tools", Description="Tools")["GroupId"]
@@ -167,6 +176,7 @@ def test_block_that_exists_is_used_as_it_is_and_one_that_differs_blocks(sandbox)
     assert (Path("infra/main.tf").read_text(), Path("infra/tools.tf").exists()) == (code, False)
 
 
+@pytest.mark.sweep
 def test_calls_to_the_tools_are_the_same_for_3_rules_and_for_50(sandbox, monkeypatch, tmp_path):
     calls = {}
     for count in (3, 50):
@@ -184,6 +194,7 @@ def test_calls_to_the_tools_are_the_same_for_3_rules_and_for_50(sandbox, monkeyp
     assert {"pulumi preview", "terraform apply"} <= set(calls[3])
 
 
+@pytest.mark.sweep
 def test_old_group_stays_while_a_variable_keeps_a_rule_for_it(sandbox):
     ec2 = sandbox.client("ec2")
     old = ec2.create_security_group(GroupName="old", Description="Old")["GroupId"]
@@ -199,6 +210,7 @@ def test_old_group_stays_while_a_variable_keeps_a_rule_for_it(sandbox):
     assert ("Terraform still has an inline rule" in blocker(report), groups(sandbox)["old"]) == (True, old)
 
 
+@pytest.mark.sweep
 def test_default_tags_are_added_when_allowed(sandbox):
     group = sandbox.client("ec2").create_security_group(GroupName="tools", Description="Tools")["GroupId"]
     write("infra/main.tf", 'provider "aws" {\n  default_tags {\n    tags = { Env = "prod" }\n  }\n}\n')
@@ -208,6 +220,7 @@ def test_default_tags_are_added_when_allowed(sandbox):
     assert live["Tags"] == [{"Key": "Env", "Value": "prod"}]
 
 
+@pytest.mark.sweep
 def test_outputs_follow_a_replaced_group_that_the_program_now_reads(sandbox):
     create_rule_estate(sandbox, 1)
     main = PROGRAM / "__main__.py"

@@ -59,6 +59,7 @@ def test_adopt_changes_no_group_and_no_rule_and_repairs_only_the_broken_canary(e
     assert assert_ok(migrator.run(path)).verdict == "nothing"
 
 
+@pytest.mark.sweep
 def test_replace_never_shuts_a_canary_out(estate, sandbox, monkeypatch):
     estate()
     path, (old,) = group_handover(strategy="replace"), canary_groups(sandbox)
@@ -104,6 +105,7 @@ def test_replace_never_shuts_a_canary_out(estate, sandbox, monkeypatch):
     assert len(watch.look()) == 5
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("strategy", ["adopt", "replace"])
 def test_group_survives_the_old_and_then_the_new_program_at_every_pause(strategy, estate, sandbox, tmp_path_factory):
     estate(broken_canary=False)

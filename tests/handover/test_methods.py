@@ -155,6 +155,7 @@ def test_whole_service_rehearses_without_a_write_and_then_lets_go(sandbox, estat
     }
 
 
+@pytest.mark.sweep
 def test_unrelated_change_blocks_and_can_be_left_as_it_was(sandbox, estate, monkeypatch, tmp_path_factory):
     estate()
     code = INFRA / "orders.tf"
@@ -180,6 +181,7 @@ def test_unrelated_change_blocks_and_can_be_left_as_it_was(sandbox, estate, monk
     assert "85 -> 95" in plan
 
 
+@pytest.mark.sweep
 def test_setting_that_only_ecs_has_blocks_until_it_has_one_owner(sandbox, estate):
     estate(lambda code: code + '\noutput "running" {\n  value = aws_ecs_service.orders.task_definition\n}\n')
     sandbox.client("ecs").update_service(cluster="shop", service="orders", enableExecuteCommand=True)
@@ -199,6 +201,7 @@ def test_setting_that_only_ecs_has_blocks_until_it_has_one_owner(sandbox, estate
     assert live(sandbox)["enableExecuteCommand"]
 
 
+@pytest.mark.sweep
 def test_fresh_clone_finishes_after_a_colleague_applied_the_merged_edits(
     sandbox, estate, tmp_path_factory, monkeypatch
 ):
@@ -221,6 +224,7 @@ def test_fresh_clone_finishes_after_a_colleague_applied_the_merged_edits(
     assert git("status", "--porcelain", "--ignored") == "!! .migrator/\n"
 
 
+@pytest.mark.sweep
 def test_twenty_services_cost_as_many_commands_as_one(sandbox, monkeypatch, tmp_path_factory):
     names = create_services(sandbox, 20)
     deployed = {name: deploy(sandbox, "shop/new:2", name) for name in names}

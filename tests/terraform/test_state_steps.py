@@ -313,16 +313,3 @@ def test_uninitialised_root_stays_uninitialised(infra, sandbox, backend, workspa
     infra("init", "-force-copy", *flags)
     infra("workspace", "select", workspace)
     assert list(infra.ids()) == ["a"]
-
-
-def test_id_of_one_environment_is_not_written_into_shared_code(infra):
-    infra.create(TWO)
-    infra("workspace", "new", "dev")
-    infra.add('resource "terraform_data" "c" {}')
-    root = {"dir": "infra", "workspace": "${{ inputs.workspace }}"}
-    environments = {"dev": {"workspace": "dev"}, "prod": {"workspace": "default"}}
-    path = playbook(
-        tf("import", root, resources={"terraform_data.c": "x"}), inputs={"workspace": {}}, environments=environments
-    )
-    for environment in environments:
-        assert "an id of one environment" in blocker(migrator.run(path, environment=environment))

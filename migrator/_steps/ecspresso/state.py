@@ -17,7 +17,7 @@ _BEYOND_THE_PLUGIN = ("assume_role", "role_arn", "profile", "endpoint", "endpoin
 
 def plugin_settings(root: Root, folder: Path) -> dict[str, str] | None:
     """How the tfstate plugin reaches this state, if it can."""
-    if file := root.setup.local_state_file():
+    if file := root.setup.local_state_file(root.workspace):
         return {"path": relative(file, folder)}
     kind, settings = root.setup.backend
     if kind != "s3" or any(settings.get(name) for name in _BEYOND_THE_PLUGIN):

@@ -52,7 +52,9 @@ class PulumiConfig(PulumiStep, EditStep):
         shown = {key: MASK if looks_secret(value, key) else value for key, value in plain.items()}
         diff = "\n".join(f"+ {key}: {value}" for key, value in (shown | dict.fromkeys(secret, MASK)).items())
         edit = FileEdit(stack.config_file, before, _saved_like(before or b"", pulumi.config_file.read_bytes()), diff)
-        return Edits([Change("set", key, Reach.FILES) for key in (*plain, *secret)], edits=[edit])
+        return Edits(
+            [Change("set", key, Reach.FILES, parts=(shown.get(key, MASK),)) for key in (*plain, *secret)], edits=[edit]
+        )
 
 
 def _saved_like(original: bytes, content: bytes) -> bytes:

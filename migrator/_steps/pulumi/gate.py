@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Reach
 from migrator._report.phrases import described
-from migrator._steps.inputs import fits
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._tools.pulumi.preview import Planned
 from migrator._tools.pulumi.state import label_of, name_of, type_of
+from migrator._words import fits
 
 FINAL_ACTIONS = ("delete", "replace")
 
@@ -43,7 +43,9 @@ def refuse_unexpected(label: str, changes: Sequence[Planned], expect: Sequence[E
 def as_change(change: Planned) -> Change:
     reach = Reach.STATE if change.is_bookkeeping or change.action in ("forget", "import") else Reach.CLOUD
     is_final = change.action in FINAL_ACTIONS and not change.is_bookkeeping
-    return Change(change.action, label_of(change.urn), reach, ", ".join(change.attributes), is_final)
+    return Change(
+        change.action, label_of(change.urn), reach, ", ".join(change.attributes), is_final, tuple(change.attributes)
+    )
 
 
 def at_most(expected: ExpectedChange) -> Change:
@@ -53,4 +55,9 @@ def at_most(expected: ExpectedChange) -> Change:
     if expected.attributes == []:
         limits.append("no attribute: only to try a failed start again")
     reach = Reach.STATE if expected.action == "forget" else Reach.CLOUD
-    return Change(expected.action, target, reach, ", ".join(limits), expected.action in FINAL_ACTIONS)
+    parts = (
+        None
+        if expected.attributes is None or expected.action not in ("update", "replace")
+        else tuple(expected.attributes)
+    )
+    return Change(expected.action, target, reach, ", ".join(limits), expected.action in FINAL_ACTIONS, parts)

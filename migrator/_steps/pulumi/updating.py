@@ -105,6 +105,10 @@ class PulumiUp(PulumiStep):
 
         undo_update(way, self.pulumi, self.expect)
 
+    def _is_incidental(self, change: Change) -> bool:
+        """Pulumi's own bookkeeping: components, and the versions of providers."""
+        return change.reach is Reach.STATE and change.action not in ("forget", "import")
+
     def _wants(self, change: Planned) -> bool:
         return not change.is_bookkeeping and any(gate.allows(each, change) for each in self.expect)
 

@@ -17,12 +17,14 @@ from migrator._steps.security_group.blocks import older_import_id
 from migrator._steps.security_group.handover import Group, translated
 from migrator._steps.security_group.in_terraform import OLDER_RULE
 from migrator._steps.security_group.retiring import SecurityGroupDelete, SecurityGroupWaitUnused
+from migrator._steps.security_group.sharing import fit_for_sharing
 from migrator._steps.security_group.writer import Writer, estate_of
 from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.editing import TerraformEdit, Work
 from migrator._steps.terraform.importing import TerraformImport
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.rules import DIRECTIONS, Rule
 from migrator._tools.terraform.address import Address
 from migrator._words import listing
@@ -43,6 +45,8 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
         was_applied = context.editor.edited_by([context.step_id]) and self._ids_in_terraform(root)
         writer = Writer(self.handover, module, root.state(), work)
         writer.write(keep_old_rules=not was_applied)
+        if (shared := SharedRoot(run, root)).others:
+            fit_for_sharing(run, shared, self.handover, root, module, work)
         if writer.imports:
             TerraformImport(terraform=self.terraform, resources=writer.imports)._edit(run, root, module, work)
         for address, made in writer.creations.items():

@@ -12,12 +12,13 @@ from migrator._engine.step import StateWriter
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, MigratorError
 from migrator._hcl.followers import followers
-from migrator._report.model import Reach
+from migrator._report.model import Change, Reach
 from migrator._steps.terraform import gate
-from migrator._steps.terraform.base import TerraformStep, declarations, expectations
+from migrator._steps.terraform.base import ExclusiveStep, declarations, expectations
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.leftovers import Leftovers
-from migrator._steps.terraform.merge import awaited_merge
+from migrator._steps.terraform.merge import awaited_merge, merge_ahead
+from migrator._steps.terraform.neighbours import expected_by_other_playbooks
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import without_keys
 from migrator._tools.terraform.cli import Plan
@@ -30,7 +31,7 @@ class _PlanToApply(Needed):
     plan: Plan
 
 
-class TerraformApply(TerraformStep, StateWriter):
+class TerraformApply(ExclusiveStep, StateWriter):
     """Save a plan, and apply it only if every change in it is expected. The state is backed up first.
 
     What the stage's edit steps call for is expected already. They need no `terraform.apply` after them: without
@@ -57,7 +58,7 @@ class TerraformApply(TerraformStep, StateWriter):
         if leftovers.mend() and run.dry:
             return self._deferred(root, "the mending of what a crash left", declared)
         plan, left = self._gated_plan(
-            root, leftovers.widened([*self._own_expectations(root), *expectations(declared)]), declared
+            run, root, leftovers.widened([*self._own_expectations(root), *expectations(declared)]), declared
         )
         leftovers.refuse_duplicates(plan)
         if run._context.withheld and self._lacks_some(plan):
@@ -70,7 +71,7 @@ class TerraformApply(TerraformStep, StateWriter):
         if merge := awaited_merge(run, root):
             if not run.dry:
                 raise merge
-            warnings.append(f"The run will pause before it writes: {merge.message}: {listing(merge.details)}.")
+            run._context.remarks.append(merge_ahead(run, root, merge))
         changes = [gate.as_change(change) for change in plan.changes]
         notes = [gate.tally(plan.changes)] if any(change.reach is Reach.CLOUD for change in changes) else []
         if run.dry and notes:
@@ -97,6 +98,10 @@ class TerraformApply(TerraformStep, StateWriter):
             raise
         leftovers.ended_well()
 
+    def _is_incidental(self, change: Change) -> bool:
+        # An output that follows deploys may have moved since the review.
+        return change.target.startswith("output.")
+
     def _own_expectations(self, root: Root) -> list[Expected]:
         return self.expect
 
@@ -113,13 +118,14 @@ class TerraformApply(TerraformStep, StateWriter):
         undo_apply(way, self)
 
     def _gated_plan(
-        self, root: Root, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
+        self, run: Run, root: Root, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
     ) -> tuple[Plan, list[PlannedChange]]:
         """A plan that holds only expected changes, and the unrelated ones that it leaves out."""
-        plan, left = root.plan(), []
-        if self.terraform.unrelated == "leave":
-            unexpected = _unexpected(root, plan.changes, allowed)
-            left = [each for each in unexpected if not any(gate.names(e.address, each.address) for e in allowed)]
+        plan = root.plan()
+        unexpected = _unexpected(root, plan.changes, allowed)
+        left = [each for each in unexpected if not any(gate.names(e.address, each.address) for e in allowed)]
+        if left and self.terraform.unrelated != "leave" and not are_for_other_playbooks(run, root, left):
+            left = []
         if left:
             _refuse_effects_of_our_edits(root, plan, declared)
             wanted = [change for change in plan.changes if not change.is_output and not _is_among(change, left)]
@@ -135,6 +141,12 @@ class TerraformApply(TerraformStep, StateWriter):
                 details=[f"{each.action:<8} {each.address}" for each in missing],
             )
         return plan, left
+
+
+def are_for_other_playbooks(run: Run, root: Root, changes: Sequence[PlannedChange]) -> bool:
+    theirs = expected_by_other_playbooks(run, root)
+    kinds = [each.model_copy(update={"attributes": None, "adds": None, "removes": None}) for each in theirs]
+    return bool(theirs) and not _unexpected(root, changes, kinds)
 
 
 def left_unapplied(root: Root, changes: Sequence[PlannedChange]) -> str:

@@ -17,6 +17,7 @@ from migrator._steps.terraform.editing import TerraformEdit, Work, root_block
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.inverses import reimport
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.sharing import SharedRoot
 from migrator._words import listing
 
 _NAME = r"[A-Za-z_][\w-]*"
@@ -78,6 +79,12 @@ class TerraformSet(TerraformEdit):
     def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
         if run._context.secrets.redact_declared(self.resources) != self.resources:
             raise BlockedError("a secret would be written into the code", "Use a sensitive Terraform variable.")
+        elsewhere = SharedRoot(run, root).inputs_elsewhere(TerraformSet)
+        if differing := [name for name, step in elsewhere.items() if step.resources != self.resources]:
+            raise BlockedError(
+                f"{root.path} also serves {listing(differing)}, where this step sets other values",
+                "Take the values from a variable in the code, and let a `terraform.apply` expect the update.",
+            )
         for address, values in self.resources.items():
             _refuse_misspelling(root, address, list(values))
             present = {name: root_block(module, address).expression(name) for name in values}

@@ -24,6 +24,13 @@ class TerraformStep(Step):
         return super()._bindings(run) | {f"lineage of the state of {root.path}": root.state().lineage}
 
 
+class ExclusiveStep(TerraformStep):
+    """One that edits the code or plans, which another run on the same state must not do meanwhile."""
+
+    def _enter(self, run: Run) -> None:
+        self._root(run).take_turn()
+
+
 def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedError:
     known = [each.address for each in root.state().managed(kind)]
     remedy = did_you_mean(address, known, "addresses") if known else "Check the workspace and the backend."

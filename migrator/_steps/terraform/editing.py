@@ -6,6 +6,7 @@ from typing import Any
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
+from migrator._engine.program import Task
 from migrator._engine.step import EditStep
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
@@ -14,12 +15,13 @@ from migrator._hcl.document import Block, Document
 from migrator._hcl.module import Module
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform.apply import TerraformApply
-from migrator._steps.terraform.base import TerraformStep, state_identity
+from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, state_identity
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import inverses
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
-from migrator._words import did_you_mean
+from migrator._words import did_you_mean, listing
 
 # Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
 MIGRATIONS_FILE = "migrations.tf"
@@ -41,10 +43,10 @@ class Work:
     holds_ids: bool = False
 
     def did(self, action: str, target: str, because: str = "") -> None:
-        self.changes.append(Change(action, target, Reach.FILES, because))
+        self.changes.append(Change(action, target, Reach.FILES, because, parts=(because,)))
 
 
-class TerraformEdit(TerraformStep, EditStep):
+class TerraformEdit(ExclusiveStep, EditStep):
     reach = Reach.STATE
 
     def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
@@ -54,6 +56,15 @@ class TerraformEdit(TerraformStep, EditStep):
         from migrator._steps.terraform.going_back import undo_edit
 
         undo_edit(way, self.terraform)
+
+    @classmethod
+    def _way_back_unbuilt(cls, way: WayBack, task: Task) -> None:
+        from migrator._steps.terraform.going_back import undo_edit
+
+        if step := task.peek(TerraformStep):
+            undo_edit(way, step.terraform)
+        else:
+            way.refuse("its Terraform root comes from a step that has not run")
 
     def observe(self, run: Run) -> Observation:
         root, context, work = self._root(run), run._context, Work()
@@ -66,8 +77,7 @@ class TerraformEdit(TerraformStep, EditStep):
             reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
             return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
         edits = file_edits(module)
-        if edits and root.may_serve_other_states:
-            _mind_other_states(run, root, work)
+        _mind_other_states(run, root, work, bool(edits))
         expects = [each.model_dump(exclude_none=True) for each in (*work.awaited, *work.allowed)]
         recalled = context.editor.recall(context.step_id)
         if expects or work.facts or recalled:
@@ -85,15 +95,26 @@ class TerraformEdit(TerraformStep, EditStep):
         return Edits(work.changes, edits=edits, warnings=work.warnings)
 
 
-def _mind_other_states(run: Run, root: Root, work: Work) -> None:
-    if work.holds_ids and len(run._context.program.environments) > 1:
+def _mind_other_states(run: Run, root: Root, work: Work, edits: bool) -> None:
+    context, others = run._context, SharedRoot(run, root).others
+    if edits and others and work.holds_ids:
         raise BlockedError(
-            f"this edit would put an id of one environment into {root.path}, which serves several",
-            "Write that line by hand, with the value taken from a variable, then run the same command again.",
+            f"this edit would put an id of one environment into {root.path}, which also serves {listing(others)}",
+            "Give the root a data source for it, or write that line by hand. Then run the same command again.",
         )
-    work.warnings.append(
-        f"If the code in {root.path} serves other workspaces or backends, these edits act there too at the next apply."
-    )
+    if edits and others:
+        work.warnings.append(f"The edits to {root.path} act in {listing(others)} too, at the next apply there.")
+    if edits and root.may_serve_other_states and (not others or len(root.setup.workspaces) > len(others) + 2):
+        work.warnings.append(
+            f"If {root.path} serves other workspaces or backends, these edits act there too at the next apply."
+        )
+    recorded = context.editor.recall_by_environment(context.step_id)
+    lacking = [name for name in others if name not in recorded]
+    if lacking and work.awaited and not context.program.prepares_all:
+        context.remarks.append(
+            f"The manifest lacks the ids of {listing(lacking)}. Add them before these edits are merged, "
+            f"with `migrate prepare --env {lacking[0]}`."
+        )
 
 
 def file_edits(module: Module) -> list[FileEdit]:

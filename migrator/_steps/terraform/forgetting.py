@@ -10,8 +10,9 @@ from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.base import not_in_state
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work, cannot_edit, require_version
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
-from migrator._steps.terraform.rewiring import Rewiring
+from migrator._steps.terraform.rewiring import Rewiring, safe_to_copy
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
 
 
@@ -44,14 +45,28 @@ class TerraformForget(TerraformEdit):
                     raise cannot_edit(address)
             elif held or module.editable(*Address.parse(address).block):
                 edited.append(address)
-        rewiring = Rewiring(module, root.state(), edited, work)
+        shared = SharedRoot(run, root)
+        rewiring = Rewiring(module, root.state(), edited, work, bool(shared.others))
         rewiring.run()
         for address in edited:
             _mark_removed(module, address, work)
         # The code is rewired once, for whichever environment comes first.
-        everywhere = run._context.editor.recall_in_any_environment(run._context.step_id)
+        everywhere = run._context.editor.recall_by_environment(run._context.step_id).values()
         earlier = {name: arguments for facts in everywhere for name, arguments in facts.get("rewired", {}).items()}
         work.facts = {"forgotten": forgotten, "rewired": earlier | rewiring.rewired}
+        stand_ins = {name: source for facts in everywhere for name, source in facts.get("locals", {}).items()}
+        for name, (instance, attribute) in (stand_ins | rewiring.locals).items() if shared.others else ():
+            work.facts.setdefault("locals", {})[name] = [instance, attribute]
+            if (value := safe_to_copy(root.state(), instance, attribute)) is not None:
+                _define_local(shared, module, name, value, work)
+
+
+def _define_local(shared: SharedRoot, module: Module, name: str, value: object, work: Work) -> None:
+    block = next((each for each in module.blocks("locals") if name in each.attributes()), None)
+    if not block:
+        append_block(module.document(MIGRATIONS_FILE), block_lines("locals", [f"{name} = {shared.expression(value)}"]))
+    if not block or shared.add_own(block, name, value):
+        work.did("set", f"local.{name}")
 
 
 def _has_removed_block(module: Module, address: str) -> bool:

@@ -1,15 +1,15 @@
 """Decides which changes of a plan were asked for."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from migrator._report import phrases
 from migrator._report.model import Change, Reach
-from migrator._steps.inputs import fits
 from migrator._steps.terraform.inputs import Expected
 from migrator._tools.rules import DIRECTIONS
 from migrator._tools.terraform.address import contains
 from migrator._tools.terraform.plan import PlannedChange
-from migrator._words import listing
+from migrator._words import fits, listing
 
 FINAL_ACTIONS = ("delete", "replace", "invoke")
 
@@ -58,18 +58,26 @@ def unexpected_changes(
 
 def as_change(change: PlannedChange) -> Change:
     rules = [*(f"+ {rule}" for rule in change.adds), *(f"- {rule}" for rule in change.removes)]
-    because = ", ".join([*(name for name in change.attributes or () if not (rules and name in DIRECTIONS)), *rules])
+    attributes = [name for name in change.attributes or () if not (rules and name in DIRECTIONS)]
+    because = ", ".join([*attributes, *rules])
+    parts = [*(f"{name} = {dict(change.hashes).get(name, '*')}" for name in attributes), *rules]
     if change.source:
         because = f"{'from' if change.action == 'move' else 'id'} {change.source}"
+        parts = [because]
     reach = Reach.STATE if change.is_state_only else Reach.CLOUD
-    return Change(
-        change.action, change.address, reach, because, change.action in FINAL_ACTIONS and not change.is_output
-    )
+    is_final = change.action in FINAL_ACTIONS and not change.is_output
+    return Change(change.action, change.address, reach, because, is_final, tuple(parts))
 
 
 def at_most(expected: Expected) -> Change:
     attributes, adds, removes = (tuple(each or ()) for each in (expected.attributes, expected.adds, expected.removes))
-    return as_change(PlannedChange(expected.address, expected.action, attributes, expected.source or "", adds, removes))
+    shown = as_change(
+        PlannedChange(expected.address, expected.action, attributes, expected.source or "", adds, removes)
+    )
+    if (expected.adds, expected.removes) != (None, None) or expected.source:
+        return shown
+    any_rule = ("+ *", "- *") if set(attributes) & set(DIRECTIONS) else ()
+    return replace(shown, parts=None if expected.attributes is None else (*(shown.parts or ()), *any_rule))
 
 
 def tally(changes: Sequence[PlannedChange]) -> str:

@@ -1,20 +1,26 @@
 """Says how Terraform's steps are undone: the code first, with blocks that carry the state back, and then the state."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
 
 from migrator._engine.manifest import EditRecord
+from migrator._engine.undoing import AwaitEnvironments
 from migrator._engine.way_back import WayBack
+from migrator._files import relative
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.apply import TerraformApply
+from migrator._steps.terraform.bridge import DropBridge, RestoreCode
+from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
 from migrator._steps.terraform.restoring import (
-    DropBridge,
     JudgeRestored,
     RemoveFromState,
     RequireNothingLost,
-    RestoreCode,
     RestoreState,
 )
+from migrator._steps.terraform.sharing import sharers
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
 
@@ -24,35 +30,71 @@ _OUTPUTS = [Expected(address="output.*", action="update"), Expected(address="out
 @dataclass
 class _Restoration:
     terraform: TerraformRoot
+    # The other environments that the root serves, and the name by which all know these steps.
+    others: list[str]
+    point: str
     steps: list[str] = field(default_factory=list)
     edits: list[EditRecord] = field(default_factory=list)
     inverse: list[Expected] = field(default_factory=list)
+    elsewhere: dict[str, list[Expected]] = field(default_factory=dict)
 
     def finish(self, way: WayBack) -> None:
-        root, inverse = self.terraform, self.inverse
-        code = RestoreCode(terraform=root, edits=self.edits, inverse=inverse, keep=list(way.consent.keep))
-        way.add(f"Take the edits of {listing(self.steps[::-1])} out of Terraform's code", code, recheck=True)
-        if inverse:
+        root, inverse, steps = self.terraform, self.inverse, self.steps[::-1]
+        if self.others:
+            way.sharers.update(self.others)
+            subject = relative(root.dir, way.program.folder)
+            meeting = AwaitEnvironments(point=self.point, others=self.others, subject=subject, steps=steps)
+            way.add("Wait for the environments that share the code", meeting)
+        code = RestoreCode(
+            terraform=root,
+            edits=self.edits,
+            inverse=inverse,
+            keep=list(way.consent.keep),
+            edited_by=steps[0],
+            elsewhere=self.elsewhere,
+        )
+        way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
+        if inverse or self.others:
             way.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
             way.add("Carry Terraform's state back", _restore_state(way, root, inverse, by_hand=False))
-            way.add("Remove the blocks that carried it", DropBridge(terraform=root), recheck=True)
+            dropping = DropBridge(terraform=root, point=f"after {self.point}", others=self.others)
+            way.add("Remove the blocks that carried it", dropping, recheck=True)
         _judge_at_the_end(way, root)
 
 
 def undo_edit(way: WayBack, root: TerraformRoot) -> None:
     _require_nothing_lost(way, root)
-    inverse = [Expected.model_validate(each) for each in way.record.facts.get("inverse", [])]
+    others = list(sharers(way.program, way.step_id, root.dir))
+    inverse, edits = _inverse_in(way.record.facts), way.edits_or_in(root.dir if others else None)
     if unnamed := [each.address for each in inverse if each.action == "import" and not each.source]:
         way.refuse(f"{unnamed[0]} cannot be imported again, since its id may be secret")
-    elif way.edits or inverse:
-        batch = way.batch(("terraform", root._state_key()), lambda: _Restoration(root))
+    elif edits or inverse:
+        # Without edits, there is nothing that this environment's way back could do to another.
+        others = others if edits else []
+        point = f"{_first_of_its_row(way)} in {root.dir.name}" if others else ""
+        batch = way.batch(("terraform", root._state_key(), point), lambda: _Restoration(root, others, point))
         batch.steps.append(way.step_id)
-        batch.edits += way.edits
-        # The earliest step knows best what an address held.
-        settled = {each.address for each in inverse if each.action in ("import", "forget")}
-        batch.inverse = [
-            each for each in batch.inverse if each.address not in settled or each.action == "move"
-        ] + inverse
+        batch.edits += edits
+        batch.inverse = _joined(batch.inverse, inverse)
+        for name, facts in way.editor.recall_by_environment(way.step_id).items():
+            if name in others:
+                batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), _inverse_in(facts))
+
+
+def _inverse_in(facts: Mapping[str, Any]) -> list[Expected]:
+    return [Expected.model_validate(each) for each in facts.get("inverse", [])]
+
+
+def _joined(later: list[Expected], earlier: list[Expected]) -> list[Expected]:
+    """The earliest step knows best what an address held."""
+    settled = {each.address for each in earlier if each.action in ("import", "forget")}
+    return [each for each in later if each.address not in settled or each.action == "move"] + earlier
+
+
+def _first_of_its_row(way: WayBack) -> str:
+    """Environments must meet at the same points, however far each has run. So these follow from the playbook alone."""
+    rows = groupby(way.program.tasks, lambda task: issubclass(task.kind, TerraformEdit))
+    return next(ids[0] for _, row in rows if way.step_id in (ids := [task.id for task in row]))
 
 
 def undo_apply(way: WayBack, step: TerraformApply) -> None:

@@ -8,12 +8,13 @@ from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._hcl.module import Module
-from migrator._hcl.values import plain_string, to_hcl
+from migrator._hcl.values import plain_string
 from migrator._secrets import strings_in
 from migrator._steps.inputs import Text
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work, require_version
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address, without_keys
 from migrator._tools.terraform.state import Instance
 from migrator._words import did_you_mean
@@ -33,7 +34,7 @@ class TerraformImport(TerraformEdit):
         if run._context.secrets.redact_declared(self.resources) != self.resources:
             raise BlockedError("a secret would be written into the code as an id", "Write that `import` block by hand.")
         written = {"".join((each.expression("to") or "").split()): each for each in module.blocks("import")}
-        new = []
+        shared, new = SharedRoot(run, root), []
         for address, wanted in self.resources.items():
             block = written.get("".join(address.split()))
             if block and plain_string(block.expression("id") or "") not in (None, wanted):
@@ -52,11 +53,15 @@ class TerraformImport(TerraformEdit):
             if not block:
                 _require_block(module, address)
                 new.append((address, wanted))
+        for address, wanted in self.resources.items() if shared.others else ():
+            if (found := module.blocks_naming("import", "to", address)) and shared.add_own(found[0], "id", wanted):
+                work.did("add import", address)
+        elsewhere = shared.inputs_elsewhere(TerraformImport)
         for address, wanted in new:
-            lines = block_lines("import", assignments({"to": address, "id": to_hcl(wanted)}))
+            ids = {name: step.resources[address] for name, step in elsewhere.items() if address in step.resources}
+            lines = block_lines("import", assignments({"to": address, "id": shared.expression(wanted, ids)}))
             append_block(module.document(MIGRATIONS_FILE), lines)
             work.did("add import", address)
-            work.holds_ids = True
 
 
 def _is_same(held: Instance, import_id: str) -> bool:

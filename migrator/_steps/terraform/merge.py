@@ -10,6 +10,7 @@ from migrator._files import relative
 from migrator._hcl.module import is_configuration
 from migrator._steps.branch import default_branch
 from migrator._steps.terraform.root import Root
+from migrator._words import listing
 
 
 def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
@@ -28,3 +29,10 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
         "If nobody else applies this code, set `edits: local` in the playbook.",
         details=sorted(relative(path, run.folder) for path in differing),
     )
+
+
+def merge_ahead(run: Run, root: Root, merge: AwaitingMerge) -> str:
+    """For a dry run. On a pull request that has all the edits, the merge is the very next thing."""
+    if any(path.parent == root.folder for path in run._context.files.overlay):
+        return f"The run will pause before it writes: {merge.message}: {listing(merge.details)}."
+    return f"The state of {root.label} is written only once this code is on the default branch."

@@ -12,8 +12,8 @@ from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.outputs import chosen_outputs
 from migrator._steps.terraform import gate
-from migrator._steps.terraform.apply import left_unapplied
-from migrator._steps.terraform.base import TerraformStep, declarations, expectations
+from migrator._steps.terraform.apply import are_for_other_playbooks, left_unapplied
+from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, declarations, expectations
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
 
@@ -34,7 +34,7 @@ class TerraformOutputs(TerraformStep):
         return chosen_outputs(root.label, self.names, state.outputs(), state.outputs(sensitive=True))
 
 
-class TerraformClean(TerraformStep, Check):
+class TerraformClean(ExclusiveStep, Check):
     """Hold when a plan is empty."""
 
     uses = "terraform.clean"
@@ -56,7 +56,10 @@ class TerraformClean(TerraformStep, Check):
         if any(map(self._counts, plan.changes)):
             root.terraform().read_in_detail(plan)
         changes = [change for change in plan.changes if not any(gate.allows(each, change) for each in coming)]
-        if faults := list(filter(self._counts, changes)):
+        faults = list(filter(self._counts, changes))
+        if faults and (
+            any(_named(self.resources, c) for c in faults) or not are_for_other_playbooks(run, root, faults)
+        ):
             return Blocked(f"the plan of {root.label} is not empty", self._remedy(faults), gate.described(faults))
         if not changes:
             return Done(f"the plan of {root.label} is empty")

@@ -1,4 +1,4 @@
-"""The steps of a rollback that act on a Terraform root."""
+"""The steps of a rollback that act on a Terraform state."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,100 +6,27 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Edits, FileEdit, Needed, Observation
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
 from migrator._engine.step import StateWriter
-from migrator._engine.undoing import Reversing, RevertFiles
-from migrator._errors import BlockedError, ConflictAhead, PausedError
-from migrator._files import relative
-from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._hcl.module import Module, is_configuration
-from migrator._hcl.values import to_hcl
+from migrator._engine.undoing import Reversing
+from migrator._errors import ConflictAhead, PausedError
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.apply import TerraformApply
-from migrator._steps.terraform.base import TerraformStep
-from migrator._steps.terraform.editing import file_edits
+from migrator._steps.terraform.base import ExclusiveStep, TerraformStep
+from migrator._steps.terraform.bridge import BRIDGE_FILES
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import import_id
 from migrator._steps.terraform.merge import awaited_merge
 from migrator._steps.terraform.root import Root
 from migrator._tools.ecs import family_of
-from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.cli import Plan
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._tools.terraform.state import Instance
 from migrator._words import listing
 
-# With these, a colleague's apply of the restored code only does our step for us.
-_BRIDGE = "rollback.tf"
-_OVERRIDE = "rollback_override.tf"
-_MARK = "# Written by `migrate rollback`, which deletes this file once the state has been carried back."
 
-
-class RestoreCode(RevertFiles, TerraformStep):
-    inverse: list[Expected]
-
-    def observe(self, run: Run) -> Observation:
-        root, files, warnings = self._root(run), run._context.files, list[str]()
-        reverts = self._reverts(run, warnings)
-        if run._context.record.finished and not reverts:
-            return Done("the code is without these edits already")
-        code = {path: files.read(path) for path in root.code_files()} | {each.path: each.after for each in reverts}
-        bridged = {name: code.pop(root.folder / name, None) for name in (_BRIDGE, _OVERRIDE)}
-        if taken := [name for name, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
-            return Blocked(f"{root.path}/{taken[0]} is in the way of a rollback", "Give that file another name.")
-        kept = {
-            path: text for path, text in code.items() if text and path.parent == root.folder and is_configuration(path)
-        }
-        module = Module(root.folder, root.path, kept)
-        _write_bridge(module, self.inverse)
-        bridge = [each for each in file_edits(module) if not bridged[each.path.name]]
-        # The bridge goes first, so that a kill cannot leave the old code without it.
-        return self._answer(run, [*bridge, *reverts], warnings)
-
-    def _is_made_of_blocks(self) -> bool:
-        return True
-
-
-def _write_bridge(module: Module, inverse: Sequence[Expected]) -> None:
-    blocks: dict[str, list[list[str]]] = {_BRIDGE: [], _OVERRIDE: []}
-    for each in inverse:
-        address = Address.parse(each.address)
-        declared = bool(address.module or module.blocks(*address.block))
-        if each.action == "import":
-            blocks[_BRIDGE].append(block_lines("import", assignments({"to": each.address, "id": to_hcl(each.source)})))
-            # An import must not carry an update: the old code may have an older revision than the live one.
-            ignoring = block_lines(
-                f'resource "{address.type}" "{address.name}"', block_lines("lifecycle", ["ignore_changes = all"])
-            )
-            if declared and not address.module and ignoring not in blocks[_OVERRIDE]:
-                blocks[_OVERRIDE].append(ignoring)
-        elif each.action == "forget" and address.is_root_resource and not declared:
-            body = [f"from = {each.address}", "", *block_lines("lifecycle", ["destroy = false"])]
-            blocks[_BRIDGE].append(block_lines("removed", body))
-        elif each.action == "move":
-            if not (declared or any(other.source == each.address for other in inverse)):
-                raise BlockedError(
-                    f"the code of {module.label} has no block for {each.address}, where {each.source} came from",
-                    "Put back the code that you changed for the move, then run the same command again.",
-                )
-            blocks[_BRIDGE].append(
-                block_lines("moved", assignments({"from": each.source or "", "to": _first_name(module, each.address)}))
-            )
-    for name, written in blocks.items():
-        for lines in [[_MARK], *written] if written else []:
-            append_block(module.document(name), lines)
-
-
-def _first_name(module: Module, address: str) -> str:
-    """Only one block may move something to an address. Where the code has one, ours joins the start of its chain."""
-    names = [address]
-    while (earlier := module.blocks_naming("moved", "to", names[-1])) and earlier[0].expression("from") not in names:
-        names.append(earlier[0].expression("from") or "")
-    return names[-1]
-
-
-class _StateStep(Reversing, TerraformStep, StateWriter):
+class _StateStep(Reversing, ExclusiveStep, StateWriter):
     reach = Reach.STATE
 
     def _batch(self) -> str:
@@ -183,7 +110,7 @@ class RestoreState(TerraformApply):
             )
         # The run's edits may be on the default branch, and be applied from there at any time.
         merge = None if plan.changes or run.dry else awaited_merge(run, root)
-        if merge and not all(name.endswith((_BRIDGE, _OVERRIDE)) for name in merge.details):
+        if merge and not all(name.endswith(BRIDGE_FILES) for name in merge.details):
             raise merge
         # After a change to the cloud, a rehearsal can make no later plan.
         reaches_cloud = any(not change.is_state_only for change in changes)
@@ -197,20 +124,6 @@ def _holds(root: Root, inverse: Expected, updates_are_due: bool) -> bool:
     return bool(root.state().within(inverse.address)) == (inverse.action in ("import", "move")) or (
         inverse.action == "move" and not root.state().within(inverse.source or "")
     )
-
-
-class DropBridge(Reversing, TerraformStep):
-    reach = Reach.FILES
-
-    def observe(self, run: Run) -> Observation:
-        found = {
-            path: run._context.files.read(path)
-            for path in (self._root(run).folder / name for name in (_OVERRIDE, _BRIDGE))
-        }
-        edits = [FileEdit(path, text, None, "- … all of it") for path, text in found.items() if text]
-        if not edits:
-            return Done("there are none")
-        return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,10 @@ _SERVICE_LOOKUP = {"id": "arn", "arn": "arn", "name": "service_name"}
 
 
 class Rewiring:
-    def __init__(self, module: Module, state: State, addresses: Sequence[str], work: Work) -> None:
+    def __init__(
+        self, module: Module, state: State, addresses: Sequence[str], work: Work, is_shared: bool = False
+    ) -> None:
+        self._is_shared = is_shared
         self._module = module
         self._state = state
         self._addresses = addresses
@@ -34,6 +37,8 @@ class Rewiring:
         self._lookups = {address: name for address in addresses if (name := self._free_lookup(address))}
         # For each block that was changed, the arguments that were.
         self.rewired: dict[str, list[str]] = {}
+        # In a root that serves several environments: the locals that the code now needs, with what each stands for.
+        self.locals: dict[str, list[str]] = {}
 
     def run(self) -> None:
         # A replacement can itself refer to a forgotten resource. Terraform allows no cycles, so this ends.
@@ -81,16 +86,18 @@ class Rewiring:
         expression = block.expression(attribute) if block and attribute not in _DRIFTING else None
         if expression and not re.search(r"\b(count|each|self)\s*\.|\n", expression):
             return expression
-        instance = self._state.instances.get(f"{address}[{reference.key}]" if reference.key else address)
-        value = instance.attributes.get(attribute) if instance and attribute not in instance.sensitive else None
-        if not isinstance(value, str | int | float) or looks_secret(str(value).replace("-", " "), attribute):
+        instance = f"{address}[{reference.key}]" if reference.key else address
+        if (value := safe_to_copy(self._state, instance, attribute)) is None:
             raise _refusal(address, reference, f"the state has no {attribute} for it that is safe to copy")
-        self._work.holds_ids = True
         self._work.warnings.append(
             f"{owner(reference)} now has {to_hcl(value)} written out, in place of {address}.{attribute}. "
             "It will not follow later changes."
         )
-        return to_hcl(value)
+        if not self._is_shared:
+            return to_hcl(value)
+        name = re.sub(r"\W+", "_", f"{instance}_{attribute}")
+        self.locals[name] = [instance, attribute]
+        return f"local.{name}"
 
     def _block(self, address: str) -> Block | None:
         return self._module.editable(*Address.parse(address).block)
@@ -114,6 +121,13 @@ class Rewiring:
         add_after(block, block_lines(f'data "{kind}" "{name}"', assignments(given)))
         self._work.did("add", lookup)
         return 1
+
+
+def safe_to_copy(state: State, address: str, attribute: str) -> str | int | float | None:
+    instance = state.instances.get(address)
+    value = instance.attributes.get(attribute) if instance and attribute not in instance.sensitive else None
+    is_safe = isinstance(value, str | int | float) and not looks_secret(str(value).replace("-", " "), attribute)
+    return value if is_safe else None
 
 
 def _is_ignored_revision(address: str, reference: Reference) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from migrator._engine.context import Run
+from migrator._engine.turns import take_turn
 from migrator._errors import BlockedError
 from migrator._files import relative
 from migrator._hcl.module import Module, is_configuration
@@ -69,6 +70,10 @@ class Root:
     def may_serve_other_states(self) -> bool:
         return bool(self.spec.backend_config) or len(self.setup.workspaces) > 1
 
+    def take_turn(self) -> None:
+        if self._context.mode == "run" and take_turn(self._run, self.setup.place_of(self.workspace), self.label):
+            self._state = None
+
     def code_files(self) -> list[Path]:
         return list(filter(is_configuration, self._context.files.within(self.folder)))
 
@@ -81,7 +86,9 @@ class Root:
     def state(self) -> State:
         # Any step that has acted since, such as a `run` of Terraform, may have written it.
         if self._state is None or self._state_read_after != self._context.actions_made:
-            content = self._rehearsal.state_file.read_bytes() if self._rehearsal else self.setup.read_state()
+            content = (
+                self._rehearsal.state_file.read_bytes() if self._rehearsal else self.setup.read_state(self.workspace)
+            )
             self._state, self._state_read_after = State(content, self.label), self._context.actions_made
             self._context.secrets.suspect(self._state.sensitive_values())
         return self._state

@@ -20,6 +20,8 @@ from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform, parse_version
 from migrator._words import did_you_mean
 
+_LOCATING_SETTINGS = ("bucket", "key", "prefix", "path", "container_name", "namespace", "secret_suffix", "schema_name")
+
 
 def existing_file(run: Run, spec: TerraformRoot, path: Path) -> Path:
     """A file named beside a root. People write such a name as they would for Terraform, so the root is tried too."""
@@ -98,9 +100,15 @@ class Setup:
             )
         return record.get("type", "local"), record.get("config") or {}
 
-    def local_state_file(self) -> Path | None:
+    def place_of(self, workspace: str) -> str:
+        """A name for where a state is kept, which is the same from any checkout and holds no secret."""
         kind, settings = self.backend
-        return scratch.local_state_file(self._spec.dir, self._users.workspace, settings) if kind == "local" else None
+        place = self.local_state_file(workspace) or [kind, workspace, *map(settings.get, _LOCATING_SETTINGS)]
+        return blob_id(repr(place).encode())[:20]
+
+    def local_state_file(self, workspace: str) -> Path | None:
+        kind, settings = self.backend
+        return scratch.local_state_file(self._spec.dir, workspace, settings) if kind == "local" else None
 
     @cached_property
     def workspaces(self) -> list[str]:
@@ -109,8 +117,7 @@ class Setup:
             return ["default", *(each.name for each in scratch.local_workspaces(self._spec.dir, settings).glob("*/"))]
         return replace(self.initialised, workspace="default").workspaces()
 
-    def read_state(self) -> bytes:
-        workspace = self._users.workspace
+    def read_state(self, workspace: str) -> bytes:
         # Pulling a workspace that does not exist would create it.
         if workspace != "default" and workspace not in self.workspaces:
             raise BlockedError(
@@ -118,6 +125,6 @@ class Setup:
                 did_you_mean(workspace, self.workspaces, "workspaces"),
                 about=workspace,
             )
-        if file := self.local_state_file():
+        if file := self.local_state_file(workspace):
             return file.read_bytes() if file.exists() else b""
         return replace(self.initialised, workspace=workspace).pull_state()

@@ -1,11 +1,13 @@
 """What a plan would change: addresses, actions and attribute names, never values."""
 
+import hashlib
 import itertools
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from migrator._secrets import MASK
+from migrator._secrets import MASK, looks_secret, secret_name
 from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
 from migrator._tools.terraform.address import without_keys
 
@@ -34,6 +36,8 @@ class PlannedChange:
     # For a security group's update: the inline rules that come and go. A reworded one does both.
     adds: tuple[str, ...] = ()
     removes: tuple[str, ...] = ()
+    # For an update: a short hash of each attribute's new value, unless that is unknown or may be secret.
+    hashes: tuple[tuple[str, str], ...] = ()
 
     @property
     def type(self) -> str:
@@ -82,7 +86,11 @@ def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
             names = _changed_attributes(change, configured.get(without_keys(planned.address), set()))
             # With equal values only the sensitivity marks change, and nothing is written.
             writes = names or _unknown(change.get("after_unknown"))
-            planned = replace(planned, attributes=names) if writes else replace(planned, action="no-op")
+            planned = (
+                replace(planned, attributes=names, hashes=tuple(_hashes(change, names)))
+                if writes
+                else replace(planned, action="no-op")
+            )
             if writes and planned.type in GROUP_TYPES:
                 planned = _with_rule_changes(planned, change)
         elif planned.action == "replace":
@@ -94,6 +102,15 @@ def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
         PlannedChange(each.get("address", "action"), "invoke", ()) for each in shown.get("action_invocations", [])
     ]
     return sorted(changes, key=lambda change: change.address)
+
+
+def _hashes(change: dict[str, Any], names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for name in names:
+        marks = [change.get(part) or {} for part in ("after_unknown", "after_sensitive")]
+        text = json.dumps((change.get("after") or {}).get(name), sort_keys=True)
+        is_marked = any(each is True or _unknown(each.get(name)) for each in marks)
+        if not (is_marked or secret_name(text) or looks_secret(text, name)):
+            yield name, hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 def _with_rule_changes(planned: PlannedChange, change: dict[str, Any]) -> PlannedChange:

@@ -1,0 +1,64 @@
+"""A group's code in a root that serves several environments. Only its name and ids may differ between them."""
+
+from dataclasses import replace
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._hcl.edits import set_attribute
+from migrator._hcl.module import Module
+from migrator._steps.security_group.handover import Handover
+from migrator._steps.security_group.writer import estate_of
+from migrator._steps.terraform.editing import Work
+from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.sharing import SharedRoot
+from migrator._tools.terraform.address import Address
+from migrator._words import listing
+
+
+def fit_for_sharing(run: Run, shared: SharedRoot, handover: Handover, root: Root, module: Module, work: Work) -> None:
+    if handover.strategy == "replace":
+        raise BlockedError(
+            f"{root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
+            "Use `strategy: adopt`, which works on shared code.",
+        )
+    added = {change.target for change in work.changes}
+    described = _described(handover, root, module)
+    recorded = run._context.editor.recall_by_environment(run._context.step_id)
+    for name, facts in recorded.items():
+        written = facts.get("written", {}) if name in shared.others else {}
+        differences = [
+            f"{name} has: {line}" for key in written for line in written[key] if line not in described.get(key, [])
+        ]
+        differences += [
+            f"only here: {line}" for key in written for line in described.get(key, []) if line not in written[key]
+        ]
+        if differences or (added and name in shared.others):
+            raise BlockedError(
+                f"the code in {root.path} was written for {name}, where the group or its rules differ from these",
+                "Take those edits back with git. Make the environments alike, or write the blocks with variables.",
+                details=differences or [f"would be added: {each}" for each in sorted(added)],
+            )
+    own = recorded.get(run.environment or "default", {}).get("written", {})
+    work.facts["written"] = own or {
+        key: lines for key, lines in described.items() if key in added or (added and key == "rules")
+    }
+    for group in handover.groups:
+        (block,) = module.blocks(*Address.parse(group.address).block)
+        if group.address in added:
+            set_attribute(block, "name", shared.expression(group.name))
+        elif shared.add_own(block, "name", group.name):
+            work.did("set", group.address, "name")
+
+
+def _described(handover: Handover, root: Root, module: Module) -> dict[str, list[str]]:
+    """In words that hold no id, where the root has a reference for it."""
+    estate, lines = estate_of(handover, module, root.state()), []
+    for held in handover.rules:
+        group, peer = (estate.reference(each) or each for each in (held.rule.group, held.rule.peer))
+        lines.append(
+            f"{replace(held.rule, peer=peer)} on {group} {[held.rule.description, *sorted(held.tags.items())]}"
+        )
+    groups = {
+        each.address: [f"{each.address} {[each.description, *sorted(each.tags.items())]}"] for each in handover.groups
+    }
+    return groups | {"rules": sorted(lines)}

@@ -1,0 +1,139 @@
+"""A rollback's edits to a root: the old code, with blocks that carry the state back to it."""
+
+from collections.abc import Mapping, Sequence
+
+from migrator._engine.context import Run
+from migrator._engine.meeting import not_there_yet
+from migrator._engine.observations import Blocked, Done, Edits, FileEdit, Observation
+from migrator._engine.undoing import Reversing, RevertFiles
+from migrator._errors import BlockedError, ConflictAhead
+from migrator._files import relative
+from migrator._hcl.edits import append_block, assignments, block_lines
+from migrator._hcl.module import Module, is_configuration
+from migrator._hcl.values import to_hcl
+from migrator._report.model import Change, Reach
+from migrator._steps.terraform.base import ExclusiveStep
+from migrator._steps.terraform.editing import file_edits
+from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.sharing import SharedRoot
+from migrator._tools.terraform.address import Address
+from migrator._words import listing
+
+# With these, a colleague's apply of the restored code only does our step for us.
+_BRIDGE = "rollback.tf"
+_OVERRIDE = "rollback_override.tf"
+BRIDGE_FILES = (_BRIDGE, _OVERRIDE)
+_MARK = "# Written by `migrate rollback`, which deletes this file once the state has been carried back."
+
+
+class RestoreCode(RevertFiles, ExclusiveStep):
+    inverse: list[Expected]
+    edited_by: str
+    # The inverses of the other environments that the root serves.
+    elsewhere: dict[str, list[Expected]]
+
+    def observe(self, run: Run) -> Observation:
+        root, files, warnings = self._root(run), run._context.files, list[str]()
+        reverts = self._reverts(run, warnings)
+        if run._context.record.finished and not reverts:
+            return Done("the code is without these edits already")
+        code = {path: files.read(path) for path in root.code_files()} | {each.path: each.after for each in reverts}
+        bridged = {name: code.pop(root.folder / name, None) for name in (_BRIDGE, _OVERRIDE)}
+        if taken := [name for name, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
+            return Blocked(f"{root.path}/{taken[0]} is in the way of a rollback", "Give that file another name.")
+        kept = {
+            path: text for path, text in code.items() if text and path.parent == root.folder and is_configuration(path)
+        }
+        module = Module(root.folder, root.path, kept)
+        _write_bridge(
+            module, self.elsewhere | {run.environment or "default": self.inverse}, SharedRoot(run, root, self.edited_by)
+        )
+        bridge = [each for each in file_edits(module) if not bridged[each.path.name]]
+        # The bridge goes first, so that a kill cannot leave the old code without it.
+        return self._answer(run, [*bridge, *reverts], warnings)
+
+    def _is_made_of_blocks(self) -> bool:
+        return True
+
+
+def _write_bridge(module: Module, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot) -> None:
+    inverse = list({(each.action, each.address): each for some in inverses.values() for each in some}.values())
+    blocks: dict[str, list[list[str]]] = {_BRIDGE: [], _OVERRIDE: []}
+    for each in inverse:
+        address = Address.parse(each.address)
+        declared = bool(address.module or module.blocks(*address.block))
+        if each.action == "import":
+            blocks[_BRIDGE].append(_import_block(each.address, inverses, shared))
+            # An import must not carry an update: the old code may have an older revision than the live one.
+            ignoring = block_lines(
+                f'resource "{address.type}" "{address.name}"', block_lines("lifecycle", ["ignore_changes = all"])
+            )
+            if declared and not address.module and ignoring not in blocks[_OVERRIDE]:
+                blocks[_OVERRIDE].append(ignoring)
+        elif each.action == "forget" and address.is_root_resource and not declared:
+            body = [f"from = {each.address}", "", *block_lines("lifecycle", ["destroy = false"])]
+            blocks[_BRIDGE].append(block_lines("removed", body))
+        elif each.action == "move":
+            if not (declared or any(other.source == each.address for other in inverse)):
+                raise BlockedError(
+                    f"the code of {module.label} has no block for {each.address}, where {each.source} came from",
+                    "Put back the code that you changed for the move, then run the same command again.",
+                )
+            blocks[_BRIDGE].append(
+                block_lines("moved", assignments({"from": each.source or "", "to": _first_name(module, each.address)}))
+            )
+    for name, written in blocks.items():
+        for lines in [[_MARK], *written] if written else []:
+            append_block(module.document(name), lines)
+
+
+def _import_block(address: str, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot) -> list[str]:
+    ids = {
+        name: each.source
+        for name, some in inverses.items()
+        for each in some
+        if (each.action, each.address) == ("import", address) and each.source
+    }
+    if shared.is_uniform(ids):
+        return block_lines("import", assignments({"to": address, "id": to_hcl(next(iter(ids.values())))}))
+    try:
+        selector, keys = shared.selection()
+    except BlockedError as error:
+        raise ConflictAhead(error.message, error.remedy) from None
+    # An environment without an entry has never let go, and imports nothing.
+    entries = to_hcl({keys[name]: ids[name] for name in sorted(ids)})
+    chosen = f"{{ for name, id in {entries} : name => id if name == {selector} }}"
+    return block_lines("import", assignments({"for_each": chosen, "to": address, "id": "each.value"}))
+
+
+def _first_name(module: Module, address: str) -> str:
+    """Only one block may move something to an address. Where the code has one, ours joins the start of its chain."""
+    names = [address]
+    while (earlier := module.blocks_naming("moved", "to", names[-1])) and earlier[0].expression("from") not in names:
+        names.append(earlier[0].expression("from") or "")
+    return names[-1]
+
+
+class DropBridge(Reversing, ExclusiveStep):
+    reach = Reach.FILES
+
+    point: str = ""
+    others: list[str] = []
+
+    def observe(self, run: Run) -> Observation:
+        context, root = run._context, self._root(run)
+        found = {path: context.files.read(path) for path in (root.folder / name for name in (_OVERRIDE, _BRIDGE))}
+        edits = [FileEdit(path, text, None, "- … all of it") for path, text in found.items() if text]
+        absent = not_there_yet(context, self.point, self.others)
+        later = context.journal.after(context.step_id).values()
+        names = {relative(path, run.folder) for path in found}
+        # Blocks that a later step has written, here or for another environment, are that one's to remove.
+        written = (file for record in later for file in record.undo.get("files", []) if file["path"] in names)
+        met_again = any(record.undo.get("reached", "the end") != "the end" for record in later)
+        if not edits or met_again or any(file["after"] for file in written):
+            return Done("there are none")
+        # A dry run goes on to judge the code as it will be in the end.
+        if absent and not run.dry:
+            context.remarks.append(f"{root.path}/{_BRIDGE} stays until the rollback of {listing(absent)} is run again.")
+            return Done(f"they stay for {listing(absent)}")
+        return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)

@@ -1,0 +1,30 @@
+"""What other playbooks' edits call for in the same state. That is left for their own runs to make."""
+
+from contextlib import suppress
+
+from migrator._engine.context import Run
+from migrator._engine.documents import parse_document
+from migrator._engine.manifest import SUFFIX, Manifest
+from migrator._errors import BlockedError
+from migrator._steps.commands import processes
+from migrator._steps.terraform.base import expectations
+from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.root import Root
+from migrator._tools.git import Repository
+
+
+def expected_by_other_playbooks(run: Run, root: Root) -> list[Expected]:
+    paths = set(run.folder.glob(f"*{SUFFIX}"))
+    with suppress(BlockedError):
+        repository = Repository.around(processes(run), run.folder)
+        paths.update(repository.files_ending_in(SUFFIX) if repository else ())
+    found, lineage = [], root.state().lineage
+    for path in sorted(paths - {run._context.editor.manifest_path}):
+        # Other tools name files so too. Without its expectations, the gate only blocks more.
+        with suppress(BlockedError, OSError, ValueError):
+            manifest = parse_document(Manifest, path.read_bytes(), path, "")
+            declared = [facts for steps in manifest.environments.values() for facts in steps.values()]
+            found += expectations(
+                [each for each in declared if lineage and each.get("state", {}).get("lineage") == lineage]
+            )
+    return found

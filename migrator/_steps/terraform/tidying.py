@@ -1,0 +1,127 @@
+"""Removes the `import`, `moved` and `removed` blocks that a run has spent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from migrator._engine.context import Run
+from migrator._engine.manifest import Manifest
+from migrator._engine.meeting import checkpoint_of
+from migrator._engine.observations import Done, Edits, Observation
+from migrator._engine.program import Program, Task
+from migrator._engine.step import EditStep
+from migrator._errors import BlockedError
+from migrator._files import normalised, relative
+from migrator._hcl.document import Block
+from migrator._hcl.edits import remove_nested
+from migrator._hcl.module import Module
+from migrator._report.model import Change, Reach
+from migrator._steps.terraform.base import TerraformStep
+from migrator._steps.terraform.editing import TerraformEdit, file_edits
+from migrator._steps.terraform.inputs import Expected, TerraformRoot
+from migrator._steps.terraform.root import open_root
+from migrator._steps.terraform.sharing import sharers
+from migrator._tools.terraform.address import contains, without_keys
+from migrator._tools.terraform.state import State
+
+
+def tidying_tasks(program: Program, manifest: Manifest) -> list[Task]:
+    """One for each edit step, under its id, so that a rollback takes the two back together."""
+    tasks = []
+    for task in reversed(program.tasks):
+        recorded = [steps[task.id] for steps in manifest.environments.values() if task.id in steps]
+        own = manifest.environments.get(program.environment or "default", {}).get(task.id)
+        if not (issubclass(task.kind, TerraformEdit) and own):
+            continue
+        path = own["state"]["root"]
+        root = (
+            step.terraform
+            if (step := task.peek(TerraformStep))
+            else TerraformRoot(dir=normalised(program.folder / path))
+        )
+        inverse = [each for facts in recorded if facts["state"]["root"] == path for each in facts["inverse"]]
+        tidy = Tidy(terraform=root, inverse=inverse)
+        name = f"Remove the spent blocks from {path}"
+        tasks.append(_task(task.id, name, tidy))
+    return tasks
+
+
+def _task(step_id: str, name: str, step: "Tidy") -> Task:
+    return Task(step_id, name, "tidy", Tidy, lambda _: step)
+
+
+class Tidy(TerraformStep, EditStep):
+    # What would undo the step says what it did.
+    inverse: list[Expected]
+
+    def observe(self, run: Run) -> Observation:
+        root, changes = self._root(run), []
+        module = root.module()
+        if not any(_blocks(module, each) for each in self.inverse):
+            return Done("there are none")
+        warnings = self._require_spent(run, [each for each in self.inverse if _blocks(module, each)])
+        for each in self.inverse:
+            while found := _blocks(module, each):
+                changes.append(Change(f"remove {found[0].kind}", each.address, Reach.FILES))
+                remove_nested(found[0])
+        edits = [
+            each if each.after and each.after.strip() else replace(each, after=None) for each in file_edits(module)
+        ]
+        return Edits(changes, edits=edits, warnings=warnings)
+
+    def _bindings(self, run: Run) -> dict[str, str]:
+        return {}
+
+    def _require_spent(self, run: Run, inverse: Sequence[Expected]) -> list[str]:
+        """Without its block, a state that has not seen it yet would destroy the resource, or make a second one."""
+        warnings: list[str] = []
+        for label, state in self._states(run, warnings):
+            if state.managed() and (unspent := [each.address for each in inverse if not _is_spent(each, state)]):
+                raise BlockedError(
+                    f"the state of {label} has not taken these blocks in, and would do harm without them",
+                    "Add that workspace to the playbook's environments and run it, or apply there. Then tidy again.",
+                    details=unspent,
+                )
+        return warnings
+
+    def _states(self, run: Run, warnings: list[str]) -> Iterator[tuple[str, State]]:
+        """Those of every environment, and of every other workspace in their backends."""
+        others = sharers(run._context.program, run._context.step_id, self.terraform.dir)
+        seen: set[str] = set()
+        for name, spec in {run.environment or "": self.terraform, **others}.items():
+            try:
+                if spec is None:
+                    raise BlockedError("its root is not known")
+                for workspace in open_root(run, spec).setup.workspaces:
+                    setup = open_root(run, spec).setup
+                    if (place := setup.place_of(workspace)) not in seen:
+                        seen.add(place)
+                        label = f"{relative(spec.dir, run.folder)} (workspace {workspace})"
+                        yield label, State(setup.read_state(workspace), label)
+            except BlockedError as error:
+                # Environments in separate accounts cannot all be read at once. Their runs have proven the same.
+                if not name or _has_skipped_steps(run, name):
+                    raise
+                warnings.append(f"The state of {name} was not read, and its finished run is trusted: {error.message}.")
+
+
+def _has_skipped_steps(run: Run, environment: str) -> bool:
+    return any(each.status == "skipped" for each in checkpoint_of(run._context, environment).steps.values())
+
+
+def _blocks(module: Module, inverse: Expected) -> list[Block]:
+    if inverse.action == "import":
+        return module.blocks_naming("removed", "from", without_keys(inverse.address))
+    if inverse.action == "move":
+        return module.blocks_naming("moved", "from", inverse.address)
+    return module.blocks_naming("import", "to", inverse.address) if inverse.action == "forget" else []
+
+
+def _is_spent(inverse: Expected, state: State) -> bool:
+    if inverse.action == "move":
+        return all(
+            contains(inverse.source or "", each.address) and each.address != inverse.address
+            for each in state.within(inverse.address)
+        )
+    if inverse.action == "import":
+        return not state.within(without_keys(inverse.address))
+    return bool(state.within(inverse.address))

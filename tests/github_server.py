@@ -1,0 +1,112 @@
+"""A stand-in for GitHub's API, with its documented limits, under the paths of an Enterprise Server."""
+
+import contextlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+BOT = "github-actions[bot]"
+# For each token: its login, and whether it may write.
+TOKENS = {"workflow-token": (BOT, True), "fork-token": (BOT, False), "personal-token": ("maintainer", True)}
+_NOT_ACCESSIBLE = (403, {"message": "Resource not accessible by integration"}, {})
+_NOT_FOUND = (404, {"message": "Not Found"}, {})
+
+
+class GitHub:
+    def __init__(self):
+        self.pulls = {}
+        self.comments = []
+        self.artifacts = []
+        self.calls = []
+        # Answers to give first, as (method, status, body, headers, whether the call is carried out all the same).
+        self.mishaps = []
+
+    def open_pull(self, head=""):
+        number = len(self.pulls) + 1
+        self.pulls[number] = {"number": number, "state": "open", "head": {"sha": head}, "merged_at": None}
+        return number
+
+    def merge(self, number, commit):
+        self.pulls[number] |= {"state": "closed", "merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": commit}
+
+    def add_comment(self, number, login, body):
+        comment_id = max((each["id"] for each in self.comments), default=0) + 1
+        url = f"https://github.example/shop/infra/pull/{number}#issuecomment-{comment_id}"
+        self.comments.append(
+            {"id": comment_id, "pull": number, "user": {"login": login}, "body": body, "html_url": url}
+        )
+        return self.comments[-1]
+
+    def bodies(self, number, login=BOT):
+        return [each["body"] for each in self.comments if (each["pull"], each["user"]["login"]) == (number, login)]
+
+    def _answer(self, method, url, token, content):
+        if token not in TOKENS:
+            return 401, {"message": "Bad credentials"}, {}
+        (login, may_write), query = TOKENS[token], dict(parse_qsl(url.query))
+        if url.path == "/api/graphql":
+            return 200, {"data": {"viewer": {"login": login.removesuffix("[bot]")}}}, {}
+        if url.path == "/api/v3/user":
+            return _NOT_ACCESSIBLE if login == BOT else (200, {"login": login}, {})
+        path = url.path.removeprefix("/api/v3/repos/shop/infra/")
+        if method != "GET" and not may_write:
+            return _NOT_ACCESSIBLE
+        if content and len(content["body"].encode("utf-16-le")) > 2 * 65_536:
+            return 422, {"message": "Body is too long (maximum is 65536 characters)"}, {}
+        if (found := re.fullmatch(r"issues/(\d+)/comments", path)) and int(found[1]) in self.pulls:
+            if method == "POST":
+                return 201, self.add_comment(int(found[1]), login, content["body"]), {}
+            return _page([each for each in self.comments if each["pull"] == int(found[1])], query)
+        if found := re.fullmatch(r"issues/comments/(\d+)", path):
+            comment = next(each for each in self.comments if each["id"] == int(found[1]))
+            if method == "DELETE":
+                self.comments.remove(comment)
+                return 204, None, {}
+            comment["body"] = content["body"]
+            return 200, comment, {}
+        if found := re.fullmatch(r"commits/(\w+)/pulls", path):
+            return _page([each for each in self.pulls.values() if each.get("merge_commit_sha") == found[1]], query)
+        if path == "actions/artifacts":
+            status, items, headers = _page([each for each in self.artifacts if each["name"] == query["name"]], query)
+            return status, {"artifacts": items}, headers
+        return _NOT_FOUND
+
+    def _serve(self, handler):
+        content = json.loads(handler.rfile.read(int(handler.headers.get("Content-Length", 0))) or "null")
+        url, token = urlsplit(handler.path), handler.headers.get("Authorization", "").removeprefix("Bearer ")
+        self.calls.append((handler.command, url.path))
+        mishap = self.mishaps.pop(0) if self.mishaps and self.mishaps[0][0] == handler.command else None
+        if not mishap or mishap[4]:
+            status, answer, headers = self._answer(handler.command, url, token, content)
+        if mishap:
+            status, answer, headers = mishap[1:4]
+        body = b"" if answer is None else json.dumps(answer).encode()
+        handler.send_response_only(status)
+        for name, value in ({"Date": handler.date_time_string(), "Content-Length": len(body)} | headers).items():
+            handler.send_header(name, str(value))
+        handler.end_headers()
+        handler.wfile.write(body)
+
+    @contextlib.contextmanager
+    def serving(self):
+        """Gives the variables of a workflow."""
+        methods = {f"do_{verb}": lambda handler: self._serve(handler) for verb in ("GET", "POST", "PATCH", "DELETE")}
+        with ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (BaseHTTPRequestHandler,), methods)) as server:
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            try:
+                yield {
+                    "GITHUB_API_URL": f"http://127.0.0.1:{server.server_port}/api/v3",
+                    "GITHUB_REPOSITORY": "shop/infra",
+                    "GITHUB_TOKEN": "workflow-token",
+                    "no_proxy": "127.0.0.1,localhost",
+                }
+            finally:
+                server.shutdown()
+
+
+def _page(items, query):
+    size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+    link = {"Link": f'<?page={page + 1}>; rel="next"'} if len(items) > page * size else {}
+    return 200, items[(page - 1) * size : page * size], link

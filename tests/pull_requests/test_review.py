@@ -1,0 +1,138 @@
+"""--reviewed: a run does what its dry run showed, or less."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import assert_ok, blocker, migrate, playbook, shell, step, tf, write
+
+import migrator
+from migrator import Change, Reach, StepReport
+from migrator._engine.review import beyond_review
+from migrator._steps.terraform import gate
+from migrator._steps.terraform.inputs import Expected
+from migrator._tools.terraform.plan import PlannedChange, from_show
+
+TWO = 'resource "terraform_data" "a" {\n  input = "one"\n}\n\nresource "terraform_data" "b" {\n  input = "one"\n}\n'
+UPDATES = tf("apply", expect=[{"address": "terraform_data.*", "action": "update"}])
+
+
+def test_run_that_would_do_more_or_otherwise_is_refused_before_its_first_step(infra):
+    infra.create(TWO)
+    path = playbook(shell("echo ran >> log"), UPDATES)
+    write(infra.main, TWO.replace("one", "two", 1))
+    assert migrate("plan", path, "--report", "reviewed.json").returncode == 0
+
+    write(infra.main, TWO.replace("one", "two"))
+    refused = migrate("run", path, "--yes", "--reviewed", "reviewed.json")
+    assert refused.returncode == 3
+    assert "reviewed:  update  terraform_data.a  (input)\n  now:       update  terraform_data.b" in refused.stdout
+
+    write(infra.main, TWO.replace("one", "three", 1))
+    assert "with other values for input" in blocker(migrator.run(path, reviewed="reviewed.json"))
+    assert not Path("log").exists()
+
+    write(infra.main, TWO.replace("one", "two", 1) + 'output "new" {\n  value = 1\n}\n')
+    infra("apply", "-auto-approve", "-refresh-only")
+    assert_ok(migrator.run(path, reviewed="reviewed.json"))
+    assert infra.is_clean()
+
+
+def test_deferred_step_may_do_what_it_was_allowed_and_no_more(infra):
+    infra.create(TWO)
+    edit = shell("sed -i s/one/two/ infra/main.tf")
+    narrow = tf("apply", expect=[{"address": "terraform_data.a", "action": "update", "attributes": ["input"]}])
+    narrowly, widely = (assert_ok(migrator.plan(playbook(edit, apply))) for apply in (narrow, UPDATES))
+
+    refused = migrator.run("playbook.yaml", reviewed=narrowly)
+
+    assert "more than the reviewed dry run allowed" in blocker(refused)
+    assert refused.blockers[0].details[-1] == "now:       update  terraform_data.b  (input)"
+    assert "two" not in infra("state", "pull").stdout
+    assert_ok(migrator.run("playbook.yaml", reviewed=widely))
+
+
+def test_edit_that_was_deferred_may_have_its_state_write(infra):
+    infra.create(TWO)
+    infra.add('resource "terraform_data" "c" {}')
+    importing = tf("import", resources={"terraform_data.c": "${{ steps.find.outputs.stdout }}"})
+    path = playbook(shell("echo found", {"capture": "text"}, id="find"), importing)
+    assert_ok(migrator.run(path, reviewed=migrator.plan(path)))
+    assert infra.ids()["c"] == "found"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [shell("touch b", {"undo": ["true"]})],
+        [shell("touch a", {"undo": ["true"], "dir": ".."})],
+        [shell("touch a")],
+        [shell("touch a", {"undo": ["true"]}), shell("touch b")],
+    ],
+)
+def test_changed_or_added_command_is_refused(steps):
+    reviewed = migrator.plan(playbook(shell("touch a", {"undo": ["true"]})))
+    assert migrator.run(playbook(*steps), reviewed=reviewed).exit_code == 3
+    assert [path.name for path in Path().iterdir()] == ["playbook.yaml"]
+
+
+def test_reviewed_repair_runs_and_a_wait_needs_no_review():
+    flaky = shell("test -f mended", on_failure={"repairs": [{"steps": [shell("touch mended")]}]})
+    reviewed = migrator.plan(playbook(flaky))
+    assert_ok(migrator.run(playbook(flaky, step("wait.for", {"duration": 0})), reviewed=reviewed))
+
+
+@pytest.mark.parametrize(
+    ("changed", "said"),
+    [
+        ({"playbook": "other"}, "a report of other .dev., not of test .dev."),
+        ({"environment": "prod"}, "a report of test .prod., not of test .dev."),
+        ({"mode": "run"}, "not of a dry run"),
+        ({"rollback": True}, "`migrate rollback`"),
+        ({"status": "blocked", "exit_code": 3}, "was blocked"),
+        ({"format_version": 2}, "newer migrator"),
+    ],
+)
+def test_report_of_something_else_is_refused(changed, said):
+    path = playbook(shell("touch a"), environments={"dev": None, "prod": None})
+    write("reviewed.json", json.dumps(json.loads(migrator.plan(path, environment="dev").to_json()) | changed))
+    with pytest.raises(migrator.PlaybookError, match=said):
+        migrator.run(path, environment="dev", reviewed="reviewed.json")
+
+
+RULE = "ingress tcp 443 sg-1"
+
+
+@pytest.mark.parametrize(
+    ("limit", "change", "is_within"),
+    [
+        ({"address": "module.m"}, PlannedChange('module.m.a.b["x"]', "update", ("size",)), True),
+        ({"address": "a.b"}, PlannedChange("a.bc", "update", ("size",)), False),
+        ({"attributes": ["tags"]}, PlannedChange("a.b", "update", ("tags",), hashes=(("tags", "1"),)), True),
+        ({"attributes": ["tags"]}, PlannedChange("a.b", "update", ("tags", "size")), False),
+        ({"attributes": []}, PlannedChange("a.b", "update", ("tags",)), False),
+        ({"attributes": ["ingress"]}, PlannedChange("a.b", "update", ("ingress",), removes=(RULE,)), True),
+        ({"adds": ["ingress tcp 443 (new)"]}, PlannedChange("a.b", "update", ("ingress",), adds=(RULE,)), True),
+        ({"adds": [RULE]}, PlannedChange("a.b", "update", ("ingress",), removes=(RULE,)), False),
+        ({"action": "import", "source": "x"}, PlannedChange("a.b", "import", source="y"), False),
+        ({"action": "import"}, PlannedChange("a.b", "import", source="y"), True),
+        ({}, PlannedChange("a.b", "replace", ("size",)), False),
+    ],
+)
+def test_limits_of_a_deferred_apply(limit, change, is_within):
+    at_most = gate.at_most(Expected(**{"address": "a.b", "action": "update"} | limit))
+    entry = StepReport("apply", "", "terraform.apply", "deferred", changes=[at_most])
+    assert (beyond_review([entry], [gate.as_change(change)]) == []) == is_within
+
+
+def test_step_whose_inputs_were_unknown_is_held_to_its_reach():
+    entry = StepReport("a", "", "own", "deferred", changes=[Change("run", "own", Reach.STATE)])
+    assert beyond_review([entry], [Change("x", "y", Reach.STATE), Change("x", "z")]) == [Change("x", "z")]
+
+
+def test_no_value_that_may_be_secret_is_hashed():
+    after = {"size": 2, "marked": "a", "password": "b", "env": '[{"name":"DB_PASSWORD","value":"c"}]', "later": None}
+    change = {"actions": ["update"], "before": dict.fromkeys(after, 0), "after": after}
+    change |= {"after_sensitive": {"marked": True}, "after_unknown": {"later": True}}
+    (planned,) = from_show({"resource_changes": [{"address": "a.b", "change": change}]})
+    assert [name for name, _ in planned.hashes] == ["size"]

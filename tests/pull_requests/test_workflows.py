@@ -1,0 +1,42 @@
+"""actionlint, with shellcheck, on the example workflows and on the action's own steps."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from support import git, write
+
+from migrator.sandbox._programs import install_programs
+
+PROJECT = Path(__file__).parents[2]
+
+
+def actionlint():
+    programs = install_programs(("actionlint >=1.7,<2", "shellcheck >=0.10,<1", "gmp")) / "bin"
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    result = subprocess.run(["actionlint", "-no-color"], env=environment, capture_output=True, text=True)
+    return result.returncode, result.stdout + result.stderr
+
+
+def test_workflows_and_action_pass_actionlint():
+    git("init", "-q")
+    shutil.copy(PROJECT / "action.yml", ".")
+    for example in PROJECT.glob("examples/workflows/*.yml"):
+        # Only of a local action does it know the inputs and outputs.
+        write(f".github/workflows/{example.name}", example.read_text().replace("YOUR-ORG/migrator@main", "./"))
+    # It does not read a composite action's steps, so they are given to it as a workflow's.
+    action = YAML(typ="safe").load(PROJECT / "action.yml")
+    inputs = {name: {"type": "string"} for name in action["inputs"]}
+    outputs = {name: each["value"] for name, each in action["outputs"].items()}
+    job = {"runs-on": "ubuntu-latest", "outputs": outputs, "steps": action["runs"]["steps"]}
+    steps = write(
+        ".github/workflows/steps.yml", json.dumps({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}})
+    )
+
+    assert actionlint() == (0, "")
+
+    steps.write_text(steps.read_text().replace('\\"$REPORT\\"', "$REPORT").replace("inputs.store", "inputs.stor"))
+    assert all(word in actionlint()[1] for word in ("SC2086", '"stor" is not defined'))
