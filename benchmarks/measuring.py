@@ -6,14 +6,13 @@ import time
 from pathlib import Path
 
 # The peak of our process alone: getrusage would count the parent's, or Terraform's.
-_WITH_PEAK = """
+NOTE_PEAK = """
 import atexit, pathlib, re
 status = pathlib.Path("/proc/self/status")
 atexit.register(lambda: pathlib.Path("peak").write_text(re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1]))
-from migrator._cli import main
-main()
 """
-RUN_WITH_PEAK = [sys.executable, "-c", _WITH_PEAK, "run", "playbook.yaml", "--yes"]
+MIGRATE_WITH_PEAK = [sys.executable, "-c", NOTE_PEAK + "from migrator._cli import main; main()"]
+RUN_WITH_PEAK = [*MIGRATE_WITH_PEAK, "run", "playbook.yaml", "--yes"]
 
 
 def peak_megabytes():

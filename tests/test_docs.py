@@ -9,7 +9,10 @@ from support import migrate, playbook, step
 import migrator
 
 PROJECT = Path(__file__).parent.parent
-PAGES_WITH_PLAYBOOKS = ("README.md", "docs/playbooks.md", "docs/security-group-to-terraform.md", "docs/pulumi.md")
+PAGES_WITH_PLAYBOOKS = (
+    "README.md",
+    *(f"docs/{name}.md" for name in ("playbooks", "security-group-to-terraform", "pulumi", "environments")),
+)
 
 
 def examples(page, language):

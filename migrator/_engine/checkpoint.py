@@ -72,6 +72,8 @@ class Checkpoint(Stored):
     reversing: dict[str, StepRecord] | None = None
     # The steps and files that the rollback leaves as they are.
     kept: list[str] = []
+    # How many have been begun. Environments tell them apart by this, since their machines' clocks may differ.
+    rollbacks: int = 0
     history: list[HistoryEntry] = []
     shipped: dict[str, str] = {}
 

@@ -50,6 +50,7 @@ class Journal:
         checkpoint = self.checkpoint
         if checkpoint.reversing is None:
             checkpoint.reversing, checkpoint.steps, checkpoint.status = checkpoint.steps, {}, "running"
+            checkpoint.rollbacks += 1
         return checkpoint.reversing
 
     def all_records(self) -> list[StepRecord]:

@@ -5,33 +5,40 @@ from collections.abc import Sequence
 from migrator._engine.checkpoint import Checkpoint
 from migrator._engine.context import Context
 from migrator._engine.journal import Journal
-from migrator._identity import now
 
 
 def not_there_yet(context: Context, point: str, others: Sequence[str]) -> list[str]:
     """Note that this environment's rollback has come to a point, and return those of the others that have not."""
     if not others:
         return []
-    context.record_undo({"reached": point, "since": now()})
-    began = _began(context.journal.checkpoint)
+    found = {name: checkpoint_of(context, name) for name in others}
+    context.record_undo({"reached": point, "past": {name: _past_rollbacks(each) for name, each in found.items()}})
 
-    def is_there(other: Checkpoint) -> bool:
+    def is_there(other: Checkpoint, name: str) -> bool:
         # One that had finished before ours began undid an earlier run.
-        is_current = other.reversing is not None and (other.status != "done" or other.updated_at >= began)
+        is_current = other.reversing is not None and other.rollbacks > _disregarded(context.journal.checkpoint, name)
         return is_current and any(record.undo.get("reached") == point for record in other.steps.values())
 
-    return [name for name in others if not is_there(checkpoint_of(context, name))]
+    return [name for name, other in found.items() if not is_there(other, name)]
 
 
 def is_awaited_again(context: Context) -> bool:
-    """Whether this environment has been rolled back, and another has since run and begun to go back."""
-    own = context.journal.checkpoint
-    others = (checkpoint_of(context, name) for name in context.program.others())
-    return own.status == "done" and any(each.status != "done" and _began(each) > own.updated_at for each in others)
+    """Whether this environment has been rolled back, and another has begun to go back since."""
+    own, name = context.journal.checkpoint, context.program.environment or ""
+    others = (checkpoint_of(context, each) for each in context.program.others())
+    return own.status == "done" and any(
+        each.status != "done" and _disregarded(each, name) >= max(own.rollbacks, 1) for each in others
+    )
 
 
-def _began(checkpoint: Checkpoint) -> str:
-    return min((str(each.undo["since"]) for each in checkpoint.steps.values() if "reached" in each.undo), default="")
+def _past_rollbacks(checkpoint: Checkpoint) -> int:
+    return checkpoint.rollbacks - (checkpoint.reversing is not None and checkpoint.status != "done")
+
+
+def _disregarded(checkpoint: Checkpoint, other: str) -> int:
+    """How many of another environment's rollbacks were over when this one first looked for it."""
+    seen = (record.undo.get("past", {}) for record in checkpoint.steps.values())
+    return min((int(past[other]) for past in seen if other in past), default=0)
 
 
 def checkpoint_of(context: Context, environment: str) -> Checkpoint:

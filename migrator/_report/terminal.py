@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.text import Text
+from rich.segment import Segment, Segments
 
 from migrator._report import phrases
 from migrator._report.model import Report, RunStatus, StepReport
@@ -30,9 +30,10 @@ def printable(words: str) -> str:
 
 
 def say(console: Console, words: str = "", style: str = "", indent: int = 0) -> None:
-    for line in printable(words).split("\n"):
-        # The terminal wraps, not we: commands stay whole for copying, and log lines for searching.
-        console.print(Text(" " * indent + line, style), soft_wrap=True)
+    look, lines = console.get_style(style or "none"), printable(words).expandtabs().split("\n")
+    pieces = [piece for line in lines for piece in (Segment(" " * indent + line, look), Segment.line())]
+    # The terminal wraps, not we: commands stay whole for copying, and log lines for searching.
+    console.print(Segments(pieces), soft_wrap=True)
 
 
 def print_report(console: Console, report: Report, diffs: bool = False) -> None:
@@ -109,5 +110,5 @@ def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:
         name = "" if step.name == step.id else f": {step.name}"
         say(console, f"{phrases.SYMBOLS[step.status]} {step.status:<9}{step.id}{name}", COLOURS.get(step.status, ""), 2)
         changes = [phrases.change_line(change, step.status == "deferred") for change in step.changes]
-        for line in filter(None, [step.summary, *step.notes, *changes]):
-            say(console, line, indent=13)
+        if lines := "\n".join(filter(None, [step.summary, *step.notes, *changes])):
+            say(console, lines, indent=13)

@@ -106,9 +106,9 @@ def test_kept_edits_stay_for_the_other_environment(infra):
     path, code = shared.playbook("ignore_changes", resources={"terraform_data.b": "input"}), shared.code()
     for name in NAMES:
         assert_ok(migrator.run(path, environment=name))
-    edited = shared.code()
+    edited = infra.main.read_text()
     assert_ok(migrator.rollback(path, environment="dev", keep=["terraform-ignore_changes"]))
-    assert (migrator.rollback(path, environment="prod").exit_code, shared.code()) == (4, edited)
+    assert (migrator.rollback(path, environment="prod").exit_code, infra.main.read_text()) == (4, edited)
     for name in NAMES:
         assert_ok(migrator.rollback(path, environment=name))
     assert shared.code() == code
