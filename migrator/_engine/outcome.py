@@ -9,6 +9,7 @@ from migrator._engine.observations import Deferred, Done, Needed
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
 from migrator._report.model import Blocker, Change, Event, Report, RunbookEntry, StepReport, StepStatus, furthest
+from migrator._report.phrases import DONE_EARLIER
 from migrator._secrets import Secrets
 from migrator._words import count
 
@@ -51,7 +52,7 @@ class Outcome:
         if entry.status == "skipped":
             self.warn(f'"{task.id}" was {entry.summary}')
         else:
-            entry.summary = "done in an earlier run"
+            entry.summary = DONE_EARLIER
         for path in self._context.editor.reverted(task.id):
             self.warn(f'The edit of "{task.id}" to {path} has been taken back. To make it again, use a new `name`.')
 

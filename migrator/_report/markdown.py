@@ -64,14 +64,15 @@ def _folded(summary: str, content: str) -> list[str]:
 
 
 def _needs_reading(step: StepReport) -> bool:
-    return bool(step.changes or step.notes) or step.status in ("planned", "failed", "blocked", "paused")
+    has_news = bool(step.notes) and step.summary != phrases.DONE_EARLIER
+    return bool(step.changes) or has_news or step.status in ("planned", "failed", "blocked", "paused")
 
 
 def _step_row(step: StepReport) -> list[str]:
     changes = [phrases.change_line(change, step.status == "deferred") for change in step.changes]
-    lines = filter(None, [step.summary, *step.notes, *changes])
+    lines = [*map(text, filter(None, [step.summary, *step.notes])), *(f"<b>{text(each)}</b>" for each in changes)]
     name = text(step.id) if step.name == step.uses else f"{text(step.name)}<br><sub>{text(step.id)}</sub>"
-    return [name, f"{phrases.SYMBOLS[step.status]}&nbsp;{step.status}", "<br>".join(map(text, lines))]
+    return [name, f"{phrases.SYMBOLS[step.status]}&nbsp;{step.status}", "<br>".join(lines)]
 
 
 def text(words: str) -> str:

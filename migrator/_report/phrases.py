@@ -9,6 +9,7 @@ _REACHES = {
     Reach.STATE: "state, but nothing live",
     Reach.CLOUD: "live infrastructure",
 }
+DONE_EARLIER = "done in an earlier run"
 RUNBOOK = "Runbook: if the run stops at a step"
 SYMBOLS: dict[StepStatus, str] = {
     "pending": "·",

@@ -52,10 +52,11 @@ def ends(report, status, step_id=None):
     return report
 
 
-def test_security_group_is_replaced_in_three_pull_requests(sandbox, github, tmp_path_factory):
+@pytest.mark.parametrize("strategy", ["replace", pytest.param("adopt", marks=pytest.mark.sweep)])
+def test_security_group_goes_over_pull_request_by_pull_request(sandbox, github, tmp_path_factory, strategy):
     _group_example.copy_example(Path())
     _group_example.build_conflict(sandbox, Path())
-    path, (old,), watch = group_handover(strategy="replace"), canary_groups(sandbox), Reachability(sandbox)
+    path, (old,), watch = group_handover(strategy=strategy), canary_groups(sandbox), Reachability(sandbox)
     team = Team(github, tmp_path_factory.mktemp("team"))
 
     def review_merge_and_run():
@@ -74,18 +75,19 @@ def test_security_group_is_replaced_in_three_pull_requests(sandbox, github, tmp_
     assert "retain_on_delete=True" in "".join(assert_ok(migrator.prepare(path, store=STORE)).warnings)
     _group_example.retain_in_program(Path())
     ends(review_merge_and_run(), "paused", "sg/await-dropped")
-    (new,) = canary_groups(sandbox) - {old}
+    (new,) = canary_groups(sandbox) - {old} if strategy == "replace" else {old}
     assert (f"which is {new}" in team.comment(), "edits.patch" in team.comment()) == (True, True)
 
     team.take_patch()
     _group_example.drop_from_program(Path())
-    ends(review_merge_and_run(), "paused", "sg/apply-close")
-    assert {each["VpcConfig"]["SecurityGroupIds"][0] for each in canaries(sandbox).values()} == {new}
-
-    team.take_patch()
+    if strategy == "replace":
+        ends(review_merge_and_run(), "paused", "sg/apply-close")
+        team.take_patch()
     ends(review_merge_and_run(), "done")
+
     assert_both_tools_are_content(sandbox)
-    assert (canary_groups(sandbox), old in str(rules(sandbox)), git("status", "--porcelain")) == ({new}, False, "")
+    assert {each["VpcConfig"]["SecurityGroupIds"][0] for each in canaries(sandbox).values()} == {new}
+    assert (canary_groups(sandbox), old in str(rules(sandbox)), git("status", "--porcelain")) == ({new}, old == new, "")
 
 
 SERVICE = """

@@ -63,6 +63,9 @@ class PulumiRetain(StateEdit):
         gone = {urn for record in released for urn in record.undo.get("released", [])}
         resources = held(stack, self.resources, gone | set(run._context.record.undo.get("marked", [])))
         holding = self.put_back and not any(record.finished and not record.undo for record in released[:1])
+        if holding and stack.unsettled_by:
+            at_most = [_change("put back", urn) for urn in self.resources if urn not in gone]
+            return Deferred(f'it depends on what happens at "{stack.unsettled_by}"', at_most)
         absent = [urn for urn in self.resources if holding and urn not in gone and not before.knows(urn)]
         for backup in reversed(stack.backups() if absent else []):
             kept = [each.urn for each in backup.resources.values() if each.urn in absent and not after.knows(each.urn)]
@@ -86,6 +89,10 @@ class PulumiRetain(StateEdit):
         from migrator._steps.pulumi.going_back import undo_marks
 
         undo_marks(way, self.pulumi)
+
+    def _is_incidental(self, change: Change) -> bool:
+        """Any colleague's `up` can clear the mark, which only protects."""
+        return change.action == "retain"
 
 
 class PulumiRelease(StateEdit):
@@ -115,7 +122,7 @@ class PulumiRelease(StateEdit):
                 declared,
             )
         branch, unmerged = stack.unmerged()
-        if unmerged:
+        if unmerged and not stack.supposes_merge():
             raise PausedError(
                 f"nothing is released from {stack.label} until its program is the same on {branch}",
                 "Merge these files, pull, and run the same command again.",

@@ -95,6 +95,9 @@ class Stack:
 
     def preview(self, targets: Sequence[str] = ()) -> Preview:
         """Steps share a preview while nothing happens between them. One that asks twice is waiting for news."""
+        if targets and self._rehearsed:
+            # Pulumi sees the stored state, and fails with targets while that holds what the program has dropped.
+            return Preview([step for step in self.preview().steps if step.urn in targets], targets)
         moment = (self._run.dry or self._context.actions_made, self._context.files.read(self.config_file), targets)
         if not self._previewed or self._previewed[0] != moment or self._context.step_id in self._previewed[2]:
             made = self._previewer({}).preview(targets, save_plan=self.spec.saved_plans and not self._run.dry)
@@ -187,6 +190,13 @@ class Stack:
             *({self.config_file} & self._context.files.overlay.keys()),
         }
         return branch.name, sorted(relative(path, self._run.folder) for path in differing)
+
+    def supposes_merge(self) -> bool:
+        """A dry run of a pull request that lacks nothing goes on, to show what will follow its merge."""
+        if not self._run.dry or self.config_file in self._context.files.overlay:
+            return False
+        self._context.remarks.append(f"The run goes on only once the program of {self.label} is on the default branch.")
+        return True
 
     def pulumi(self) -> Pulumi:
         given = {**os.environ, **self.spec.env, "PULUMI_SKIP_UPDATE_CHECK": "true", "PYTHONDONTWRITEBYTECODE": "1"}

@@ -72,19 +72,21 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
                 )
             raise PausedError(message, f"{merge}No `pulumi up` is needed: run the same command again.", details=lines)
         if unmerged and (self.handover.resources or self.until == "dropped"):
-            stack.unsettle()
             if self.until == "retained" and any(not step.is_declared for step in self._steps(run, stack)):
+                stack.unsettle()
                 raise PausedError(
                     f"do not merge this yet: the program here drops what {branch} may not retain",
                     "An `up` of that program, and then of this one, would delete it. Put this change aside, and run "
                     "the same command again with the program that still declares the group.",
                     details=unmerged,
                 )
-            raise PausedError(
-                f"the program of {stack.label} is right, but these files are not the same on {branch}",
-                "Commit them with the manifest, merge them, pull, and run the same command again.",
-                details=unmerged,
-            )
+            if not stack.supposes_merge():
+                stack.unsettle()
+                raise PausedError(
+                    f"the program of {stack.label} is right, but these files are not the same on {branch}",
+                    "Commit them with the manifest, merge them, pull, and run the same command again.",
+                    details=unmerged,
+                )
         return Done(
             f"the program of {stack.label} "
             + ("would delete none of them" if self.until == "retained" else "has let go")
