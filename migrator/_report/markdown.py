@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from migrator._report import phrases
-from migrator._report.model import Report, StepReport
+from migrator._report.model import Reach, Report, StepReport
 from migrator._words import count
 
 
@@ -45,15 +45,16 @@ def sections(report: Report) -> Iterator[str]:
         yield table(["Step", "Status", "Findings and changes"], [*map(_step_row, acting)])
     if quiet := [step for step in report.steps if not _needs_reading(step)]:
         summary = f"{count(len(quiet), 'other step' if acting else 'step')}, with no change"
+        summary += " or not reached" * any(step.status == "pending" for step in quiet)
         yield from _folded(summary, table(["Step", "Status", "Findings"], [*map(_step_row, quiet)]))
+    if report.runbook:
+        rows = [[f"{text(entry.name)}<br><sub>{text(entry.step)}</sub>", text(entry.note)] for entry in report.runbook]
+        yield from _folded(phrases.RUNBOOK, table(["Step", "What is true, and what to do"], rows))
     if report.files:
         yield f"### {phrases.files_heading(report)}"
     for file in report.files:
         path = "".join(char if char.isalnum() or char in " ./-" else f"&#{ord(char)};" for char in file.path)
         yield from _folded(f"{file.action} <code>{path}</code>", fenced(file.diff, "diff"))
-    if report.runbook:
-        rows = [[f"{text(entry.name)}<br><sub>{text(entry.step)}</sub>", text(entry.note)] for entry in report.runbook]
-        yield from _folded(phrases.RUNBOOK, table(["Step", "What is true, and what to do"], rows))
     if report.next_command:
         yield "### Next"
         yield fenced(report.next_command, "sh")
@@ -69,8 +70,10 @@ def _needs_reading(step: StepReport) -> bool:
 
 
 def _step_row(step: StepReport) -> list[str]:
-    changes = [phrases.change_line(change, step.status == "deferred") for change in step.changes]
-    lines = [*map(text, filter(None, [step.summary, *step.notes])), *(f"<b>{text(each)}</b>" for each in changes)]
+    lines = [*map(text, filter(None, [step.summary, *step.notes]))]
+    for change in step.changes:
+        line = text(phrases.change_line(change, step.status == "deferred"))
+        lines.append(f"<b>{line}</b>" if change.reach in (Reach.STATE, Reach.CLOUD) else line)
     name = text(step.id) if step.name == step.uses else f"{text(step.name)}<br><sub>{text(step.id)}</sub>"
     return [name, f"{phrases.SYMBOLS[step.status]}&nbsp;{step.status}", "<br>".join(lines)]
 

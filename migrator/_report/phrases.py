@@ -73,4 +73,5 @@ def files_heading(report: Report) -> str:
 
 def patch_advice(report: Report) -> str:
     other_way = "" if report.rollback else " Or make them in a checkout, with `migrate prepare`."
-    return f"This job's edits are in {report.patch}: `git apply` it at the top of the repository.{other_way}"
+    place = f"This job's edits are in {report.patch}, which the GitHub action keeps as an artifact"
+    return f"{place}: `git apply` it at the top of the repository.{other_way}"

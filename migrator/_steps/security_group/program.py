@@ -161,7 +161,7 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
             if naming and (must_move or still_declared):
                 new = ids.get(group.id, f"the id of {group.address}")
                 source = f"{_config_expression(stack, group.config_key)}, which is {new}" if group.config_key else new
-                lines.append(f"in place of the group's id, give {listing(naming, most=20)} {source}")
+                lines.append(f"use {source}, in place of the group's id in {listing(naming, most=20)}")
         if self.handover.strategy == "replace" and ids and not lines:
             accepted = [*ids.values(), *_UNREADABLE]
             astray = [
