@@ -1,9 +1,11 @@
 """A stand-in for GitHub's API, with its documented limits, under the paths of an Enterprise Server."""
 
 import contextlib
+import itertools
 import json
 import re
 import threading
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -20,6 +22,7 @@ class GitHub:
         self.comments = []
         self.artifacts = []
         self.calls = []
+        self._clock = itertools.count()
         # Answers to give first, as (method, status, body, headers, whether the call is carried out all the same).
         self.mishaps = []
 
@@ -29,7 +32,13 @@ class GitHub:
         return number
 
     def merge(self, number, commit):
-        self.pulls[number] |= {"state": "closed", "merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": commit}
+        self.pulls[number] |= {"state": "closed", "merged_at": self._now(), "merge_commit_sha": commit}
+
+    def add_artifact(self, name, run):
+        self.artifacts.append({"name": name, "expired": False, "workflow_run": run, "created_at": self._now()})
+
+    def _now(self):
+        return (datetime(2026, 1, 1) + timedelta(seconds=next(self._clock))).isoformat() + "Z"
 
     def add_comment(self, number, login, body):
         comment_id = max((each["id"] for each in self.comments), default=0) + 1

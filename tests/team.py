@@ -50,6 +50,7 @@ class Team:
         commit = git("rev-parse", "HEAD", cwd=temporary / "checkout").strip()
         self._runner = {"CI": "true", "RUNNER_TEMP": str(temporary), "GITHUB_SHA": commit}
         self._runner["GITHUB_REF"] = "refs/heads/trunk" if self._branch == "trunk" else f"refs/pull/{self.pull}/merge"
+        self._runner["GITHUB_EVENT_NAME"] = "push" if self._branch == "trunk" else "pull_request"
         given = {name: each.get("default") for name, each in ACTION["inputs"].items()}
         given |= {"command": command, "playbook": "playbook.yaml", "token": "workflow-token"} | inputs
         self._values = {f"inputs.{name}": value for name, value in given.items()}
@@ -61,7 +62,7 @@ class Team:
             return None
         run = {"id": len(self._artifacts) + 1, "head_sha": commit}
         self._artifacts[run["id"], self.outputs["artifact"]] = self.outputs["folder"]
-        self._github.artifacts.append({"name": self.outputs["artifact"], "expired": False, "workflow_run": run})
+        self._github.add_artifact(self.outputs["artifact"], run)
         self._step("Comment")
         return json.loads(Path(self.outputs["report"]).read_text())
 

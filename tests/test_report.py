@@ -64,6 +64,11 @@ def test_text_reads_the_same_after_rendering():
     assert f"<li>{text}</li>" in unescape(structure(text)[1])
 
 
+def test_address_cannot_become_a_link_that_swallows_a_backtick():
+    written = Report("http://a.example/` @b ` www.c.example", None, "plan", "planned").to_markdown()
+    assert written.splitlines()[0] == r"## http\://a.example/` @b ` www\.c.example"
+
+
 def test_verdict_comes_first_and_the_next_command_last():
     output = io.StringIO()
     print_report(Console(file=output), report("[red]x\x1b[2J"))

@@ -4,7 +4,7 @@ name: Migration dry runs
 on:
   pull_request:
     # The same paths as in migrate-run.yml, which needs this dry run.
-    paths: ["migrations/**", "infra/**"]
+    paths: ["migrations/**", "infra/**", "pulumi/**", "deploy/**"]
 
 permissions:
   contents: read

@@ -36,6 +36,7 @@ class Request:
         self.path = None if isinstance(playbook, Playbook) else Path(playbook)
         self.document = as_document(playbook) if isinstance(playbook, Playbook) else Document.read(Path(playbook))
         self.environment = environment
+        self.run_flags: list[str] = []
         self._inputs = inputs or {}
         self._store = None if store is None else os.fspath(store)
         # Each file is read once, so that what is run is what was rehearsed.
@@ -79,6 +80,7 @@ class Request:
         words = ["migrate", verb, str(self.path), *arguments]
         words += ["--env", self.environment] if self.environment else []
         words += ["--store", self._store] if self._store else []
+        words += self.run_flags if verb in ("run", "plan") else []
         declared = self.document.spec.inputs or {}
         for name, value in self._inputs.items() if verb != "skip" else ():
             hidden = declared[name].secret or not isinstance(value, str) or looks_secret(value, name)

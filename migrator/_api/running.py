@@ -62,6 +62,7 @@ def _review(request: Request, reviewed: Reviewed) -> Review | None:
         return None
     require_choice(request.document, request.environment)
     report, label = (reviewed, "it") if isinstance(reviewed, Report) else (read_report(Path(reviewed)), str(reviewed))
+    request.run_flags = [] if isinstance(reviewed, Report) else ["--reviewed", label]
     return Review(report, label, request.document.spec.name, request.environment)
 
 

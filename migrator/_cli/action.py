@@ -22,10 +22,10 @@ def find_review() -> None:
     pull, artifact = github.pull_request_of(os.environ["GITHUB_SHA"]), _artifact("plan")
     if not (pull and pull.get("merged_at")):
         raise BlockedError("this commit was not merged by a pull request, so no dry run was reviewed", "Open one.")
-    if not (run := github.run_with_artifact(artifact, pull["head"]["sha"])):
+    if not (run := github.run_with_artifact(artifact, pull["head"]["sha"], pull["merged_at"])):
         raise BlockedError(
             f"the last commit of pull request {pull['number']} has no dry run of this playbook and environment",
-            f"The artifact {artifact} is missing or has expired. Open a pull request, for a new dry run.",
+            f"The artifact {artifact} is missing, expired, or newer than the merge. Open another pull request.",
         )
     _output({"run-id": str(run), "artifact": artifact})
 
@@ -57,7 +57,9 @@ def _status() -> int:
 
 
 def _walk(command: str) -> int:
-    folder = Path(os.environ["RUNNER_TEMP"]) / _artifact(command)
+    # Only a pull request's own dry run has the name that a run looks for.
+    is_unseen = command == "plan" and not os.environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request")
+    folder = Path(os.environ["RUNNER_TEMP"]) / _artifact("check" if is_unseen else command)
     shutil.rmtree(folder, ignore_errors=True)
     report, reviewed = folder / "report.json", _input("reviewed")
     if reviewed == "pull-request":

@@ -4,7 +4,7 @@ import json
 import time
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
 from migrator._engine.program import UNDO, Task
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
-from migrator._errors import MigratorError, StepFailed
+from migrator._errors import BlockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._files import create_private
 from migrator._report.model import Change, Ownership, Reach, StepReport, furthest
@@ -37,6 +37,7 @@ class Attempt:
             found = observe(self._step, self._run)
             if isinstance(found, Blocked):
                 raise found.error()
+            self._note_what_it_met()
             if isinstance(found, Deferred):
                 if self._context.mode == "run":
                     raise StepFailed(f"the step deferred its answer in a real run: {found.reason}")
@@ -47,6 +48,15 @@ class Attempt:
                 self.applied = True
             self._keep(found)
             return found
+
+    def _note_what_it_met(self) -> None:
+        context = self._context
+        if context.mode == "plan" or context.review:
+            # What a deferred step acts on may not exist yet.
+            with suppress(BlockedError):
+                context.met[self._task.id] = self._step._bindings(self._run)
+        if context.review:
+            context.review.require_same_targets(context)
 
     def _require_leave(self, found: Done | Needed) -> None:
         context, changes = self._context, found.changes if isinstance(found, Needed) else ()

@@ -64,6 +64,8 @@ class Context:
     progress: Callable[[str], None] = lambda _: None
 
     review: Review | None = None
+    # By step, the identities of the accounts and states that it has met.
+    met: dict[str, dict[str, str]] = field(default_factory=dict)
 
     # How many steps, other than edits, have made changes in this command.
     actions_made: int = 0

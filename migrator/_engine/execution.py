@@ -17,7 +17,7 @@ from migrator._engine.runner import Runner
 from migrator._engine.scratch import scratch_folder
 from migrator._engine.way_back import Consent
 from migrator._errors import MigratorError, PausedError
-from migrator._files import private_folder, relative, write_atomically
+from migrator._files import PRIVATE, private_folder, relative, write_atomically
 from migrator._report.model import Event, Mode, Report
 from migrator._secrets import Secrets
 
@@ -85,5 +85,5 @@ def _hand_over_edits(context: Context, report: Report) -> str:
     context.deadline = None
     if not (patch := context.checkout.patch_in_ci(Run(context), sorted(files))):
         return ""
-    write_atomically(file, patch)
+    write_atomically(file, patch, PRIVATE)
     return relative(file, Path.cwd())

@@ -7,6 +7,7 @@ from typing import Any
 from migrator._engine.context import Context
 from migrator._engine.observations import Deferred, Done, Needed
 from migrator._engine.program import NotKnownYet, Results, Task
+from migrator._engine.review import basis_of
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
 from migrator._report.model import Blocker, Change, Event, Report, RunbookEntry, StepReport, StepStatus, furthest
 from migrator._report.phrases import DONE_EARLIER
@@ -143,6 +144,7 @@ class Outcome:
         report.warnings = list(dict.fromkeys([*self._context.remarks, *report.warnings]))
         if report.mode == "plan" and report.ok:
             self._look_ahead()
+            report.basis = basis_of(self._context)
         report.files = self._context.editor.changes()
         report.verdict = furthest(change.reach for entry in report.steps for change in entry.changes)
         redacted: Report = _redacted(report, self._context.secrets)

@@ -93,6 +93,8 @@ class Program:
     # Whether a state write waits until the stage's edits are on the default branch.
     code_before_state: bool = True
     is_rollback: bool = False
+    # Of the steps as they are written, in every playbook that is used.
+    steps_hash: Callable[[], str] = str
 
     def task(self, step_id: str) -> Task | None:
         return next((task for task in self.tasks if task.id == step_id), None)

@@ -13,7 +13,21 @@ from migrator._report.model import Change, Reach, Report, StepReport, furthest
 from migrator._words import fits
 
 _MAKE_ONE = "Give the JSON report of `migrate plan`, for this playbook and environment."
+_REVIEW_ANEW = "Then review a new dry run, and give that to --reviewed."
 _MOST_SHOWN = 20
+_STEPS = "steps"
+
+
+def basis_of(context: Context) -> dict[str, str]:
+    return {_STEPS: context.program.steps_hash(), **_targets(context)}
+
+
+def _targets(context: Context) -> dict[str, str]:
+    # A state that did not exist gets one lineage in a rehearsal, and another in the run.
+    new = {name for met in context.met.values() for name, value in met.items() if not value}
+    return {
+        f"{step}: {name}": value for step, met in context.met.items() for name, value in met.items() if name not in new
+    }
 
 
 class Review:
@@ -30,6 +44,27 @@ class Review:
                 f"the dry run in {label} was {report.status}, so it does not show the whole run", remedy
             )
         self._steps = {step.id: step for step in report.steps}
+        self._basis = report.basis
+
+    def require_same_steps(self, context: Context) -> None:
+        """Changes do not show all that a step runs: its checks, its repairs, its variables."""
+        if self._basis.get(_STEPS) not in (None, context.program.steps_hash()):
+            raise BlockedError(
+                "the playbook's steps are not as they were written for the reviewed dry run",
+                f"`git diff` shows how, unless migrator itself was upgraded. {_REVIEW_ANEW}",
+            )
+
+    def require_same_targets(self, context: Context) -> None:
+        if not context.met.get(context.step_id):
+            return
+        now = {name: context.secrets.redact(value) for name, value in _targets(context).items()}
+        other = [name for name in now if self._basis.get(name, now[name]) != now[name]]
+        if other:
+            raise BlockedError(
+                "the reviewed dry run was made against another account, region or state",
+                "Check the credentials, the workspace and the inputs of both.",
+                details=[f"{name}: was {self._basis[name]}, is now {now[name]}" for name in other],
+            )
 
     def require(self, context: Context, task: Task, changes: Sequence[Change]) -> None:
         if not changes or self._is_reviewed_repair(task):
@@ -43,7 +78,7 @@ class Review:
             excess = "more than the reviewed dry run allowed it" if deferred else "what was not reviewed"
             raise BlockedError(
                 f"this step would do {excess}, and has not done it",
-                "Find out what has changed since. Then review a new dry run, and give that to --reviewed.",
+                f"Find out what has changed since. {_REVIEW_ANEW}",
                 details=list(_difference(entries, beyond)),
             )
 

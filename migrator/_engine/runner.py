@@ -46,6 +46,8 @@ class Runner:
                     self._visit(task)
                 self._follow_up()
                 self._require_edits_kept()
+            if self._context.review:
+                self._context.review.require_same_steps(self._context)
             if self._context.mode == "prepare":
                 # A further environment needs no edits, but its ids belong in the pull request too.
                 self._context.editor.write_manifest()

@@ -33,9 +33,12 @@ def require_choice(document: Document, name: str | None) -> None:
 def requirements(document: Document) -> dict[str, list[str]]:
     """For each environment, those that must finish first."""
     environments = document.raw.get("environments") or {}
+    if environments and _REQUIRES in (document.spec.inputs or {}):
+        where = where_of(key_of(document.raw["inputs"], _REQUIRES))
+        raise PlaybookError("`requires` orders environments, so no input can have that name", "Rename it.", where=where)
     required: dict[str, list[str]] = {}
     for name, values in environments.items():
-        written = None if _is_an_input(document) else (values or {}).get(_REQUIRES)
+        written = (values or {}).get(_REQUIRES)
         items = [] if written is None else written if isinstance(written, list) else [written]
         required[name] = [str(as_text(item)) for item in items]
         if unknown := [item for item in required[name] if item not in environments]:
@@ -66,8 +69,4 @@ def refuse_undeclared(given: Mapping[str, Any], document: Document) -> None:
 
 def _inputs(document: Document, name: str) -> dict[str, Any]:
     values = document.raw["environments"][name] or {}
-    return {key: value for key, value in values.items() if key != _REQUIRES or _is_an_input(document)}
-
-
-def _is_an_input(document: Document) -> bool:
-    return _REQUIRES in (document.spec.inputs or {})
+    return {key: value for key, value in values.items() if key != _REQUIRES}

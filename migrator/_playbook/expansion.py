@@ -1,13 +1,14 @@
 """Expands a playbook and those that it uses into one checked list of tasks."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from migrator._engine.program import Guard, NotKnownYet, Program, Repair, Results, Retry, Task
@@ -70,6 +71,7 @@ def expand(
         secret_values=expansion.secret_values,
         shipped=expansion.finder.shipped,
         others=others,
+        steps_hash=lambda: _steps_hash(expansion.written_steps, document.folder),
         code_before_state=document.spec.edits != "local",
     )
 
@@ -89,6 +91,7 @@ class _Expansion:
         self.secret_values: list[Any] = []
         self.secrets = Secrets()
         self.secrets.suspect_environment(os.environ)
+        self.written_steps: dict[str, Any] = {}
         self._count = 0
 
     def playbook(self, scope: Scope, inherited: _Inherited) -> Iterator[Task]:
@@ -105,6 +108,7 @@ class _Expansion:
             if declared.secret:
                 self.secret_values.append(value)
                 self.secrets.declare(value)
+        self.written_steps[document.identity] = document.raw["steps"]
         inherited = replace(inherited, callers=(*inherited.callers, document.identity))
         yield from self._steps(scope, document.spec.steps, document.raw["steps"], inherited)
         scope.outputs(View(strict=inherited.strict))
@@ -217,6 +221,12 @@ def _too_many_steps() -> PlaybookError:
 def _written_hash(uses: str, inputs: Any) -> str:
     words = [str(value) for value in walk(inputs or {}) if isinstance(value, str | int | float)]
     return hashlib.sha256(repr([uses, sorted(words)]).encode()).hexdigest()
+
+
+def _steps_hash(written: Mapping[str, Any], folder: Path) -> str:
+    """A playbook from Python has classes for names, and whole paths."""
+    text = json.dumps(list(written.values()), default=lambda each: getattr(each, "__name__", type(each).__name__))
+    return hashlib.sha256(text.replace(json.dumps(str(folder))[:-1], '"').encode()).hexdigest()[:16]
 
 
 def _free_id(uses: Any, target: type[Step] | Document, taken: set[str]) -> str:

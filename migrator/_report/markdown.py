@@ -86,7 +86,8 @@ def text(words: str) -> str:
 
 
 def _escape(words: str) -> str:
-    escaped = re.sub(r"[\\`*\[\]<>|~#&$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", words)
+    # An address is not left to become a link, which would swallow the escapes that follow it.
+    escaped = re.sub(r"[\\`*\[\]<>|~#&$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=[wW]{3})\.", r"\\\g<0>", words)
     # A zero-width space keeps a name from becoming a mention, or a link from someone else's issue.
     return re.sub(r"@|#(?=\d)", r"\g<0>&#8203;", re.sub(r"\r\n|\r|\n", "<br>", escaped))
 

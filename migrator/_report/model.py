@@ -36,7 +36,7 @@ class Change:
     because: str = ""
     # A point of no return: `rollback` cannot take this change back.
     final: bool = False
-    # What a review holds the change to, such as its attributes. None leaves that open.
+    # Opaque. What a review holds the change to, such as its attributes. None leaves that open.
     parts: tuple[str, ...] | None = None
 
 
@@ -111,6 +111,8 @@ class Report:
     rollback: bool = False
     # The file in which a run in CI hands over its edits.
     patch: str = ""
+    # Opaque. What a dry run stood on, which a review compares: the playbook's steps, the accounts and the states.
+    basis: dict[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:

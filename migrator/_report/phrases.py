@@ -72,6 +72,7 @@ def files_heading(report: Report) -> str:
 
 
 def patch_advice(report: Report) -> str:
-    other_way = "" if report.rollback else " Or make them in a checkout, with `migrate prepare`."
-    place = f"This job's edits are in {report.patch}, which the GitHub action keeps as an artifact"
-    return f"{place}: `git apply` it at the top of the repository.{other_way}"
+    advice = f"This job's edits are in {report.patch}: `git apply` it at the top of the repository."
+    if report.rollback:
+        return f"{advice} It holds the code that comes back, with any secret in that."
+    return f"{advice} The GitHub action keeps it as an artifact, and `migrate prepare` makes the same edits."

@@ -15,7 +15,7 @@ from migrator._engine.step import Check, Step
 from migrator._engine.undoing import Reversing
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, StepFailed
-from migrator._files import blob_id, relative
+from migrator._files import relative
 from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, looks_secret
 from migrator._steps.inputs import Text
@@ -76,9 +76,7 @@ class RunCommand(CommandStep):
                 )
         has_secret = run._context.secrets.redact_declared(self.command) != self.command
         warnings = ["A secret input is on a command line, which others on the machine can read. Pass it in `env`."]
-        # Not of `env`'s values: they may differ from job to job, and be secret.
-        place = [relative(run.folder / self.dir, run.folder), sorted(self.env)]
-        parts = (f"dir or env = {blob_id(repr(place).encode())[:8]}",)
+        parts = (f"dir = {relative(run.folder / self.dir, run.folder)}",)
         because = "unless `done_if` holds" * bool(self.done_if)
         change = Change("run", self._shown(), Reach.CLOUD, because, not self.undo_command, parts)
         return Needed([change], warnings=warnings * has_secret)

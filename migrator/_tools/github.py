@@ -51,10 +51,10 @@ class GitHub:
         pulls = [each for each in pulls if each.get("merged_at") or each.get("state") == "open"]
         return max(pulls, key=lambda each: each.get("merge_commit_sha") == commit, default=None)
 
-    def run_with_artifact(self, name: str, commit: str) -> int | None:
-        """The newest workflow run of that commit that has an artifact of this name."""
+    def run_with_artifact(self, name: str, commit: str, until: str) -> int | None:
+        """The newest workflow run of that commit that had an artifact of this name by then."""
         listed = self._patiently(lambda: list(self._pages("actions/artifacts", "artifacts", name=name)))
-        runs = [each["workflow_run"] for each in listed if not each["expired"]]
+        runs = [each["workflow_run"] for each in listed if not each["expired"] and each["created_at"] <= until]
         return max((int(each["id"]) for each in runs if each["head_sha"] == commit), default=None)
 
     def put_comment(self, number: int, marker: str, body: str) -> tuple[bool, str]:

@@ -229,7 +229,7 @@ def test_outputs_follow_a_replaced_group_that_the_program_now_reads(sandbox):
     (old,), path = canary_groups(sandbox), group_handover(strategy="replace")
     assert migrator.run(path).exit_code == 4
     main.write_text(f'import pulumi\npulumi.export("group", "{old}")\n')
-    assert "give the output group" in blocker(migrator.run(path))
+    assert "the group's id in the output group" in blocker(migrator.run(path))
     reading = 'pulumi_aws.ec2.SecurityGroup.get("canaries", pulumi.Config().require("securityGroupId"))'
     main.write_text(f'import pulumi, pulumi_aws\npulumi.export("group", {reading}.id)\n')
 

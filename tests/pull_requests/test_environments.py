@@ -139,6 +139,27 @@ def test_value_of_one_environment_is_refused_where_the_code_cannot_choose(infra)
     assert ("sets other values" in blocker(migrator.run(path, environment="dev")), shared.code()) == (True, code)
 
 
+def test_variable_that_merely_differs_is_no_key(infra):
+    shared = Shared(infra, "variable")
+    infra.add('variable "release" {}')
+    for name, release in zip(NAMES, ("v2", "v1"), strict=True):
+        write(f"infra/{name}.tfvars", f'release = "{release}"\n')
+    assert "cannot tell them apart" in blocker(
+        migrator.prepare(shared.playbook("forget", resources="terraform_data.a"))
+    )
+
+
+def test_edit_that_a_condition_limits_to_one_environment_is_refused(infra):
+    shared = Shared(infra, "workspace")
+    code, edit = shared.code(), tf("set", shared.root, resources={"terraform_data.a": {"input": "x"}})
+    environments = {name: {"name": name} for name in NAMES}
+    path = playbook(edit | {"if": "inputs.name == 'dev'"}, inputs={"name": {}}, environments=environments)
+    assert (
+        "serves prod, where this step is left" in blocker(migrator.run(path, environment="dev")),
+        shared.code(),
+    ) == (True, code)
+
+
 def test_tidy_waits_for_a_workspace_that_the_playbook_lacks_and_leaves_the_way_back(infra):
     write("infra/old.tf", 'resource "terraform_data" "old" {}\n')
     infra.create(CODE)
@@ -153,7 +174,8 @@ def test_tidy_waits_for_a_workspace_that_the_playbook_lacks_and_leaves_the_way_b
     infra("apply", "-auto-approve")
     assert_ok(migrator.tidy(path))
     assert ([path.name for path in Path("infra").glob("*.tf")], infra.is_clean()) == (["main.tf"], True)
-    assert_ok(migrator.rollback(path))
+    assert "harm in the workspace forgotten" in blocker(migrator.rollback(path))
+    assert "workspace forgotten" in "".join(assert_ok(migrator.rollback(path, accept_conflict=True)).warnings)
     assert all(Path(name).read_bytes() == text for name, text in code.items() if name.endswith(".tf"))
 
 
@@ -197,3 +219,8 @@ def test_environment_waits_for_the_one_that_it_requires():
 def test_bad_requirement_is_refused(environments, said):
     with pytest.raises(migrator.PlaybookError, match=said):
         migrator.validate(playbook(shell("true"), environments=environments))
+
+
+def test_input_cannot_pass_for_a_requirement():
+    with pytest.raises(migrator.PlaybookError, match="no input can have that name"):
+        migrator.validate(playbook(shell("true"), inputs={"requires": {}}, environments={"dev": {"requires": "x"}}))

@@ -40,9 +40,9 @@ def test_run_that_would_do_more_or_otherwise_is_refused_before_its_first_step(in
 
 def test_deferred_step_may_do_what_it_was_allowed_and_no_more(infra):
     infra.create(TWO)
-    edit = shell("sed -i s/one/two/ infra/main.tf")
-    narrow = tf("apply", expect=[{"address": "terraform_data.a", "action": "update", "attributes": ["input"]}])
-    narrowly, widely = (assert_ok(migrator.plan(playbook(edit, apply))) for apply in (narrow, UPDATES))
+    apply = tf("apply", expect=[{"address": "${{ inputs.address }}", "action": "update"}])
+    playbook(shell("sed -i s/one/two/ infra/main.tf"), apply, inputs={"address": {"default": "terraform_data.*"}})
+    narrowly, widely = (migrator.plan("playbook.yaml", inputs=each) for each in ({"address": "terraform_data.a"}, {}))
 
     refused = migrator.run("playbook.yaml", reviewed=narrowly)
 
@@ -67,6 +67,10 @@ def test_edit_that_was_deferred_may_have_its_state_write(infra):
         [shell("touch b", {"undo": ["true"]})],
         [shell("touch a", {"undo": ["true"], "dir": ".."})],
         [shell("touch a")],
+        [shell("touch a", {"undo": ["true"], "done_if": ["touch", "b"]})],
+        [shell("touch a", {"undo": ["true"], "env": {"TARGET": "prod"}})],
+        [shell("touch a", {"undo": ["true"]}, on_failure={"repairs": [{"steps": [shell("touch b")]}]})],
+        [step("assert.command", {"command": ["touch", "b"]}), shell("touch a", {"undo": ["true"]})],
         [shell("touch a", {"undo": ["true"]}), shell("touch b")],
     ],
 )
@@ -76,10 +80,33 @@ def test_changed_or_added_command_is_refused(steps):
     assert [path.name for path in Path().iterdir()] == ["playbook.yaml"]
 
 
-def test_reviewed_repair_runs_and_a_wait_needs_no_review():
+def test_reviewed_repair_runs_and_the_next_command_keeps_the_review():
     flaky = shell("test -f mended", on_failure={"repairs": [{"steps": [shell("touch mended")]}]})
-    reviewed = migrator.plan(playbook(flaky))
-    assert_ok(migrator.run(playbook(flaky, step("wait.for", {"duration": 0})), reviewed=reviewed))
+    path = playbook(flaky, step("pause", {"message": ".", "until": "env.GO"}))
+    write("plan.json", migrator.plan(path).to_json())
+    paused = migrator.run(path, reviewed="plan.json")
+    assert (paused.exit_code, paused.next_command) == (4, "migrate run playbook.yaml --reviewed plan.json")
+
+
+def test_review_holds_for_its_own_state_and_for_one_that_is_yet_to_be_made(infra, monkeypatch):
+    write(infra.main, TWO)
+    path = playbook(tf("apply", expect=[{"address": "*", "action": "create"}]), tf("clean"))
+    assert_ok(migrator.run(path, reviewed=migrator.plan(path)))
+    infra("workspace", "new", "prod")
+    infra("apply", "-auto-approve")
+    write(infra.main, TWO.replace("one", "two"))
+    path = playbook(UPDATES, name="second")
+    reviewed = migrator.plan(path)
+    monkeypatch.setenv("TF_WORKSPACE", "default")
+    assert "apply: lineage of the state of infra: was" in blocker(migrator.run(path, reviewed=reviewed))
+
+
+def test_playbook_from_python_is_the_same_in_another_checkout(tmp_path):
+    def book(name):
+        folder = write(tmp_path / name / "here/empty", "").parent.parent
+        return migrator.Playbook("a", [migrator.RunCommand(command=["true"], dir=Path("here"))], folder=folder)
+
+    assert_ok(migrator.run(book("two"), reviewed=migrator.plan(book("one"))))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, git, group_handover, playbook, step, write
+from support import assert_ok, blocker, create_rule_estate, edited, git, group_handover, playbook, step, write
 from team import Team
 from witnesses import Reachability, assert_both_tools_are_content, canaries, canary_groups, rules
 
@@ -177,3 +177,32 @@ def test_adopted_group_has_its_own_name_and_id_in_each_environment(sandbox, plai
         assert "2 imported, 0 added, 0 changed, 0 destroyed" in plain(name, "apply", "-auto-approve")
         assert ids[name] in plain(name, "state", "pull")
     assert (rules(sandbox), plain("dev", "fmt", "-check")) == (before, "")
+
+
+@pytest.mark.sweep
+def test_shared_program_may_drop_a_group_only_once_every_stack_retains_it(sandbox):
+    drop = create_rule_estate(sandbox, 1)
+    program = Path("monitoring/__main__.py")
+
+    def up_in_live():
+        sandbox.pulumi(program.parent, "up", "--yes", "--skip-preview", "--stack", "live")
+
+    sandbox.pulumi(program.parent, "stack", "init", "live")
+    with edited(program, "retain_on_delete=True", ""):
+        up_in_live()
+    write("live/main.tf", "")
+    inputs = {"pulumi": {"dir": "monitoring", "stack": "${{ inputs.stack }}"}, "terraform": "${{ inputs.root }}"}
+    inputs |= {"group": "canaries", "address": "aws_security_group.canaries"}
+    environments = {"first": {"stack": "prod", "root": "infra"}, "second": {"stack": "live", "root": "live"}}
+    path = playbook(
+        step("security-group-to-terraform", inputs), inputs={"stack": {}, "root": {}}, environments=environments
+    )
+
+    assert "also serves second" in "".join(migrator.run(path, environment="first").warnings)
+    retaining = program.read_text()
+    drop()
+    assert "would delete it" in blocker(migrator.plan(path, environment="first"))
+    program.write_text(retaining)
+    up_in_live()
+    drop()
+    assert_ok(migrator.run(path, environment="first"))

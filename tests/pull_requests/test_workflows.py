@@ -9,6 +9,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from support import git, write
 
+from migrator._api.commenting import connect
 from migrator.sandbox._programs import install_programs
 
 PROJECT = Path(__file__).parents[2]
@@ -40,3 +41,12 @@ def test_workflows_and_action_pass_actionlint():
 
     steps.write_text(steps.read_text().replace('\\"$REPORT\\"', "$REPORT").replace("inputs.store", "inputs.stor"))
     assert all(word in actionlint()[1] for word in ("SC2086", '"stor" is not defined'))
+
+
+def test_dry_run_that_was_made_after_the_merge_was_not_reviewed(github):
+    pull = github.open_pull("head")
+    github.add_artifact("plan", {"id": 1, "head_sha": "head"})
+    github.add_artifact("plan", {"id": 2, "head_sha": "other"})
+    github.merge(pull, "merged")
+    github.add_artifact("plan", {"id": 3, "head_sha": "head"})
+    assert connect(print).run_with_artifact("plan", "head", github.pulls[pull]["merged_at"]) == 1

@@ -77,7 +77,7 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
                 return kind(handover=results[found].values["handover"], aws=self.aws)
 
             def enabled(results: Results) -> bool:
-                if results[found].state == "partial":
+                if found not in results or results[found].state == "partial":
                     raise NotKnownYet(found)
                 return bool(results[found].values["handover"]["groups"])
 

@@ -20,6 +20,7 @@ from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.pulumi.stack import Stack
 from migrator._steps.security_group import in_pulumi
 from migrator._steps.security_group.base import HandoverStep
+from migrator._steps.security_group.sharing import mind_other_stacks
 from migrator._steps.terraform.base import TerraformStep
 from migrator._tools.pulumi.cli import Preview
 from migrator._tools.pulumi.preview import UNKNOWN, Planned
@@ -63,13 +64,10 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
         message, lines = self._to_do(run, stack)
         branch, unmerged = stack.unmerged()
         merge = f"Merge that into {branch}, and pull. " if branch else ""
+        if self.until == "dropped":
+            mind_other_stacks(run, self.pulumi, self.handover, has_dropped=not lines)
         if lines:
             stack.unsettle()
-            if self.until == "dropped" and (others := self._sharing_the_program(run)):
-                merge = (
-                    f"The program also serves {listing(others)}: first run `pulumi up` there with the program as it is "
-                    f"now, or dropping the group deletes it there. {merge}"
-                )
             raise PausedError(message, f"{merge}No `pulumi up` is needed: run the same command again.", details=lines)
         if unmerged and (self.handover.resources or self.until == "dropped"):
             if self.until == "retained" and any(not step.is_declared for step in self._steps(run, stack)):
@@ -100,11 +98,6 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
     def _in_the_same_pull_request(self, run: Run) -> str:
         message, lines = self._to_do(run, self._stack(run))
         return f"With these edits, {message}: {'; '.join(lines)}." if lines else ""
-
-    def _sharing_the_program(self, run: Run) -> list[str]:
-        tasks = {name: other.task(run._context.step_id) for name, other in run._context.program.others().items()}
-        steps = {name: task.peek(PulumiStep) for name, task in tasks.items() if task}
-        return [name for name, step in steps.items() if step and step.pulumi.dir == self.pulumi.dir]
 
     def _steps(self, run: Run, stack: Stack) -> list[Planned]:
         return [step for step in self._preview(run, stack).steps if step.urn in self.handover.resources]

@@ -1,4 +1,4 @@
-"""A group's code in a root that serves several environments. Only its name and ids may differ between them."""
+"""A group in code that serves several environments. Only its name and ids may differ between them."""
 
 from dataclasses import replace
 
@@ -6,11 +6,15 @@ from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.module import Module
+from migrator._steps.pulumi.base import PulumiStep
+from migrator._steps.pulumi.inputs import PulumiStack
+from migrator._steps.pulumi.stack import open_stack
 from migrator._steps.security_group.handover import Handover
 from migrator._steps.security_group.writer import estate_of
 from migrator._steps.terraform.editing import Work
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
+from migrator._tools.pulumi.state import label_of
 from migrator._tools.terraform.address import Address
 from migrator._words import listing
 
@@ -62,3 +66,26 @@ def _described(handover: Handover, root: Root, module: Module) -> dict[str, list
         each.address: [f"{each.address} {[each.description, *sorted(each.tags.items())]}"] for each in handover.groups
     }
     return groups | {"rules": sorted(lines)}
+
+
+def mind_other_stacks(run: Run, own: PulumiStack, handover: Handover, has_dropped: bool) -> None:
+    """A program that drops a group deletes it in each stack that has not retained it."""
+    context, labels = run._context, {label_of(urn) for urn in handover.resources}
+    for name, other in context.program.others().items() if labels else ():
+        step = task.peek(PulumiStep) if (task := other.task(context.step_id)) else None
+        if not step or step.pulumi.dir != own.dir or step.pulumi.stack == own.stack:
+            continue
+        remedy = (
+            f"Run `pulumi up` in {name} with the program that retains the group, before that which drops it merges."
+        )
+        try:
+            held = open_stack(run, step.pulumi).state().resources.values()
+        except BlockedError as error:
+            context.remarks.append(f"The program also serves {name}, which was not read: {error.message}. {remedy}")
+            continue
+        exposed = [label_of(each.urn) for each in held if label_of(each.urn) in labels and not each.is_retained]
+        message = f"program also serves {name}, where dropping the group would delete it"
+        if exposed and has_dropped:
+            raise BlockedError(f"this {message}", remedy, details=exposed)
+        if exposed:
+            context.remarks.append(f"The {message}. {remedy}")

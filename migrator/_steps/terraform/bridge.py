@@ -15,8 +15,11 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.base import ExclusiveStep
 from migrator._steps.terraform.editing import file_edits
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.inverses import is_spent
+from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
+from migrator._tools.terraform.state import State
 from migrator._words import listing
 
 # With these, a colleague's apply of the restored code only does our step for us.
@@ -31,6 +34,7 @@ class RestoreCode(RevertFiles, ExclusiveStep):
     edited_by: str
     # The inverses of the other environments that the root serves.
     elsewhere: dict[str, list[Expected]]
+    accept: bool
 
     def observe(self, run: Run) -> Observation:
         root, files, warnings = self._root(run), run._context.files, list[str]()
@@ -45,12 +49,30 @@ class RestoreCode(RevertFiles, ExclusiveStep):
             path: text for path, text in code.items() if text and path.parent == root.folder and is_configuration(path)
         }
         module = Module(root.folder, root.path, kept)
-        _write_bridge(
-            module, self.elsewhere | {run.environment or "default": self.inverse}, SharedRoot(run, root, self.edited_by)
-        )
+        shared = SharedRoot(run, root, self.edited_by)
+        _write_bridge(module, self.elsewhere | {run.environment or "default": self.inverse}, shared)
         bridge = [each for each in file_edits(module) if not bridged[each.path.name]]
-        # The bridge goes first, so that a kill cannot leave the old code without it.
-        return self._answer(run, [*bridge, *reverts], warnings)
+        if reverts:
+            warnings += self._mind_other_workspaces(root, shared)
+        # A kill must leave neither the old code without the bridge, nor an override without the block that it changes.
+        edits = sorted([*bridge, *reverts], key=lambda each: each.path.name == _OVERRIDE)
+        return self._answer(run, edits, warnings)
+
+    def _mind_other_workspaces(self, root: Root, shared: SharedRoot) -> list[str]:
+        """A plain apply may have taken the edits into a state that no rollback will carry back."""
+        ahead = []
+        for workspace in shared.unlisted_workspaces() if self.inverse else ():
+            state = State(root.setup.read_state(workspace), f"{root.path} (workspace {workspace})")
+            ahead += [workspace] * (bool(state.managed()) and any(is_spent(each, state) for each in self.inverse))
+        if not ahead:
+            return []
+        message = (
+            f"the old code of {root.path} would do harm in the workspace {listing(ahead)}, which has its edits too"
+        )
+        by_hand = "Before anyone applies there, put its state back with `terraform import`, `state mv` or `state rm`."
+        if not self.accept:
+            raise ConflictAhead(message, f"To go back all the same, add `--accept-conflict`. {by_hand}")
+        return [f"T{message[1:]}. {by_hand}"]
 
     def _is_made_of_blocks(self) -> bool:
         return True

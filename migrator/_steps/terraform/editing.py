@@ -96,7 +96,13 @@ class TerraformEdit(ExclusiveStep, EditStep):
 
 
 def _mind_other_states(run: Run, root: Root, work: Work, edits: bool) -> None:
-    context, others = run._context, SharedRoot(run, root).others
+    context, shared = run._context, SharedRoot(run, root)
+    others = shared.others
+    if edits and (without := shared.leaving_the_step_out()):
+        raise BlockedError(
+            f"{root.path} also serves {listing(without)}, where this step is left out but its edits would act",
+            "Give the environments of one root the same `method` and conditions, or make the edit by hand.",
+        )
     if edits and others and work.holds_ids:
         raise BlockedError(
             f"this edit would put an id of one environment into {root.path}, which also serves {listing(others)}",

@@ -52,6 +52,7 @@ class _Restoration:
             keep=list(way.consent.keep),
             edited_by=steps[0],
             elsewhere=self.elsewhere,
+            accept=way.consent.accept_conflict,
         )
         way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
         if inverse or self.others:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator._secrets import looks_secret
 from migrator._steps.terraform.inputs import Expected
+from migrator._tools.terraform.address import contains, without_keys
 from migrator._tools.terraform.state import Instance, State
 
 
@@ -31,3 +32,15 @@ def import_id(instance: Instance) -> str:
         return f"{(held.get('cluster') or 'default').rpartition('/')[2]}/{held['name']}"
     # The id of a task definition is its family, which would mean whatever revision is live.
     return str(held.get("arn" if instance.type == "aws_ecs_task_definition" else "id") or "")
+
+
+def is_spent(inverse: Expected, state: State) -> bool:
+    """Whether a state has had the change that this would undo."""
+    if inverse.action == "move":
+        return all(
+            contains(inverse.source or "", each.address) and each.address != inverse.address
+            for each in state.within(inverse.address)
+        )
+    if inverse.action == "import":
+        return not state.within(without_keys(inverse.address))
+    return bool(state.within(inverse.address))

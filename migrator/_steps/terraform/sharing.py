@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from migrator._engine.context import Run
-from migrator._engine.program import Program
-from migrator._errors import BlockedError
+from migrator._engine.program import NotKnownYet, Program
+from migrator._errors import BlockedError, PlaybookError
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.keyed import keyed, parse_keyed
@@ -20,7 +21,7 @@ from migrator._steps.terraform.setup import existing_file
 from migrator._words import listing
 
 _WORKSPACE = "terraform.workspace"
-_LIKELY_NAMES = ("environment", "env", "stage")
+_LIKELY_NAMES = ("environment", "environment_name", "env", "env_name", "stage")
 
 
 def sharers(program: Program, step_id: str, folder: Path) -> dict[str, TerraformRoot | None]:
@@ -31,6 +32,17 @@ def sharers(program: Program, step_id: str, folder: Path) -> dict[str, Terraform
         if step is None or step.terraform.dir == folder:
             found[name] = step and step.terraform
     return found
+
+
+def _names_the_environment(selector: str, keys: Mapping[str, str]) -> bool:
+    """Any other variable, such as a version, may come to have the value that another environment has now."""
+    is_likely = selector == _WORKSPACE or selector.removeprefix("var.") in _LIKELY_NAMES
+    return is_likely or all(name == key for name, key in keys.items())
+
+
+def _workspace(spec: TerraformRoot) -> str:
+    # A root that names no workspace has whichever one is selected, which says nothing of another environment.
+    return spec.workspace or spec.env.get("TF_WORKSPACE", "default")
 
 
 class SharedRoot:
@@ -45,6 +57,19 @@ class SharedRoot:
         """The step as the other environments have it, where that is known offline."""
         tasks = {name: self._run._context.program.others()[name].task(self._step_id) for name in self.others}
         return {name: step for name, task in tasks.items() if task and (step := task.peek(model))}
+
+    def leaving_the_step_out(self) -> list[str]:
+        """The other environments in which its `if` is known not to hold."""
+        found = []
+        for name in self.others:
+            task = self._run._context.program.others()[name].task(self._step_id)
+            with suppress(NotKnownYet, PlaybookError):
+                found += [name] * bool(task and not task.enabled({}))
+        return found
+
+    def unlisted_workspaces(self) -> list[str]:
+        listed = {self._root.workspace, *(_workspace(spec) for spec in self.others.values() if spec)}
+        return [name for name in self._root.setup.workspaces if name not in listed]
 
     def expression(self, value: Any, elsewhere: Mapping[str, Any] | None = None) -> str:
         """For a value that is this environment's, and those of others as far as they are known."""
@@ -73,7 +98,8 @@ class SharedRoot:
     def selection(self, wanted: str = "") -> tuple[str, dict[str, str]]:
         """An expression that has another value in each environment, and those values."""
         for selector, keys in self._candidates():
-            if wanted in ("", selector) and len(set(keys.values()) - {""}) == len(self.others) + 1:
+            is_fit = selector == wanted if wanted else _names_the_environment(selector, keys)
+            if is_fit and len(set(keys.values()) - {""}) == len(self.others) + 1:
                 return selector, keys
         raise BlockedError(
             f"{self._root.path} also serves {listing(self.others)}, and needs a value for each environment, but "
@@ -83,14 +109,10 @@ class SharedRoot:
 
     def _candidates(self) -> Iterator[tuple[str, dict[str, str]]]:
         specs = {name: spec for name, spec in {self._own: self._root.spec, **self.others}.items() if spec}
-        # A root that names no workspace has whichever one is selected, which says nothing of another environment.
-        yield (
-            _WORKSPACE,
-            {name: spec.workspace or spec.env.get("TF_WORKSPACE", "default") for name, spec in specs.items()},
-        )
+        yield _WORKSPACE, {name: _workspace(spec) for name, spec in specs.items()}
         given = {name: self._variables(spec) for name, spec in specs.items()}
         names = [e.labels[0] for e in self._root.module().blocks("variable") if e.expression("sensitive") != "true"]
-        for variable in sorted(names, key=lambda name: (name not in _LIKELY_NAMES, name)):
+        for variable in sorted(names):
             keys = {name: values.get(variable) for name, values in given.items()}
             yield (
                 f"var.{variable}",

@@ -18,9 +18,10 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.editing import TerraformEdit, file_edits
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
+from migrator._steps.terraform.inverses import is_spent
 from migrator._steps.terraform.root import open_root
 from migrator._steps.terraform.sharing import sharers
-from migrator._tools.terraform.address import contains, without_keys
+from migrator._tools.terraform.address import without_keys
 from migrator._tools.terraform.state import State
 
 
@@ -75,7 +76,7 @@ class Tidy(TerraformStep, EditStep):
         """Without its block, a state that has not seen it yet would destroy the resource, or make a second one."""
         warnings: list[str] = []
         for label, state in self._states(run, warnings):
-            if state.managed() and (unspent := [each.address for each in inverse if not _is_spent(each, state)]):
+            if state.managed() and (unspent := [each.address for each in inverse if not is_spent(each, state)]):
                 raise BlockedError(
                     f"the state of {label} has not taken these blocks in, and would do harm without them",
                     "Add that workspace to the playbook's environments and run it, or apply there. Then tidy again.",
@@ -114,14 +115,3 @@ def _blocks(module: Module, inverse: Expected) -> list[Block]:
     if inverse.action == "move":
         return module.blocks_naming("moved", "from", inverse.address)
     return module.blocks_naming("import", "to", inverse.address) if inverse.action == "forget" else []
-
-
-def _is_spent(inverse: Expected, state: State) -> bool:
-    if inverse.action == "move":
-        return all(
-            contains(inverse.source or "", each.address) and each.address != inverse.address
-            for each in state.within(inverse.address)
-        )
-    if inverse.action == "import":
-        return not state.within(without_keys(inverse.address))
-    return bool(state.within(inverse.address))
