@@ -48,7 +48,7 @@ def status(
         return _statuses(playbook, environment, store)
     request = Request(playbook, environment, None, store)
     found = _status(request, _opened(request, writes=False), holding_lock=False)
-    return replace(found, waiting_for=[] if found.status == "done" else request.waiting_for())
+    return replace(found, waiting_for=[] if found.status == "done" or found.rollback else request.waiting_for())
 
 
 def _statuses(playbooks: Many, environment: str | None, store: StorePlace) -> list[RunStatus]:
@@ -75,7 +75,8 @@ def _statuses(playbooks: Many, environment: str | None, store: StorePlace) -> li
             return finished[run.store.location] if run.store.location in finished else run.has_finished()
 
         def with_waits(run: Request, each: RunStatus) -> RunStatus:
-            return replace(each, waiting_for=[] if each.status == "done" else run.waiting_for(has_finished))
+            is_over = each.status == "done" or each.rollback
+            return replace(each, waiting_for=[] if is_over else run.waiting_for(has_finished))
 
         return list(pool.map(with_waits, chosen, found))
 

@@ -172,6 +172,8 @@ def _walk(
         report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(back))
         pauses = set()
     report.next_command = _next_rollback(request, report, back) if back else _next_command(request, report, pauses)
+    if before_run and report.next_command == request.command("plan"):
+        report.next_command = request.command("run")
     if report.exit_code == INTERRUPTED:
         raise Interrupted(report)
     return report

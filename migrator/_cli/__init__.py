@@ -205,7 +205,7 @@ def status(
 
     runs = migrator.status(playbooks, environment=environment, store=store)
     if matrix or waiting:
-        print(to_matrix([run for run in runs if run.ready or (waiting and run.waiting_for and not run.rollback)]))
+        print(to_matrix([run for run in runs if run.ready or (waiting and run.waiting_for)]))
     elif len(playbooks) == len(runs) == 1:
         show_status(migrator.status(playbooks[0], environment=runs[0].environment, store=store), as_json)
     else:

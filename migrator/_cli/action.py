@@ -50,7 +50,9 @@ def _status() -> int:
     patterns = [line.strip() for line in _input("playbook").splitlines() if line.strip()]
     paths = sorted({str(path) for pattern in patterns for path in Path().glob(pattern)})
     runs = migrator.status(paths, environment=_input("environment") or None, store=_input("store") or None)
-    unfinished = [run for run in runs if run.ready or (run.waiting_for and not run.rollback)]
+    if (environment := _input("environment")) and (left_out := sorted(set(paths) - {run.path for run in runs})):
+        print(f"Left out, for lack of the environment {environment}: {', '.join(left_out)}", file=sys.stderr)
+    unfinished = [run for run in runs if run.ready or run.waiting_for]
     _output({"ready": to_matrix([run for run in runs if run.ready]), "unfinished": to_matrix(unfinished)})
     show_status(runs, as_json=False)
     return 0

@@ -129,5 +129,7 @@ class Editor:
         elif earlier is None or edit.after is None:
             action: Literal["create", "edit", "delete"] = "create" if edit.before is None else "edit"
             self._changes[edit.path] = FileChange(path, "delete" if edit.after is None else action, edit.diff)
+        elif earlier.action == "delete":
+            self._changes[edit.path] = FileChange(path, "edit", edit.diff)
         elif edit.diff != earlier.diff:
             self._changes[edit.path] = FileChange(path, earlier.action, f"{earlier.diff}\n{edit.diff}")

@@ -35,6 +35,7 @@ class Runner:
         self._changed_something = False
         self._met_unfinished = False
         self._pause_passed = ""
+        self._stage_ended = False
 
     def run(self) -> Report:
         self._journal.adopt(self._context.program)
@@ -175,15 +176,31 @@ class Runner:
     def _left_to_the_run(self, task: Task, step: Step) -> bool:
         if isinstance(step, Boundary):
             if self._met_unfinished:
-                with as_failure(self._run):
-                    if request := step._in_the_same_pull_request(self._run):
-                        self._outcome.warn(request)
-                raise _StageEnded
-        elif isinstance(step, StateWriter) or (isinstance(step, Check) and not self._guards_an_edit(task)):
+                self._end_stage(task, step)
+        elif (
+            isinstance(step, StateWriter)
+            or (isinstance(step, Check) and not self._guards_an_edit(task))
+            or (self._stage_ended and task.kind.reach is not Reach.NOTHING and not self._was_made_elsewhere(task))
+        ):
             self._withhold(task)
         else:
             return False
         return True
+
+    def _end_stage(self, task: Task, pause: Boundary) -> None:
+        """Where another environment has made later edits in shared files, go on to add this one's ids to them."""
+        with as_failure(self._run):
+            if not self._stage_ended and (request := pause._in_the_same_pull_request(self._run)):
+                self._outcome.warn(request)
+        if not any(
+            self._was_made_elsewhere(self._tasks[key]) for key in self._journal.after(task.id) if key in self._tasks
+        ):
+            raise _StageEnded
+        self._stage_ended = True
+        self._withhold(task)
+
+    def _was_made_elsewhere(self, task: Task) -> bool:
+        return issubclass(task.kind, EditStep) and task.kind._was_made_elsewhere(self._run, task)
 
     def _guards_an_edit(self, check: Task) -> bool:
         """Whether `prepare` can judge a check, and has a reason to: a proof at the end is the run's business."""

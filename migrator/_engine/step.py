@@ -121,6 +121,11 @@ class EditStep(Step):
     reach = Reach.FILES
     outputs: ClassVar[Mapping[str, str] | None] = {}
 
+    @classmethod
+    def _was_made_elsewhere(cls, run: Run, task: "Task") -> bool:
+        """Whether another environment has made this step's edits, in files that serve this one too."""
+        return False
+
     def _way_back(self, way: "WayBack") -> None:
         way.revert_files()
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, migrate, playbook, shell, tf, tree, write
+from support import assert_ok, blocker, migrate, playbook, shell, step, tf, tree, write
 
 import migrator
 
@@ -99,6 +99,43 @@ def test_forget_and_its_rollback_never_harm_the_other_environment(infra, by):
     for name in ("prod", "dev"):
         assert_ok(migrator.rollback(path, environment=name))
     assert (shared.code(), shared.ids("dev"), shared.ids("prod")) == (code, dev_ids, ids)
+
+
+@pytest.mark.parametrize("verb", ["move", "forget"])
+def test_environment_follows_through_stages_that_are_in_the_code_already_and_goes_back_after_tidying(infra, verb):
+    shared = Shared(infra, "workspace")
+    first = tf("move", shared.root, resources={"terraform_data.b": "terraform_data.y"})
+    second = tf(
+        verb, shared.root, resources={"terraform_data.a": "terraform_data.z"} if verb == "move" else "terraform_data.a"
+    )
+    keys = {"inputs": {"name": {}}, "environments": {name: {"name": name} for name in NAMES}}
+    path = playbook(first, step("pause", {"message": ".", "until": "env.PATH"}), second, **keys)
+    code, ids = shared.code(), {name: shared.ids(name) for name in NAMES}
+
+    assert_ok(migrator.run(path, environment="dev"))
+    if verb == "forget":
+        assert_ok(migrator.prepare(path, environment="prod"))
+    assert_ok(migrator.run(path, environment="prod"))
+    assert sorted(shared.ids("prod")) == ["y", "z"][: 1 + (verb == "move")]
+    assert_ok(migrator.tidy(path))
+
+    ends = [migrator.rollback(path, environment=name) for name in NAMES * 4]
+    assert ({each.exit_code for each in ends}, ends[-1].ok, ends[-2].ok) == ({0, 4}, True, True), [
+        e.blockers for e in ends
+    ]
+    assert (shared.code(), {name: shared.ids(name) for name in NAMES}) == (code, ids)
+
+
+def test_shared_rollback_into_a_conflict_is_refused_in_each_environment(infra):
+    shared = Shared(infra, "workspace")
+    # An import cannot read `input`.
+    path = shared.playbook("forget", resources="terraform_data.b")
+    for name in NAMES:
+        assert_ok(migrator.run(path, environment=name))
+    for name in NAMES:
+        assert "would change what is live" in blocker(migrator.rollback(path, environment=name))
+    ends = [migrator.rollback(path, environment=name, accept_conflict=True) for name in NAMES * 2]
+    assert ("before anyone applies" in ends[1].warnings[0], "Do not apply" in "".join(ends[2].warnings)) == (True, True)
 
 
 def test_kept_edits_stay_for_the_other_environment(infra):

@@ -103,3 +103,15 @@ def test_runs_on_one_state_take_turns_and_leave_each_others_changes(infra, sandb
     assert (list(infra.ids()), infra.is_clean()) == (["d"], True)
     write(infra.main, infra.main.read_text() + 'resource "terraform_data" "e" {}\n')
     assert migrator.run(playbook(tf("forget", resources="terraform_data.d"))).exit_code == 3
+
+
+def test_move_of_another_playbook_is_made_too_since_terraform_cannot_leave_it(infra):
+    infra.create("".join(f'resource "terraform_data" "{name}" {{}}\n' for name in "ab"))
+    moves = {name: tf("move", resources={f"terraform_data.{name}": f"terraform_data.{name}2"}) for name in "ab"}
+    paths = [playbook(move, path=f"{name}.yaml", name=name) for name, move in moves.items()]
+    for path in paths:
+        assert_ok(migrator.prepare(path))
+    first, second = (assert_ok(migrator.run(path)) for path in paths)
+    assert ("terraform_data.b2, of another playbook" in first.warnings[0], second.verdict) == (True, "nothing")
+    assert_ok(migrator.rollback(paths[1]))
+    assert (list(infra.ids()), infra.is_clean()) == (["a2", "b"], True)

@@ -18,7 +18,7 @@ from migrator._steps.terraform.base import ExclusiveStep, declarations, expectat
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.leftovers import Leftovers
 from migrator._steps.terraform.merge import awaited_merge, merge_ahead
-from migrator._steps.terraform.neighbours import expected_by_other_playbooks
+from migrator._steps.terraform.neighbours import expected_elsewhere
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import without_keys
 from migrator._tools.terraform.cli import Plan
@@ -122,9 +122,10 @@ class TerraformApply(ExclusiveStep, StateWriter):
     ) -> tuple[Plan, list[PlannedChange]]:
         """A plan that holds only expected changes, and the unrelated ones that it leaves out."""
         plan = root.plan()
+        allowed = [*allowed, *_moves_to_make_too(run, root, gate.unexpected_changes(plan.changes, allowed))]
         unexpected = _unexpected(root, plan.changes, allowed)
         left = [each for each in unexpected if not any(gate.names(e.address, each.address) for e in allowed)]
-        if left and self.terraform.unrelated != "leave" and not are_for_other_playbooks(run, root, left):
+        if left and self.terraform.unrelated != "leave" and not are_expected_elsewhere(run, root, left):
             left = []
         if left:
             _refuse_effects_of_our_edits(root, plan, declared)
@@ -143,8 +144,21 @@ class TerraformApply(ExclusiveStep, StateWriter):
         return plan, left
 
 
-def are_for_other_playbooks(run: Run, root: Root, changes: Sequence[PlannedChange]) -> bool:
-    theirs = expected_by_other_playbooks(run, root)
+def _moves_to_make_too(run: Run, root: Root, changes: Sequence[PlannedChange]) -> list[Expected]:
+    """Terraform cannot leave a pending move out of a plan."""
+    moves = [each for each in changes if each.action == "move"]
+    theirs = expected_elsewhere(run, root) if moves else []
+    named = [each for each in theirs if any(gate.allows(each, move) for move in moves)]
+    if named:
+        run._context.remarks.append(
+            f"The move to {listing(dict.fromkeys(each.address for each in named))}, of another playbook or a later "
+            "stage, is made too, since Terraform cannot leave it out."
+        )
+    return named
+
+
+def are_expected_elsewhere(run: Run, root: Root, changes: Sequence[PlannedChange]) -> bool:
+    theirs = expected_elsewhere(run, root)
     kinds = [each.model_copy(update={"attributes": None, "adds": None, "removes": None}) for each in theirs]
     return bool(theirs) and not _unexpected(root, changes, kinds)
 

@@ -156,6 +156,10 @@ class DropBridge(Reversing, ExclusiveStep):
             return Done("there are none")
         # A dry run goes on to judge the code as it will be in the end.
         if absent and not run.dry:
-            context.remarks.append(f"{root.path}/{_BRIDGE} stays until the rollback of {listing(absent)} is run again.")
+            hides = " Until then, no plan shows what the old code would change in a resource that was imported again."
+            context.remarks.append(
+                f"{root.path}/{_BRIDGE} stays until the rollback of {listing(absent)} is run again."
+                + f"{hides} Read one afterwards, before anyone applies." * bool(found[root.folder / _OVERRIDE])
+            )
             return Done(f"they stay for {listing(absent)}")
         return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)

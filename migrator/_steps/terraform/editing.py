@@ -10,6 +10,7 @@ from migrator._engine.program import Task
 from migrator._engine.step import EditStep
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
+from migrator._files import normalised
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Block, Document
 from migrator._hcl.module import Module
@@ -65,6 +66,12 @@ class TerraformEdit(ExclusiveStep, EditStep):
             undo_edit(way, step.terraform)
         else:
             way.refuse("its Terraform root comes from a step that has not run")
+
+    @classmethod
+    def _was_made_elsewhere(cls, run: Run, task: Task) -> bool:
+        edits = [each for each in run._context.editor.edits_of(task.id) if each.environment != (run.environment or "")]
+        step = task.peek(TerraformStep) if edits else None
+        return any(step and normalised(run.folder / each.path).parent == step.terraform.dir for each in edits)
 
     def observe(self, run: Run) -> Observation:
         root, context, work = self._root(run), run._context, Work()

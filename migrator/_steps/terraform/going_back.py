@@ -76,10 +76,12 @@ def undo_edit(way: WayBack, root: TerraformRoot) -> None:
         batch = way.batch(("terraform", root._state_key(), point), lambda: _Restoration(root, others, point))
         batch.steps.append(way.step_id)
         batch.edits += edits
-        batch.inverse = _joined(batch.inverse, inverse)
         for name, facts in way.editor.recall_by_environment(way.step_id).items():
             if name in others:
                 batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), _inverse_in(facts))
+                # A move needs no id, and may have been made here before this environment's step could see it.
+                inverse += [each for each in _inverse_in(facts) if each.action == "move" and each not in inverse]
+        batch.inverse = _joined(batch.inverse, inverse)
 
 
 def _inverse_in(facts: Mapping[str, Any]) -> list[Expected]:

@@ -1,4 +1,4 @@
-"""What other playbooks' edits call for in the same state. That is left for their own runs to make."""
+"""What edits call for in a state that is not this stage's to make: those of other playbooks, and of later stages."""
 
 from contextlib import suppress
 
@@ -13,7 +13,22 @@ from migrator._steps.terraform.root import Root
 from migrator._tools.git import Repository
 
 
-def expected_by_other_playbooks(run: Run, root: Root) -> list[Expected]:
+def expected_elsewhere(run: Run, root: Root) -> list[Expected]:
+    return [*_of_later_stages(run, root), *_of_other_playbooks(run, root)]
+
+
+def _of_later_stages(run: Run, root: Root) -> list[Expected]:
+    """An environment that is further on has put these into the code."""
+    context, found = run._context, []
+    for step_id in context.journal.after(context.step_id):
+        recorded = context.editor.recall_by_environment(step_id)
+        further = [facts for name, facts in recorded.items() if name != (run.environment or "default")]
+        here = [facts for facts in further if facts.get("state", {}).get("root") == root.path]
+        found += [e.model_copy(update={"source": None}) if e.action == "import" else e for e in expectations(here)]
+    return found
+
+
+def _of_other_playbooks(run: Run, root: Root) -> list[Expected]:
     paths = set(run.folder.glob(f"*{SUFFIX}"))
     with suppress(BlockedError):
         repository = Repository.around(processes(run), run.folder)

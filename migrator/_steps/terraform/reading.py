@@ -12,7 +12,7 @@ from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.outputs import chosen_outputs
 from migrator._steps.terraform import gate
-from migrator._steps.terraform.apply import are_for_other_playbooks, left_unapplied
+from migrator._steps.terraform.apply import are_expected_elsewhere, left_unapplied
 from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, declarations, expectations
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
@@ -57,9 +57,7 @@ class TerraformClean(ExclusiveStep, Check):
             root.terraform().read_in_detail(plan)
         changes = [change for change in plan.changes if not any(gate.allows(each, change) for each in coming)]
         faults = list(filter(self._counts, changes))
-        if faults and (
-            any(_named(self.resources, c) for c in faults) or not are_for_other_playbooks(run, root, faults)
-        ):
+        if faults and (any(_named(self.resources, c) for c in faults) or not are_expected_elsewhere(run, root, faults)):
             return Blocked(f"the plan of {root.label} is not empty", self._remedy(faults), gate.described(faults))
         if not changes:
             return Done(f"the plan of {root.label} is empty")

@@ -26,24 +26,21 @@ from migrator._tools.terraform.state import State
 
 
 def tidying_tasks(program: Program, manifest: Manifest) -> list[Task]:
-    """One for each edit step, under its id, so that a rollback takes the two back together."""
-    tasks = []
-    for task in reversed(program.tasks):
+    """One for each root, under the id of its last edit step, so that a rollback takes the tidying back first."""
+    tasks: dict[str, Task] = {}
+    inverses: dict[str, list[Expected]] = {}
+    for task in program.tasks:
         recorded = [steps[task.id] for steps in manifest.environments.values() if task.id in steps]
         own = manifest.environments.get(program.environment or "default", {}).get(task.id)
         if not (issubclass(task.kind, TerraformEdit) and own):
             continue
-        path = own["state"]["root"]
-        root = (
-            step.terraform
-            if (step := task.peek(TerraformStep))
-            else TerraformRoot(dir=normalised(program.folder / path))
-        )
-        inverse = [each for facts in recorded if facts["state"]["root"] == path for each in facts["inverse"]]
-        tidy = Tidy(terraform=root, inverse=inverse)
-        name = f"Remove the spent blocks from {path}"
-        tasks.append(_task(task.id, name, tidy))
-    return tasks
+        path, step = own["state"]["root"], task.peek(TerraformStep)
+        root = step.terraform if step else TerraformRoot(dir=normalised(program.folder / path))
+        found = [each for facts in recorded if facts["state"]["root"] == path for each in facts["inverse"]]
+        inverses[path] = [*map(Expected.model_validate, found), *inverses.get(path, [])]
+        tidy = Tidy(terraform=root, inverse=inverses[path])
+        tasks[path] = _task(task.id, f"Remove the spent blocks from {path}", tidy)
+    return list(tasks.values())
 
 
 def _task(step_id: str, name: str, step: "Tidy") -> Task:
@@ -80,7 +77,7 @@ class Tidy(TerraformStep, EditStep):
                 raise BlockedError(
                     f"the state of {label} has not taken these blocks in, and would do harm without them",
                     "Add that workspace to the playbook's environments and run it, or apply there. Then tidy again.",
-                    details=unspent,
+                    details=sorted(set(unspent)),
                 )
         return warnings
 
