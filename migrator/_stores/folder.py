@@ -94,8 +94,10 @@ class FolderStore(Store):
         ours = self._root if self._root.name == DEFAULT_FOLDER else self.folder
         try:
             private_folder(self.folder)
-            if not (ours / ".gitignore").exists():
-                write_atomically(ours / ".gitignore", b"*\n", PRIVATE)
+            # In place, since several runs may write these same bytes at once, before any holds a lock.
+            with os.fdopen(os.open(ours / ".gitignore", os.O_RDWR | os.O_CREAT, PRIVATE), "rb+") as ignoring:
+                if not ignoring.read(1):
+                    ignoring.write(b"*\n")
         except OSError as error:
             raise self._unusable(error) from None
 

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -40,6 +42,19 @@ def test_status_shows_one_table_and_the_runs_that_are_ready():
         assert matrix("c.yaml", "--matrix") == []
     assert "Did you mean prod?" in migrate("status", *paths, "--env", "prd").stderr
     assert "share one checkpoint" in migrate("status", "c.yaml", playbook(shell("true"), name="c")).stderr
+
+
+def test_runs_that_start_at_once_can_all_make_their_store(tmp_path):
+    starting = threading.Barrier(8, timeout=60)
+
+    def start(number):
+        store = open_store(None, tmp_path / str(number // 8), tmp_path, f"run{number}", None)
+        starting.wait()
+        with store.locked():
+            return (store.folder.parent.parent / ".gitignore").read_text()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(start, range(400))) == {"*\n"}
 
 
 WORKER = """
