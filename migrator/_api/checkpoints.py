@@ -1,7 +1,7 @@
 """The commands that need no tool: `validate`, `status`, `skip` and `unlock`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, overload
@@ -47,8 +47,12 @@ def status(
     if isinstance(playbook, list | tuple):
         return _statuses(playbook, environment, store)
     request = Request(playbook, environment, None, store)
-    found = _status(request, _opened(request, writes=False), holding_lock=False)
-    return replace(found, waiting_for=[] if found.status == "done" or found.rollback else request.waiting_for())
+    return _with_waits(request, _status(request, _opened(request, writes=False), holding_lock=False))
+
+
+def _with_waits(request: Request, found: RunStatus, has_finished: Callable[[Request], bool] | None = None) -> RunStatus:
+    is_over = found.status == "done" or found.rollback
+    return replace(found, waiting_for=[] if is_over else request.waiting_for(has_finished))
 
 
 def _statuses(playbooks: Many, environment: str | None, store: StorePlace) -> list[RunStatus]:
@@ -74,11 +78,7 @@ def _statuses(playbooks: Many, environment: str | None, store: StorePlace) -> li
         def has_finished(run: Request) -> bool:
             return finished[run.store.location] if run.store.location in finished else run.has_finished()
 
-        def with_waits(run: Request, each: RunStatus) -> RunStatus:
-            is_over = each.status == "done" or each.rollback
-            return replace(each, waiting_for=[] if is_over else run.waiting_for(has_finished))
-
-        return list(pool.map(with_waits, chosen, found))
+        return list(pool.map(lambda run, each: _with_waits(run, each, has_finished), chosen, found))
 
 
 def _refuse_twins(runs: list[Request]) -> None:
@@ -155,8 +155,7 @@ def _status(request: Request, journal: Journal, holding_lock: bool) -> RunStatus
     result.history, result.rollback = checkpoint.history, checkpoint.reversing is not None
     result.path, result.stopped_at = str(request.path or ""), checkpoint.stopped_at
     # Nothing is at work on a finished run: a rollback's first write changes its status.
-    is_over = checkpoint.status == "done" and not result.rollback
-    result.holder = "" if holding_lock or is_over else journal.store.holder()
+    result.holder = "" if holding_lock or checkpoint.run_has_finished else journal.store.holder()
     if result.holder:
         result.status = "running"
     elif result.rollback and checkpoint.status == "done":

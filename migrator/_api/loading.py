@@ -57,8 +57,7 @@ class Request:
         return [name for name in required if not (has_finished or Request.has_finished)(self.in_environment(name))]
 
     def has_finished(self) -> bool:
-        checkpoint = self.journal(writes=False).checkpoint
-        return checkpoint.status == "done" and checkpoint.reversing is None
+        return self.journal(writes=False).checkpoint.run_has_finished
 
     def program(self, pinned: Mapping[str, str] | None = None, strict: bool = True) -> Program:
         return expand(self.document, self.environment, self._inputs, Finder(pinned or {}, self._files), strict)

@@ -171,15 +171,16 @@ def _walk(
     except (BlockedError, LockedError, StepFailed) as error:
         report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(back))
         pauses = set()
-    report.next_command = _next_rollback(request, report, back) if back else _next_command(request, report, pauses)
-    if before_run and report.next_command == request.command("plan"):
-        report.next_command = request.command("run")
+    if back:
+        report.next_command = _next_rollback(request, report, back)
+    else:
+        report.next_command = _next_command(request, report, pauses, asked="run" if before_run else mode)
     if report.exit_code == INTERRUPTED:
         raise Interrupted(report)
     return report
 
 
-def _next_command(request: Request, report: Report, pauses: set[str]) -> str:
+def _next_command(request: Request, report: Report, pauses: set[str], asked: Mode) -> str:
     if report.ok:
         is_over = report.mode == "run" or (
             report.mode == "plan" and all(s.status in ("done", "skipped") for s in report.steps)
@@ -188,7 +189,7 @@ def _next_command(request: Request, report: Report, pauses: set[str]) -> str:
     stop = report.blockers[0]
     if stop.step in pauses and "migrate skip" in stop.remedy:
         return request.command("skip", stop.step, "--reason", "...")
-    return request.command("rollback" if "`migrate rollback`" in stop.remedy else report.mode)
+    return request.command("rollback" if "`migrate rollback`" in stop.remedy else asked)
 
 
 def _next_rollback(request: Request, report: Report, back: Consent) -> str:

@@ -77,6 +77,11 @@ class Checkpoint(Stored):
     history: list[HistoryEntry] = []
     shipped: dict[str, str] = {}
 
+    @property
+    def run_has_finished(self) -> bool:
+        """And no rollback has begun since."""
+        return self.status == "done" and self.reversing is None
+
     def serialised(self) -> bytes:
         self.format_version = 2
         # It is written twice for each step, so what is at its default is left out.

@@ -31,9 +31,11 @@ class Checkout(Protocol):
 
     def earlier_content(self, run: Run, path: Path, blob: str) -> bytes | None: ...
 
-    def require_merged_in_ci(self, run: Run, files: Sequence[Path]) -> None: ...
+    def is_ci(self) -> bool: ...
 
-    def patch_in_ci(self, run: Run, files: Sequence[Path]) -> bytes: ...
+    def require_merged(self, run: Run, files: Sequence[Path]) -> None: ...
+
+    def patch(self, run: Run, files: Sequence[Path]) -> bytes: ...
 
 
 @dataclass
@@ -107,8 +109,10 @@ class Context:
 
     def require_edits_kept(self) -> None:
         """A CI job's files go with it, so nothing may build on edits that are only there."""
-        if self.mode == "run" and (files := {*self.editor.edited_by(self.stage()), *self.editor.written()}):
-            self.checkout.require_merged_in_ci(Run(self), sorted(files))
+        if self.mode != "run" or not self.checkout.is_ci():
+            return
+        if files := {*self.editor.edited_by(self.stage()), *self.editor.written()}:
+            self.checkout.require_merged(Run(self), sorted(files))
 
     def mended(self, what: str) -> None:
         self.progress(what)

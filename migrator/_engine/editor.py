@@ -27,8 +27,9 @@ class Editor:
         self._rehearsing = rehearsing
         self.manifest_path = manifest_path(program.folder, program.name)
         self._manifest = read_manifest(program.folder, program.name)
-        self._environment = program.environment or "default"
-        self._facts = self._manifest.environments.setdefault(self._environment, {})
+        # This environment's name in the manifest.
+        self.environment = program.environment or "default"
+        self._facts = self._manifest.environments.setdefault(self.environment, {})
         self._changes: dict[Path, FileChange] = {}
 
     def remember(self, step_id: str, facts: Mapping[str, Any]) -> None:

@@ -55,8 +55,8 @@ def execute(
             children,
             cleanup,
             checkout,
+            review=review,
         )
-        context.review = review
         if back:
             try:
                 context.program = reversed_program(context, back)
@@ -79,11 +79,11 @@ def execute(
 def _hand_over_edits(context: Context, report: Report) -> str:
     editor, file = context.editor, context.journal.store.folder / "edits.patch"
     file.unlink(missing_ok=True)
-    if report.exit_code != PausedError.exit_code:
+    if report.exit_code != PausedError.exit_code or not context.checkout.is_ci():
         return ""
     files = {*editor.edited_by(context.journal.checkpoint.steps), *editor.written(), editor.manifest_path}
     context.deadline = None
-    if not (patch := context.checkout.patch_in_ci(Run(context), sorted(files))):
+    if not (patch := context.checkout.patch(Run(context), sorted(files))):
         return ""
     write_atomically(file, patch, PRIVATE)
     return relative(file, Path.cwd())

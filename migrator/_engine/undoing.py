@@ -155,7 +155,7 @@ class RemoveManifest(Reversing):
             return Done(f"it stays for {listing(absent)}")
         # Another environment that goes back later must know what is left here.
         kept = context.journal.checkpoint.kept if context.program.others() else []
-        if not (edits := context.editor.manifest_without([run.environment or "default", *self.sharers], kept)):
+        if not (edits := context.editor.manifest_without([context.editor.environment, *self.sharers], kept)):
             return Done("there is nothing of this run in a manifest")
         return Edits([Change(_verb(edits[0]), edits[0].path.name, Reach.FILES)], edits=edits)
 

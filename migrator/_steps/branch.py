@@ -29,8 +29,8 @@ def earlier_content(run: Run, path: Path, blob: str) -> bytes | None:
     return repository.blob(blob) if repository else None
 
 
-def require_merged_in_ci(run: Run, files: Sequence[Path]) -> None:
-    if not (_is_ci() and (upstream := default_branch(run, files[0].parent))):
+def require_merged(run: Run, files: Sequence[Path]) -> None:
+    if not (upstream := default_branch(run, files[0].parent)):
         return
     repository, branch = upstream
     differing = [*repository.differing(branch, files, run.folder, lambda _: False), *repository.deleted(branch, files)]
@@ -43,10 +43,10 @@ def require_merged_in_ci(run: Run, files: Sequence[Path]) -> None:
         )
 
 
-def patch_in_ci(run: Run, files: Sequence[Path]) -> bytes:
-    repository = Repository.around(processes(run), run.folder) if _is_ci() else None
+def patch(run: Run, files: Sequence[Path]) -> bytes:
+    repository = Repository.around(processes(run), run.folder)
     return repository.patch(files) if repository else b""
 
 
-def _is_ci() -> bool:
+def is_ci() -> bool:
     return any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _SET_BY_CI)

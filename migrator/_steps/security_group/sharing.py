@@ -42,7 +42,7 @@ def fit_for_sharing(run: Run, shared: SharedRoot, handover: Handover, root: Root
                 "Take those edits back with git. Make the environments alike, or write the blocks with variables.",
                 details=differences or [f"would be added: {each}" for each in sorted(added)],
             )
-    own = recorded.get(run.environment or "default", {}).get("written", {})
+    own = run._context.editor.recall(run._context.step_id).get("written", {})
     work.facts["written"] = own or {
         key: lines for key, lines in described.items() if key in added or (added and key == "rules")
     }

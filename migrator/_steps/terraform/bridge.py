@@ -50,7 +50,7 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         }
         module = Module(root.folder, root.path, kept)
         shared = SharedRoot(run, root, self.edited_by)
-        _write_bridge(module, self.elsewhere | {run.environment or "default": self.inverse}, shared)
+        _write_bridge(module, self.elsewhere | {run._context.editor.environment: self.inverse}, shared)
         bridge = [each for each in file_edits(module) if not bridged[each.path.name]]
         if reverts:
             warnings += self._mind_other_workspaces(root, shared)

@@ -22,7 +22,7 @@ def _of_later_stages(run: Run, root: Root) -> list[Expected]:
     context, found = run._context, []
     for step_id in context.journal.after(context.step_id):
         recorded = context.editor.recall_by_environment(step_id)
-        further = [facts for name, facts in recorded.items() if name != (run.environment or "default")]
+        further = [facts for name, facts in recorded.items() if name != context.editor.environment]
         here = [facts for facts in further if facts.get("state", {}).get("root") == root.path]
         found += [e.model_copy(update={"source": None}) if e.action == "import" else e for e in expectations(here)]
     return found

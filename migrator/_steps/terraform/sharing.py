@@ -49,7 +49,7 @@ class SharedRoot:
     def __init__(self, run: Run, root: Root, step_id: str = "") -> None:
         self._run = run
         self._root = root
-        self._own = run.environment or "default"
+        self._own = run._context.editor.environment
         self._step_id = step_id or run._context.step_id
         self.others = sharers(run._context.program, self._step_id, root.folder)
 

@@ -89,8 +89,8 @@ class Tidy(TerraformStep, EditStep):
             try:
                 if spec is None:
                     raise BlockedError("its root is not known")
-                for workspace in open_root(run, spec).setup.workspaces:
-                    setup = open_root(run, spec).setup
+                setup = open_root(run, spec).setup
+                for workspace in setup.workspaces:
                     if (place := setup.place_of(workspace)) not in seen:
                         seen.add(place)
                         label = f"{relative(spec.dir, run.folder)} (workspace {workspace})"
