@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from migrator._engine.batch import EditBatch
 from migrator._engine.files import Files
 from migrator._engine.manifest import EditRecord, manifest_path, read_manifest
 from migrator._engine.observations import FileEdit
@@ -31,6 +32,7 @@ class Editor:
         self.environment = program.environment or "default"
         self._facts = self._manifest.environments.setdefault(self.environment, {})
         self._changes: dict[Path, FileChange] = {}
+        self._batch = EditBatch(store.folder, program.folder)
 
     def remember(self, step_id: str, facts: Mapping[str, Any]) -> None:
         """Keep facts for a fresh clone. They are written with the next edit, or by `prepare`."""
@@ -100,9 +102,19 @@ class Editor:
             known = {(each.step, each.path, each.before, each.after) for each in self._manifest.edits}
             self._manifest.edits += [e for e in for_the_manifest if (e.step, e.path, e.before, e.after) not in known]
             self.write_manifest()
+        if len(edits) > 1 and not self._rehearsing:
+            self._batch.begin(edits)
         for edit in edits:
             fault_point(f"before writing {edit.path.name}")
             self._write(edit)
+        if not self._rehearsing:
+            self._batch.end()
+
+    def finish_cut_off(self) -> list[str]:
+        """Write the rest of an edit that a kill cut off between two files, and return their names."""
+        rest = self._batch.rest(self._files, self.blob)
+        self.make(rest, [])
+        return [relative(each.path, self._folder) for each in rest]
 
     def write_manifest(self) -> None:
         before, after = self._files.read(self.manifest_path), self._manifest.serialised()

@@ -20,6 +20,7 @@ from migrator._errors import MigratorError, PausedError
 from migrator._files import PRIVATE, private_folder, relative, write_atomically
 from migrator._report.model import Event, Mode, Report
 from migrator._secrets import Secrets
+from migrator._words import listing
 
 
 def execute(
@@ -57,6 +58,8 @@ def execute(
             checkout,
             review=review,
         )
+        if rest := editor.finish_cut_off():
+            context.remarks.append(f"An edit was cut off between two files, and is finished in {listing(rest)}.")
         if back:
             try:
                 context.program = reversed_program(context, back)

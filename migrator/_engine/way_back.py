@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 from migrator._engine.checkpoint import StepRecord
@@ -11,7 +10,6 @@ from migrator._engine.manifest import EditRecord
 from migrator._engine.program import UNDO, Results, Task
 from migrator._engine.step import Step
 from migrator._engine.undoing import CallUndo, RevertFiles
-from migrator._files import normalised
 
 
 @dataclass(frozen=True)
@@ -50,17 +48,12 @@ class WayBack:
     @property
     def edits(self) -> list[EditRecord]:
         """The step's file edits for this environment, newest first."""
-        return self.edits_or_in(None)
+        return self.edits_with(lambda _: False)
 
-    def edits_or_in(self, folder: Path | None) -> list[EditRecord]:
-        """With those that it has made in a folder for any environment."""
+    def edits_with(self, is_shared: Callable[[EditRecord], bool]) -> list[EditRecord]:
+        """With those that it has made for another environment, and that serve this one too."""
         edits = [EditRecord(step=self.step_id, **each) for each in reversed(self.record.undo.get("files", []))]
-        return [
-            each
-            for each in edits
-            if each.environment == (self.program.environment or "")
-            or normalised(self.program.folder / each.path).parent == folder
-        ]
+        return [each for each in edits if each.environment == (self.program.environment or "") or is_shared(each)]
 
     def add(self, name: str, step: Step, within: Hashable = None, **terms: Any) -> str:
         """Add a step, and return its id. It ends the open batch, unless it is `within` that."""

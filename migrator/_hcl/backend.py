@@ -1,40 +1,44 @@
-"""Reads and removes a root's backend declaration."""
+"""Reads and removes what a root's `terraform` block says of where and how its state is kept."""
 
 import json
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import remove_block
 
+BACKEND = ("backend", "cloud")
+ENCRYPTION = ("encryption",)
 
-def declares_backend(path: Path, content: bytes) -> bool:
-    return without_backend(path, content) != content
+
+def declares(kinds: Sequence[str], path: Path, content: bytes) -> bool:
+    return without(kinds, path, content) != content
 
 
-def without_backend(path: Path, content: bytes) -> bytes:
-    if b"terraform" not in content or not (b"backend" in content or b"cloud" in content):
+def without(kinds: Sequence[str], path: Path, content: bytes) -> bytes:
+    words = "|".join(kinds)
+    if b"terraform" not in content or not re.search(rf"\b({words})\b".encode(), content):
         return content
     if path.suffix == ".json":
-        return _without_json_backend(content)
+        return _without_in_json(kinds, content)
     document = Document(path, content)
-    while blocks := _backend_blocks(document):
+    while blocks := _settings(kinds, document):
         remove_block(blocks[0])
     return document.text
 
 
-def _backend_blocks(document: Document) -> list[Block]:
-    return [
-        inner for outer in document.blocks("terraform") for inner in outer.blocks("backend") + outer.blocks("cloud")
-    ]
+def _settings(kinds: Sequence[str], document: Document) -> list[Block]:
+    return [inner for outer in document.blocks("terraform") for inner in outer.blocks() if inner.kind in kinds]
 
 
-def _without_json_backend(content: bytes) -> bytes:
+def _without_in_json(kinds: Sequence[str], content: bytes) -> bytes:
     try:
         data: Any = json.loads(content)
         settings = data.get("terraform", [])
         blocks = settings if isinstance(settings, list) else [settings]
-        removed = [block.pop(kind) for block in blocks for kind in ("backend", "cloud") if kind in block]
+        removed = [block.pop(kind) for block in blocks for kind in kinds if kind in block]
     except (ValueError, AttributeError, TypeError):
         # Terraform says best what is wrong with the file.
         return content

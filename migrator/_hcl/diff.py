@@ -2,7 +2,7 @@
 
 import re
 
-from migrator._hcl.document import Document
+from migrator._hcl.document import Copied, Document
 from migrator._secrets import looks_secret
 from migrator._words import count
 
@@ -44,10 +44,10 @@ def _hunks(document: Document) -> list[tuple[int, int, list[range | bytes]]]:
     """The edited stretches of the original, widened to whole lines, each with what stands there now."""
     original = document.original or b""
     hunks: list[tuple[int, int, list[range | bytes]]] = []
-    position, inserted = 0, b""
+    position, inserted = 0, list[bytes]()
     for piece in [*document.pieces, range(len(original), len(original))]:
         if isinstance(piece, bytes):
-            inserted += piece
+            inserted.append(piece)
             continue
         if inserted or piece.start != position:
             start = original.rfind(b"\n", 0, position) + 1
@@ -57,8 +57,8 @@ def _hunks(document: Document) -> list[tuple[int, int, list[range | bytes]]]:
                 start, _, (*earlier, tail) = hunks.pop()
                 assert isinstance(tail, range)
                 head = [*earlier, range(tail.start, position)]
-            hunks.append((start, end, [*head, inserted, range(piece.start, end)]))
-        position, inserted = piece.stop, b""
+            hunks.append((start, end, [*head, *inserted, range(piece.start, end)]))
+        position, inserted = piece.stop, []
     return hunks
 
 
@@ -73,7 +73,7 @@ def _lines(original: bytes, pieces: list[range | bytes]) -> list[Line]:
         for index, part in enumerate(content.split(b"\n")):
             if index:
                 lines.append([])
-            lines[-1].append((part.rstrip(b"\r"), isinstance(piece, bytes)))
+            lines[-1].append((part.rstrip(b"\r"), not isinstance(piece, range | Copied)))
     return lines if _whole(lines[-1]) else lines[:-1]
 
 

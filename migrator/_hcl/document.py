@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,10 @@ def _parser() -> Parser:
     return Parser(Language(tree_sitter_hcl.language()))
 
 
+class Copied(bytes):
+    """Text that an edit repeats from elsewhere in the user's code, and that is no more ours to show than the rest."""
+
+
 class Document:
     def __init__(self, path: Path, original: bytes | None, label: str = "") -> None:
         self.path = path
@@ -35,6 +40,7 @@ class Document:
         # The text as stretches of the original (ranges) and of our own (bytes).
         self.pieces: list[range | bytes] = [range(len(self.text))]
         self._root: Node | None = None
+        self._top_blocks: list[Block] | None = None
 
     @property
     def changed(self) -> bool:
@@ -55,7 +61,9 @@ class Document:
         return self._root
 
     def blocks(self, kind: str | None = None, *labels: str) -> list[Block]:
-        return [block for block in _blocks(self, self.root) if block.matches(kind, labels)]
+        if self._top_blocks is None:
+            self._top_blocks = _blocks(self, self.root)
+        return [block for block in self._top_blocks if block.matches(kind, labels)]
 
     def attributes(self) -> dict[str, Node]:
         """The top-level assignments, as in a .tfvars file."""
@@ -81,16 +89,22 @@ class Document:
 
     def splice(self, start: int, end: int, text: str) -> None:
         """Replace a range. Newlines take the file's form. Nodes found before the splice are stale after it."""
-        new = text.replace("\r\n", "\n").replace("\n", self.newline).encode(errors="surrogateescape")
+        self._put(start, end, text.replace("\r\n", "\n").replace("\n", self.newline).encode(errors="surrogateescape"))
+
+    def repeat(self, start: int, end: int, at: int) -> None:
+        """Insert a copy of a range."""
+        self._put(at, at, Copied(self.text[start:end]))
+
+    def _put(self, start: int, end: int, new: bytes) -> None:
         self.pieces = [*self._stretch(0, start), new, *self._stretch(end, len(self.text))]
         self.text = self.text[:start] + new + self.text[end:]
-        self._root = None
+        self._root = self._top_blocks = None
 
     def _stretch(self, start: int, end: int) -> Iterator[range | bytes]:
         position = 0
         for piece in self.pieces:
             if part := piece[max(0, start - position) : max(0, end - position)]:
-                yield part
+                yield Copied(part) if isinstance(piece, Copied) else part
             position += len(piece)
 
 
@@ -103,13 +117,17 @@ class Block:
     def header(self) -> list[Node]:
         return [child for child in self.node.children if child.type in ("identifier", "string_lit")]
 
-    @property
+    @cached_property
     def kind(self) -> str:
         return self.document.source(self.header[0])
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(plain_string(text) or text for text in map(self.document.source, self.header[1:]))
+
+    @property
+    def path(self) -> Path:
+        return self.document.path
 
     @property
     def where(self) -> str:
@@ -128,6 +146,13 @@ class Block:
     def expression(self, name: str) -> str | None:
         node = self.attributes().get(name)
         return self.document.source(node) if node else None
+
+    def string(self, name: str) -> str | None:
+        return plain_string(self.expression(name) or "")
+
+    def address(self, name: str) -> str:
+        """An attribute that holds an address, without the spaces that may stand between its parts."""
+        return re.sub(r'("(?:\\.|[^"\\])*")|\s+', lambda match: match[1] or "", self.expression(name) or "")
 
 
 def descendants(node: Node) -> Iterator[Node]:

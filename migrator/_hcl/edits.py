@@ -91,8 +91,8 @@ def replace_block(block: Block, lines: Sequence[str]) -> None:
     block.document.splice(block.node.start_byte, block.node.end_byte, text)
 
 
-def add_after(block: Block, lines: Sequence[str]) -> None:
-    """Add a block below this one, past any comment on its last line."""
+def add_after(block: Block, lines: Sequence[str]) -> int:
+    """Add a block below this one, past any comment on its last line. Returns where it begins."""
     document = block.document
     text = _indented(lines, document.indent_at(block.node.start_byte), indent_unit(document))
     rest = re.compile(rb"(?:[ \t]|/\*.*?\*/)*(?:(?:#|//)[^\r\n]*)?", re.DOTALL).match(
@@ -100,6 +100,7 @@ def add_after(block: Block, lines: Sequence[str]) -> None:
     )
     assert rest
     document.splice(rest.end(), rest.end(), "\n\n" + text.rstrip("\n"))
+    return rest.end() + 2 * len(document.newline)
 
 
 def append_block(document: Document, lines: Sequence[str]) -> None:

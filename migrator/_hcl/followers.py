@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from migrator._hcl.gathering import is_gathering
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference
 
@@ -17,16 +18,16 @@ def owner(reference: Reference) -> str:
 def followers(module: Module, address: str, attributes: Collection[str] | None = None) -> set[str]:
     """The resources, modules and outputs that read these attributes, directly or through locals and data sources."""
     found: set[str] = set()
-    queue = [address]
+    queue = [(address, attributes)]
     while queue:
-        source = queue.pop()
+        source, wanted = queue.pop()
         for reference in module.references(source):
-            relevant = source != address or attributes is None or reference.attribute in ("", *attributes)
+            relevant = wanted is None or reference.attribute in ("", *wanted)
             if not relevant or reference.block.kind in ("import", "moved", "removed"):
                 continue
             name = owner(reference)
             if reference.argument != "depends_on" and name not in found:
                 found.add(name)
                 if name.startswith(("local.", "data.", "module.")):
-                    queue.append(name)
+                    queue.append((name, wanted if is_gathering(reference) else None))
     return {name for name in found if not name.startswith(("local.", "data."))}

@@ -1,10 +1,11 @@
 """The files of one Terraform module. A file is parsed only if it mentions what is being looked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block, Document
+from migrator._hcl.json_syntax import JsonBlock, JsonFile
 from migrator._hcl.references import Reference, find_references
 
 SUFFIXES = (".tf", ".tf.json", ".tofu", ".tofu.json")
@@ -14,28 +15,58 @@ def is_configuration(path: Path) -> bool:
     return path.name.endswith(SUFFIXES) and not path.name.startswith((".", "#"))
 
 
+def is_for_opentofu(path: Path) -> bool:
+    return path.name.endswith((".tofu", ".tofu.json"))
+
+
+def as_opentofu_sees(paths: Iterable[Path]) -> list[Path]:
+    """`x.tofu` hides `x.tf`."""
+    found = list(paths)
+    hidden = {path.with_name(".tf".join(path.name.rsplit(".tofu", 1))) for path in found if is_for_opentofu(path)}
+    return [path for path in found if path not in hidden]
+
+
+def is_override(path: Path) -> bool:
+    name = path.name.removesuffix(".json").rpartition(".")[0]
+    return name == "override" or name.endswith("_override")
+
+
+def _merge_order(path: Path) -> tuple[bool, str]:
+    return is_override(path), path.name
+
+
 class Module:
-    def __init__(self, folder: Path, label: str, contents: Mapping[Path, bytes]) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, label: str, contents: Mapping[Path, bytes], origin: str = "") -> None:
+        self.folder = folder
         self.label = label
+        # The source of a module that `init` downloads, and that is therefore not the user's to edit here.
+        self.origin = origin
         self._documents = {
             path: Document(path, content, f"{label}/{path.name}")
             for path, content in contents.items()
-            if path.suffix == ".tf"
+            if path.suffix != ".json"
         }
-        self._unedited = {path: content for path, content in contents.items() if path.suffix != ".tf"}
+        self._json = [
+            JsonFile(path, content, f"{label}/{path.name}")
+            for path, content in contents.items()
+            if path.suffix == ".json"
+        ]
 
     def documents(self, *mentioning: str) -> Iterator[Document]:
-        words = [word.encode() for word in mentioning]
-        return (each for each in self._documents.values() if all(word in each.text for word in words))
+        found: Iterable[Document] = self._documents.values()
+        for word in mentioning:
+            encoded = word.encode()
+            found = [each for each in found if encoded in each.text]
+        return iter(found)
 
     def document(self, name: str) -> Document:
         """The file of that name, which need not exist yet."""
-        path = self._folder / name
-        return self._documents.setdefault(path, Document(path, None, f"{self.label}/{name}"))
+        path = self.folder / name
+        hiding = self._documents.get(path.with_suffix(".tofu"))
+        return hiding or self._documents.setdefault(path, Document(path, None, f"{self.label}/{name}"))
 
     def blocks(self, kind: str, *labels: str) -> list[Block]:
-        return [block for each in self.documents(kind, *labels) for block in each.blocks(kind, *labels)]
+        return [block for each in self.documents(*labels[::-1], kind) for block in each.blocks(kind, *labels)]
 
     def blocks_naming(self, kind: str, attribute: str, address: str) -> list[Block]:
         """The `import`, `moved` or `removed` blocks whose `to` or `from` is this address."""
@@ -43,31 +74,41 @@ class Module:
             block
             for each in self.documents(kind, address.partition(".")[0])
             for block in each.blocks(kind)
-            if "".join((block.expression(attribute) or "").split()) == "".join(address.split())
+            if block.address(attribute) == address
         ]
+
+    def in_json(self, kind: str, *labels: str) -> list[JsonBlock]:
+        return [block for each in self._json for block in each.blocks(kind, *labels)]
+
+    def declarations(self, kind: str, *labels: str) -> list[Block | JsonBlock]:
+        """The block and then its overrides, in the order in which Terraform lays them over it."""
+        found: list[Block | JsonBlock] = [*self.blocks(kind, *labels), *self.in_json(kind, *labels)]
+        return sorted(found, key=lambda each: _merge_order(each.path))
 
     def editable(self, kind: str, *labels: str) -> Block | None:
         """The one block with these labels, if an edit to it alone has the whole effect."""
-        for path, content in self._unedited.items():
-            if all(label.encode() in content for label in labels):
-                raise BlockedError(
-                    f"{self.label}/{path.name} mentions {'.'.join(labels)}, and only .tf files can be edited",
-                    "Move that part into a .tf file first.",
-                )
-        found = self.blocks(kind, *labels)
+        found = self.declarations(kind, *labels)
+        if in_json := [each for each in found if isinstance(each, JsonBlock)]:
+            raise BlockedError(
+                f"{in_json[0].where}: {'.'.join(labels)} is declared in JSON, which is not edited",
+                "Move that part into a .tf file first.",
+            )
         if len(found) > 1:
             raise BlockedError(
-                f"{'.'.join(labels)} is declared more than once, so an edit to one block may have no effect",
+                f"{found[-1].where}: {'.'.join(labels)} is declared more than once, so an edit to one block may have "
+                "no effect",
                 "Fold the override into the main block first.",
                 details=[block.where for block in found],
             )
-        return found[0] if found else None
-
-    def may_declare_elsewhere(self, *labels: str) -> bool:
-        return any(all(label.encode() in content for label in labels) for content in self._unedited.values())
+        return next((each for each in found if isinstance(each, Block)), None)
 
     def references(self, address: str) -> list[Reference]:
-        return [found for each in self.documents(*address.split(".")) for found in find_references(each, address)]
+        words = address.split(".")[::-1]
+        return [found for each in self.documents(*words) for found in find_references(each, address)]
+
+    def references_in_json(self, address: str) -> list[str]:
+        """Where JSON files seem to refer to it."""
+        return [where for each in self._json for where in each.mentions(address)]
 
     def changed(self) -> list[Document]:
         """The edited files, each checked to parse."""

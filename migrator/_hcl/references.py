@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 # The grammar hangs `.name` on whatever operation precedes it, so the rest of a traversal is read from the text.
-_REST = re.compile(rb'(?:\s*\[\s*(\d+|"[^"$%\\]*")\s*\])?(?:\s*\.\s*([A-Za-z_][\w-]*))?')
+_KEY = re.compile(rb'\s*\[\s*(\d+|"[^"$%\\]*")\s*\]|\.(\d+)')
+_SELECTOR = re.compile(rb"\s*\[((?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*)\]|\.(\*)")
+_ATTRIBUTE = re.compile(rb"(?:\s*\.\s*([A-Za-z_][\w-]*))?")
 _SELF_CONTAINED = re.compile(r'[\w.-]+(?:\[(?:\d+|"[^"]*")\][\w.-]*)*|"[^"]*"|[\w:]+\([^()]*\)')
 
 
@@ -23,8 +25,11 @@ class Reference:
     document: Document
     node: Node
     address_end: int
+    key_end: int
     end: int
+    # A key is a literal. A selector is any other index, or `*`.
     key: str
+    selector: str
     attribute: str
 
     @property
@@ -48,6 +53,13 @@ class Reference:
         return self.document.source(member.children[0])
 
     @property
+    def is_whole(self) -> bool:
+        return not (self.key or self.selector or self.attribute)
+
+    def rename(self, address: str) -> None:
+        self.document.splice(self.node.start_byte, self.address_end, address)
+
+    @property
     def list_item(self) -> Node | None:
         item = self.node.parent
         return item if item and item.parent and item.parent.type == "tuple" else None
@@ -61,11 +73,20 @@ def find_references(document: Document, address: str) -> list[Reference]:
     for match in re.finditer(pattern, document.text):
         word = document.root.descendant_for_byte_range(*match.span(1))
         node = word.parent if word and word.type == "identifier" else None
-        rest = _REST.match(document.text, match.end())
-        if node and rest and node.type == "variable_expr":
-            key, attribute = (rest[1] or b"").decode(), (rest[2] or b"").decode()
-            found.append(Reference(document, node, match.end(), rest.end(), key, attribute))
+        if node and node.type == "variable_expr":
+            found.append(_reference(document, node, match.end()))
     return found
+
+
+def _reference(document: Document, node: Node, address_end: int) -> Reference:
+    key = _KEY.match(document.text, address_end)
+    index = key or _SELECTOR.match(document.text, address_end)
+    key_end = index.end() if index else address_end
+    inside = (index[1] or index[2] or b"").decode(errors="replace").strip() if index else ""
+    rest = _ATTRIBUTE.match(document.text, key_end)
+    assert rest
+    literal, selector = (inside, "") if key else ("", inside)
+    return Reference(document, node, address_end, key_end, rest.end(), literal, selector, (rest[1] or b"").decode())
 
 
 def replace_reference(reference: Reference, expression: str) -> None:

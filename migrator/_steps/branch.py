@@ -33,7 +33,10 @@ def require_merged(run: Run, files: Sequence[Path]) -> None:
     if not (upstream := default_branch(run, files[0].parent)):
         return
     repository, branch = upstream
-    differing = [*repository.differing(branch, files, run.folder, lambda _: False), *repository.deleted(branch, files)]
+    differing = [
+        *repository.differing(branch, files, [run.folder], lambda _: False),
+        *repository.deleted(branch, files),
+    ]
     if differing:
         raise AwaitingMerge(
             f"these files are not the same on {branch.name}, and what a CI job edits is lost with it",

@@ -77,7 +77,8 @@ class Service:
 
     @property
     def task_definition(self) -> str:
-        return str(self.described.get("taskDefinition", ""))
+        sets = [each for each in self.described.get("taskSets", []) if each["status"] == "PRIMARY"]
+        return str((sets[0] if sets else self.described).get("taskDefinition", ""))
 
     @property
     def desired_count(self) -> int:
@@ -91,6 +92,11 @@ class Service:
     @property
     def controller(self) -> str:
         return str(self.described.get("deploymentController", {}).get("type", "ECS"))
+
+    @property
+    def switches_traffic(self) -> bool:
+        strategy = self.described.get("deploymentConfiguration", {}).get("strategy", "ROLLING")
+        return self.controller == "CODE_DEPLOY" or strategy != "ROLLING"
 
     @property
     def tags(self) -> dict[str, str]:

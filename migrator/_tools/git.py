@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,12 +63,13 @@ class Repository:
         return Branch(f"the default branch of {remote}", "")
 
     def differing(
-        self, branch: Branch, files: Sequence[Path], folder: Path, belongs: Callable[[Path], bool]
+        self, branch: Branch, files: Sequence[Path], folders: Collection[Path], belongs: Callable[[Path], bool]
     ) -> list[Path]:
-        """Those of the files that are otherwise on the branch, and what belongs in the folder but is only there."""
+        """Those of the files that are otherwise on the branch, and what belongs in the folders but is only there."""
         inside = {name: path for name, path in self._named(files).items() if path.exists()}
-        prefix = relative(folder.resolve(), self._top)
-        theirs = self._blobs(branch, [f"{prefix}/", *inside])
+        places = {Path(relative(each.resolve(), self._top)): each for each in folders}
+        places = {prefix: folder for prefix, folder in places.items() if prefix.parts[:1] != ("..",)}
+        theirs = self._blobs(branch, [*(f"{prefix}/" for prefix in places), *inside])
         ours = dict(zip(inside, self._must("hash-object", "--", *inside).split(), strict=True))
         different = [
             path
@@ -78,8 +79,8 @@ class Repository:
             and ours[name] != theirs.get(name)
             and (name in theirs or self._git("check-ignore", "--quiet", "--", name).code)
         ]
-        only_theirs = [Path(name) for name in theirs if name not in inside and Path(name).parent == Path(prefix)]
-        return different + [folder / path.name for path in only_theirs if belongs(path)]
+        only_theirs = [Path(name) for name in theirs if name not in inside and Path(name).parent in places]
+        return different + [places[path.parent] / path.name for path in only_theirs if belongs(path)]
 
     def differing_below(self, branch: Branch, folder: Path) -> list[Path]:
         """What is otherwise on the branch, at any depth. A file that git has never been told of does not count."""

@@ -63,6 +63,7 @@ steps:
     uses: ecspresso.diff
     with: &diff
       ecspresso: ${{ steps.survey.outputs.folders }}
+      services: ${{ steps.survey.outputs.arns }}
       optional: true
       env: ${{ inputs.ecspresso_env }}
       aws: ${{ inputs.aws }}

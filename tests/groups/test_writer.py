@@ -12,7 +12,7 @@ from migrator._hcl.edits import remove_nested
 from migrator._hcl.module import Module
 from migrator._steps.security_group.handover import Group, Handover, HeldRule
 from migrator._steps.security_group.writer import Writer, estate_of
-from migrator._steps.terraform.editing import Work
+from migrator._steps.terraform.work import Work
 from migrator._tools.rules import Rule
 from migrator._tools.terraform.state import State
 

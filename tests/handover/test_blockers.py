@@ -120,10 +120,9 @@ def test_task_definition_is_not_taken_from_a_service_that_stays(sandbox, sketch)
     assert "aws_ecs_service.worker uses the same task definition" in refused(sandbox, handover(method="whole-service"))
 
 
-def test_service_in_a_module_is_refused_before_any_file_is_written(sandbox, sketch):
-    sketch["resources"][0]["module"] = "module.app"
-    rewrite_state(sketch)
-    assert "is in a module" in refused(sandbox, handover(service="module.app.aws_ecs_service.orders"))
+def test_edit_that_a_later_step_would_refuse_is_refused_before_any_file_is_written(sandbox, sketch):
+    write("infra/outputs.tf", 'output "all" {\n  value = aws_ecs_service.orders\n}\n')
+    assert "infra/outputs.tf:2: output.all refers to" in refused(sandbox, handover(method="whole-service"))
 
 
 @pytest.mark.parametrize(

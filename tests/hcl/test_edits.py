@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from migrator._errors import BlockedError
-from migrator._hcl.backend import without_backend
+from migrator._hcl.backend import BACKEND, without
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import BOM, Document
 from migrator._hcl.edits import add_ignored, ignored, remove_item
@@ -118,9 +118,9 @@ def test_diff_of_an_insertion_has_no_removed_line():
 
 def test_backend_is_dropped_from_both_syntaxes():
     assert (
-        without_backend(Path("a.tf"), b'terraform {\n  backend "s3" {}\n  x = 1\n}\n') == b"terraform {\n  x = 1\n}\n"
+        without(BACKEND, Path("a.tf"), b'terraform {\n  backend "s3" {}\n  x = 1\n}\n') == b"terraform {\n  x = 1\n}\n"
     )
-    assert without_backend(Path("a.tf.json"), b'{"terraform": [{"backend": {"s3": {}}}]}') == b'{"terraform": [{}]}'
+    assert without(BACKEND, Path("a.tf.json"), b'{"terraform": [{"backend": {"s3": {}}}]}') == b'{"terraform": [{}]}'
 
 
 _MEMBERS = [

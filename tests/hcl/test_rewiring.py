@@ -7,8 +7,8 @@ import pytest
 
 from migrator._errors import BlockedError
 from migrator._hcl.module import Module
-from migrator._steps.terraform.editing import Work
-from migrator._steps.terraform.rewiring import Rewiring
+from migrator._steps.terraform.rewiring import Leaving, Rewiring
+from migrator._steps.terraform.work import Work
 from migrator._tools.terraform.state import State
 
 FORGOTTEN = """
@@ -36,7 +36,7 @@ def rewired(code):
         for (kind, name), attributes in HELD.items()
     ]
     state = State(json.dumps({"version": 4, "resources": resources}).encode(), "infra")
-    Rewiring(module, state, [".".join(key) for key in HELD], Work()).run()
+    Rewiring(module, [Leaving(each.address, {"": [each]}) for each in state.managed()], Work()).run()
     return module.document("b.tf").text.decode(), module.document("a.tf").text.decode().removeprefix(FORGOTTEN)
 
 

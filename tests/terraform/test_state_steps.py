@@ -221,11 +221,6 @@ def test_forget_keeps_what_referred_to_the_resource_clean(infra):
             [tf("move", resources={"terraform_data.a": "terraform_data.b"})],
             "both terraform_data.a and terraform_data.b",
         ),
-        (
-            'resource "terraform_data" "n" {\n count = 2\n}',
-            [tf("forget", resources="terraform_data.n[0]")],
-            "one instance of several",
-        ),
     ],
 )
 def test_edit_that_cannot_be_made_safely_writes_nothing(infra, extra, steps, cause):

@@ -13,6 +13,8 @@ from migrator._words import listing
 Method = Literal["ignore-changes", "track-latest", "whole-service"]
 
 DEPLOYED_ATTRIBUTES = ["task_definition", "desired_count"]
+# ECS refuses to update these where CodeDeploy rolls a service out.
+_CODEDEPLOYS_OWN = ["load_balancer", "network_configuration", "platform_version"]
 TRACKING = {"skip_destroy": True, "track_latest": True}
 _NOT_REVISED = {"arn", "arn_without_revision", "revision", "id", "family", "region", *TRACKING}
 
@@ -40,7 +42,7 @@ class Handover:
 
     def ignored(self) -> list[str]:
         tags = [f"{name}[{to_hcl(key)}]" for key in self.foreign_tags for name in ("tags", "tags_all")]
-        return [*DEPLOYED_ATTRIBUTES, *tags]
+        return [*DEPLOYED_ATTRIBUTES, *(_CODEDEPLOYS_OWN if self.live.controller == "CODE_DEPLOY" else []), *tags]
 
     def comparison(self) -> str:
         managed, live = self.managed, self.live
@@ -59,6 +61,9 @@ class Handover:
         else:
             yield Ownership(f"{name}: task count", "Terraform", "`ecspresso scale`")
         yield Ownership(f"{name}: settings and tags", "Terraform", "ecspresso" if whole else "Terraform")
+        if self.live.controller == "CODE_DEPLOY":
+            subject = f"{name}: target group, network and platform version"
+            yield Ownership(subject, "Terraform and CodeDeploy", "ecspresso, through CodeDeploy")
         if not whole and (others := [*(f"tag {key}" for key in self.foreign_tags), *also_ignored]):
             yield Ownership(f"{name}: {listing(others)}", "Terraform and another", "whoever sets it")
         after = "Terraform, for its own old revision only"

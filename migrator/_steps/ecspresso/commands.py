@@ -1,11 +1,12 @@
 """Steps that run ecspresso. Its exit codes say little, so its output and ECS are what count."""
 
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Done, Needed, Observation
@@ -50,18 +51,36 @@ class EcspressoStep(EcsStep):
         place = run._context.files.for_tools(project.config.parent)
         return ecspresso.run_ecspresso(processes(run), place / project.config.name, environment, *arguments)
 
-    def _live_values(self, project: Project) -> dict[str, str]:
+    def _live_values(self, project: Project, live: tuple[Ecs, Service] | None) -> dict[str, str]:
         """The files' `must_env` variables as the live service has them, so that nobody must fetch secrets to check."""
-        if not (named := project.service_id()):
+        if not live:
             return {}
-        ecs, (service,) = self._live(project.run, [named])
+        ecs, service = live
         values = project.template("task_definition").variables_matching(ecs.task_definition(service))
         return values | project.template("service_definition").variables_matching(service.settings())
 
+    def _service_of(self, project: Project, given: str | None = None) -> tuple[Ecs, Service] | None:
+        if not (named := ServiceId.parse(given) if given else project.service_id()):
+            return None
+        ecs, (service,) = self._live(project.run, [named])
+        return ecs, service
+
     def _diff(self, project: Project, inferred: Mapping[str, str]) -> str:
-        finished = self._ecspresso(project, inferred, "diff")
+        return self._output(project, inferred, "diff")
+
+    def _require_fit(self, project: Project, inferred: Mapping[str, str], ecs: Ecs, service: Service) -> None:
+        """Check what only ecspresso can read, such as Jsonnet. Files for another service have an empty diff too."""
+        if not project.service_id():
+            project = project.as_rendered(self._output(project, inferred, "render", "config").encode())
+        project.require_same_service(service)
+        if project.settings.get("service_definition") and project.template("service_definition").as_json() is None:
+            rendered = self._output(project, inferred, "render", "service-definition")
+            project.require_count_left_alone(ecs, service, rendered.encode())
+
+    def _output(self, project: Project, inferred: Mapping[str, str], *arguments: str) -> str:
+        finished = self._ecspresso(project, inferred, *arguments)
         if finished.code:
-            message = f"ecspresso diff failed for {project.label}"
+            message = f"ecspresso {arguments[0]} failed for {project.label}"
             raise BlockedError(message, _SUPPLY, details=ecspresso.complaints(finished))
         return finished.output().strip()
 
@@ -81,22 +100,39 @@ class EcspressoDiff(EcspressoCheck):
     uses = "ecspresso.diff"
 
     optional: bool = Field(default=False, description="Without ecspresso on PATH, warn in place of blocking.")
+    services: OneOrMany[ServiceName] = Field(
+        default=[], description="The service that each config must be for, as `cluster/service` or an ARN."
+    )
+
+    @model_validator(mode="after")
+    def _one_for_each(self) -> Self:
+        if self.services and len(self.services) != len(self.ecspresso):
+            raise ValueError("`services` must name one service for each config")
+        return self
 
     def observe(self, run: Run) -> Observation:
         if self.optional and not ecspresso.is_installed():
             warning = "ecspresso is not on PATH, so its files were not checked. Run `ecspresso diff` before a deploy."
             return Done("not checked: ecspresso is not on PATH", warnings=[warning])
-        diffs = {project.label: self._diff(project, self._live_values(project)) for project in self._projects(run)}
-        if details := [
-            f"{label}: {listing(ecspresso.differing_fields(diff))}" for label, diff in diffs.items() if diff
-        ]:
+        details, warnings = [], []
+        for project, given in itertools.zip_longest(self._projects(run), self.services):
+            live = self._service_of(project, given)
+            inferred = self._live_values(project, live)
+            if live and given:
+                self._require_fit(project, inferred, *live)
+            fields = ecspresso.differing_fields(self._diff(project, inferred))
+            if live and live[1].controller == "CODE_DEPLOY" and fields == ["targetGroupArn"]:
+                warnings.append(f"{project.label} names the other target group, which each CodeDeploy run switches.")
+            elif fields:
+                details.append(f"{project.label}: {listing(fields)}")
+        if details:
             return Blocked(
                 "ecspresso's next deploy would change the live service",
                 "`ecspresso diff` shows the values. Correct the files, or delete them to have them written again. "
                 "For a value that each deploy sets, such as the image's tag, write {{ must_env `NAME` }}.",
                 details,
             )
-        return Done(f"`ecspresso diff` is empty for {count(len(diffs), 'service')}")
+        return Done(f"`ecspresso diff` is empty for {count(len(self.ecspresso), 'service')}", warnings=warnings)
 
 
 class EcspressoVerify(EcspressoCheck):
@@ -106,9 +142,8 @@ class EcspressoVerify(EcspressoCheck):
 
     def observe(self, run: Run) -> Observation:
         for project in self._projects(run):
-            finished = self._ecspresso(
-                project, self._live_values(project), "verify", "--no-get-secrets", "--no-put-logs"
-            )
+            inferred = self._live_values(project, self._service_of(project))
+            finished = self._ecspresso(project, inferred, "verify", "--no-get-secrets", "--no-put-logs")
             if finished.code or "[NG]" in finished.output():
                 remedy = "Put that right, then run the same command again."
                 return Blocked(
@@ -146,6 +181,11 @@ class EcspressoDeploy(EcspressoStep):
             return Blocked(f"{project.label} does not name its service plainly", "Give this step a `service`.")
         ecs, (service,) = self._live(run)
         project.require_same_service(service)
+        if service.controller == "CODE_DEPLOY" and diff:
+            return Blocked(
+                f"CodeDeploy rolls {service.id} out, and this step cannot follow its deployments",
+                "Run `ecspresso deploy` yourself, or from a `run` step.",
+            )
         if reason := service.unsettled():
             return Blocked(f"{service.id}: {reason}", WAIT_FOR_DEPLOYMENT)
         if self.update_service:

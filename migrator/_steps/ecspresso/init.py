@@ -14,6 +14,7 @@ from migrator._engine.step import EditStep, Model
 from migrator._files import relative
 from migrator._hcl.diff import new_file_diff
 from migrator._report.model import Change, Reach
+from migrator._steps.ecs.blue_green import deployment_group
 from migrator._steps.ecs.checks import EcsStep, ServiceName
 from migrator._steps.ecspresso import state, templates
 from migrator._steps.ecspresso.definitions import Renderer, without_free_text
@@ -85,14 +86,17 @@ class EcspressoInit(EcsStep, EditStep):
             project.run._context.secrets.suspect(renderer.variables)
         if not project.exists:
             # The config goes last: once it exists, definitions are written without look-ups.
+            group = deployment_group(root.state(), service) if root else {}
             uses_state = "tfstate" in _text_of(project, files)
-            files[project.config] = self._config(service, plugin if uses_state else None)
+            files[project.config] = self._config(service, plugin if uses_state else None, group)
         return files
 
-    def _config(self, service: Service, plugin: dict[str, str] | None) -> str:
+    def _config(self, service: Service, plugin: dict[str, str] | None, group: dict[str, str]) -> str:
         region = service.arn.split(":")[3]
         settings = {"region": region, "cluster": service.id.cluster, "service": service.id.name, **DEFAULT_FILES}
         lines = [f"{name}: {_yaml(value)}" for name, value in settings.items()] + ["timeout: 10m0s"]
+        if group:
+            lines += ["codedeploy:", *(f"  {name}: {_yaml(value)}" for name, value in group.items())]
         if plugin:
             lines += ["plugins:", "  - name: tfstate", "    config:"]
             lines += [f"      {name}: {_yaml(value)}" for name, value in plugin.items()]

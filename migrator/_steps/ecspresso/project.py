@@ -1,16 +1,18 @@
 """The ecspresso files in one folder, as far as they can be read without running ecspresso."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._files import normalised, relative
-from migrator._steps.ecspresso.templates import Template, is_templated
+from migrator._steps.ecspresso.templates import COMPUTED, Template, is_templated
 from migrator._tools.ecs import Ecs, Service, ServiceId
 from migrator._tools.ecspresso import CONFIG_NAMES
 
+_NAMING = ("region", "cluster", "service")
 DEFAULT_FILES = {"service_definition": "ecs-service-def.json", "task_definition": "ecs-task-def.json"}
 
 
@@ -19,7 +21,7 @@ class Project:
     run: Run
     config: Path
     exists: bool
-    # Empty where the config is Jsonnet, or is no YAML until its template has run.
+    # Empty where the config is no YAML until its template has run.
     settings: dict[str, Any]
 
     @classmethod
@@ -29,8 +31,17 @@ class Project:
         candidates = [path] if files.read(path) is not None else [path / name for name in CONFIG_NAMES]
         for config in candidates:
             if (content := files.read(config)) is not None:
-                return cls(run, config, True, _parse(content))
+                return cls(
+                    run, config, True, _jsonnet_literals(content) if config.suffix == ".jsonnet" else _parse(content)
+                )
         return cls(run, candidates[0], False, dict(DEFAULT_FILES))
+
+    def as_rendered(self, config: bytes) -> "Project":
+        """With the names that `ecspresso render config` gives."""
+        rendered = _parse(config)
+        # Its paths may be those of a rehearsal's copy.
+        files = {name: self.settings.get(name, COMPUTED) if rendered.get(name) else None for name in DEFAULT_FILES}
+        return replace(self, settings={name: rendered.get(name) for name in _NAMING} | files)
 
     @property
     def label(self) -> str:
@@ -70,14 +81,33 @@ class Project:
                 "Correct the file, or delete it to have it written from the live service.",
             )
 
-    def require_count_left_alone(self, ecs: Ecs, service: Service) -> None:
-        written = (self.template("service_definition").as_json() or {}).get("desiredCount")
+    def require_count_left_alone(self, ecs: Ecs, service: Service, rendered: bytes | None = None) -> None:
+        template = self.template("service_definition") if rendered is None else Template.read(rendered)
+        if (definition := template.as_json()) is not None:
+            written = definition.get("desiredCount")
+        else:
+            found = re.search(r"""\bdesiredCount["']?\s*:(?!:)\s*(\d+)\s*[,}\r\n]""", _without_comments(template.text))
+            written = int(found[1]) if found else None
         if written is not None and (written != service.desired_count or ecs.may_be_autoscaled(service)):
             raise BlockedError(
-                f"{self.setting('service_definition')} of {self.label} has a desiredCount, so every deploy would set "
-                f"the count to {written}; {service.id} is at {service.desired_count}",
+                f"{self.setting('service_definition') or 'the service definition'} of {self.label} has a desiredCount, "
+                f"so every deploy would set the count to {written}; {service.id} is at {service.desired_count}",
                 "Delete that key: without it, ecspresso leaves the count alone.",
             )
+
+
+def _without_comments(text: str) -> str:
+    strings = r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+    return re.sub(rf"{strings}|(?://|#)[^\n]*|/\*.*?\*/", lambda match: match[1] or "", text, flags=re.DOTALL)
+
+
+def _jsonnet_literals(content: bytes) -> dict[str, Any]:
+    """The settings that the file gives once, as a plain string."""
+    text, settings = _without_comments(Template.read(content).text), {}
+    for name in (*_NAMING, *DEFAULT_FILES):
+        values = re.findall(rf"""(?<![\w.]){name}["']?\s*:\s*(?:["']([^"'\\\n]*)["']\s*(?=[,}}]))?""", text)
+        settings[name] = values[0] if len(values) == 1 and values[0] else COMPUTED
+    return settings
 
 
 def _parse(content: bytes) -> dict[str, Any]:

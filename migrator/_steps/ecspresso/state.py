@@ -8,6 +8,7 @@ from migrator._files import relative
 from migrator._steps.ecspresso.definitions import Place, strings_by_place
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sensitivity import SHORTEST_PART, Sensitivity
+from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.state import State
 
 _GENERATED_ID = re.compile(r"[a-z]+-[0-9a-f]{8,17}")
@@ -17,6 +18,8 @@ _BEYOND_THE_PLUGIN = ("assume_role", "role_arn", "profile", "endpoint", "endpoin
 
 def plugin_settings(root: Root, folder: Path) -> dict[str, str] | None:
     """How the tfstate plugin reaches this state, if it can."""
+    if root.setup.is_encrypted:
+        return None
     if file := root.setup.local_state_file(root.workspace):
         return {"path": relative(file, folder)}
     kind, settings = root.setup.backend
@@ -31,8 +34,16 @@ def plugin_settings(root: Root, folder: Path) -> dict[str, str] | None:
 def lookups(state: State) -> dict[str, str]:
     """For each ARN and generated id, the attribute of the resource whose own it is."""
     found: dict[str, str] = {}
+    # A module's instance gets another address when it is split off, for its service or for a later one.
+    moving = tuple(
+        f"{module[: module.index(']') + 1]}."
+        for each in state.managed("aws_ecs_service")
+        if "]" in (module := Address.parse(each.address).module)
+    )
     # Attachments repeat the id of what they attach to, and have the longer type names.
     for instance in sorted(state.managed(), key=lambda each: -len(each.type)):
+        if instance.address.startswith(moving):
+            continue
         if instance.type in ("aws_ecs_service", "aws_ecs_task_definition") or re.search(r"[`'\\{]", instance.address):
             continue
         for name, shape in (("id", _GENERATED_ID), ("arn", re.compile("arn:.+"))):

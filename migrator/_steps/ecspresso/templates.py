@@ -12,6 +12,10 @@ _BRACES = "{{`{{`}}"
 _HOLE = re.compile("\ue000(\\d+)\ue001")
 
 
+# A value that only ecspresso can work out.
+COMPUTED = "\ue0000\ue001"
+
+
 def literal(text: str) -> str:
     return text.replace("{{", _BRACES)
 

@@ -186,7 +186,7 @@ class Stack:
         repository, branch = upstream
         differing = {
             *(path for folder in self.project.folders for path in repository.differing_below(branch, folder)),
-            *repository.differing(branch, [self.config_file], self.spec.dir, lambda _: False),
+            *repository.differing(branch, [self.config_file], [self.spec.dir], lambda _: False),
             *({self.config_file} & self._context.files.overlay.keys()),
         }
         return branch.name, sorted(relative(path, self._run.folder) for path in differing)

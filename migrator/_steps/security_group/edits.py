@@ -10,7 +10,6 @@ from migrator._engine.undoing import Reversing
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
 from migrator._hcl.edits import remove_nested
-from migrator._hcl.module import Module
 from migrator._report.model import Reach
 from migrator._steps.security_group.base import HandoverStep, LiveHandoverStep
 from migrator._steps.security_group.blocks import older_import_id
@@ -20,11 +19,11 @@ from migrator._steps.security_group.retiring import SecurityGroupDelete, Securit
 from migrator._steps.security_group.sharing import fit_for_sharing
 from migrator._steps.security_group.writer import Writer, estate_of
 from migrator._steps.terraform.base import TerraformStep
-from migrator._steps.terraform.editing import TerraformEdit, Work
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.importing import TerraformImport
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.rules import DIRECTIONS, Rule
 from migrator._tools.terraform.address import Address
 from migrator._words import listing
@@ -39,16 +38,16 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     uses = "security_group.write"
     reach = Reach.CLOUD
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
-        context = run._context
+    def _edit(self, code: Code) -> None:
+        run, root, module, work, context = code.run, code.root, code.module, code.work, code.run._context
         # Once the edits have been applied, old rules that are missing were taken out on purpose.
         was_applied = context.editor.edited_by([context.step_id]) and self._ids_in_terraform(root)
         writer = Writer(self.handover, module, root.state(), work)
         writer.write(keep_old_rules=not was_applied)
-        if (shared := SharedRoot(run, root)).others:
-            fit_for_sharing(run, shared, self.handover, root, module, work)
+        if code.shared.others:
+            fit_for_sharing(run, code.shared, self.handover, root, module, work)
         if writer.imports:
-            TerraformImport(terraform=self.terraform, resources=writer.imports)._edit(run, root, module, work)
+            TerraformImport(terraform=self.terraform, resources=writer.imports)._edit(code)
         for address, made in writer.creations.items():
             root.finders[address] = partial(self._find, run, root, address, made)
 
@@ -107,7 +106,8 @@ class SecurityGroupClose(TerraformEdit, HandoverStep):
     uses = "security_group.close"
     reach = Reach.CLOUD
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
+    def _edit(self, code: Code) -> None:
+        root, module, work = code.root, code.module, code.work
         old = set(self.handover._ids())
         if self.handover.strategy != "replace":
             raise BlockedError("the groups were adopted, so their rules stay", "Use this step only with `replace`.")

@@ -11,9 +11,9 @@ from migrator._steps.pulumi.inputs import PulumiStack
 from migrator._steps.pulumi.stack import open_stack
 from migrator._steps.security_group.handover import Handover
 from migrator._steps.security_group.writer import estate_of
-from migrator._steps.terraform.editing import Work
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
+from migrator._steps.terraform.work import Work
 from migrator._tools.pulumi.state import label_of
 from migrator._tools.terraform.address import Address
 from migrator._words import listing

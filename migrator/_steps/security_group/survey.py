@@ -21,8 +21,8 @@ from migrator._steps.security_group.in_terraform import Estate
 from migrator._steps.security_group.inputs import Request, is_group_id
 from migrator._steps.security_group.writer import Writer
 from migrator._steps.terraform.base import TerraformStep
-from migrator._steps.terraform.editing import Work
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.work import Work
 from migrator._tools.aws import Arn
 from migrator._tools.ec2 import Ec2
 from migrator._tools.pulumi.state import name_of

@@ -12,8 +12,8 @@ from migrator._hcl.values import plain_string, to_hcl
 from migrator._steps.security_group import blocks
 from migrator._steps.security_group.handover import Group, Handover, HeldRule, side, translated
 from migrator._steps.security_group.in_terraform import OLDER_RULE, RULE_TYPES, Estate, has_inline
-from migrator._steps.terraform.editing import Work
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.work import Work
 from migrator._tools.rules import DIRECTIONS, Rule
 from migrator._tools.terraform.address import Address, without_keys
 from migrator._tools.terraform.plan import NEW_GROUP

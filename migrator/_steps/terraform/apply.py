@@ -72,6 +72,11 @@ class TerraformApply(ExclusiveStep, StateWriter):
             if not run.dry:
                 raise merge
             run._context.remarks.append(merge_ahead(run, root, merge))
+        if root.setup.is_hcp:
+            pause = root.left_to_hcp(gate.described(plan.changes))
+            if not run.dry:
+                raise pause
+            run._context.remarks.append(f"The run will pause: {pause.message}.")
         changes = [gate.as_change(change) for change in plan.changes]
         notes = [gate.tally(plan.changes)] if any(change.reach is Reach.CLOUD for change in changes) else []
         if run.dry and notes:

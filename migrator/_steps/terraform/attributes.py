@@ -2,22 +2,24 @@
 
 import difflib
 import re
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from migrator._engine.context import Run
 from migrator._errors import BlockedError
-from migrator._hcl.edits import add_ignored, add_lines, assignments, set_attribute
+from migrator._hcl.edits import add_ignored, add_lines, assignments, is_covered, set_attribute
 from migrator._hcl.module import Module
+from migrator._hcl.overrides import argument_of, block_for_argument, block_for_ignoring, ignored_by
 from migrator._hcl.values import to_hcl
 from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany, as_text
-from migrator._steps.terraform.editing import TerraformEdit, Work, root_block
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.ecs_module import single_services, switch_to_ignoring, warn_of_load_balancer
+from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.inverses import reimport
-from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.sharing import SharedRoot
+from migrator._tools.terraform.address import Address, contains
 from migrator._words import listing
 
 _NAME = r"[A-Za-z_][\w-]*"
@@ -42,25 +44,59 @@ AttributePath = Annotated[str, AfterValidator(_checked_path)]
 
 
 class TerraformIgnoreChanges(TerraformEdit):
-    """Add attributes to resources' `lifecycle.ignore_changes`. This needs no apply."""
+    """Add attributes to resources' `lifecycle.ignore_changes`. Only for a single instance is the state written."""
 
     uses = "terraform.ignore_changes"
-    reach = Reach.FILES
 
     resources: dict[ResourceAddress, OneOrMany[AttributePath]] = Field(
         description="For each address, the attributes that Terraform must leave alone."
     )
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
-        for address, names in self.resources.items():
-            _refuse_misspelling(root, address, names)
-            if added := add_ignored(root_block(module, address), names):
-                work.did("ignore", address, listing(added))
+    def _edit(self, code: Code) -> None:
+        ignore_changes(code, self.resources)
 
 
-def _refuse_misspelling(root: Root, address: str, names: list[str]) -> None:
+def ignore_changes(code: Code, given: Mapping[str, list[str]]) -> None:
+    resources = {each: names for address, names in given.items() for each in single_services(code, address)}
+
+    def lacking(address: str) -> list[str]:
+        present = ignored_by(code.declared(address))
+        return [name for name in resources[address] if not is_covered(name, present)]
+
+    for address, names in resources.items():
+        _refuse_misspelling(code, address, names)
+        if lacking(address):
+            switch_to_ignoring(code, address, names)
+    for group in _alike(resources, lambda address: bool(lacking(address))):
+        code.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
+        for address in group:
+            if added := lacking(address):
+                add_ignored(block_for_ignoring(*_place(code, address)), added)
+                code.work.did("ignore", address, listing(added))
+    for address in resources:
+        warn_of_load_balancer(code, address)
+        code.await_moves(address, code.work)
+
+
+def _alike(resources: Mapping[str, Any], needs_edit: Callable[[str], bool]) -> list[list[str]]:
+    """The addresses that need an edit, by which edit."""
+    groups: dict[str, list[str]] = {}
+    for address in filter(needs_edit, resources):
+        groups.setdefault(repr(resources[address]), []).append(address)
+    return list(groups.values())
+
+
+def _place(code: Code, address: str) -> tuple[Module, tuple[str, ...]]:
+    module = code.module_of(address)
+    assert module
+    return module, Address.parse(code.now(address)).block
+
+
+def _refuse_misspelling(code: Code, address: str, names: list[str]) -> None:
     """An unknown name would break the code. One far from all that the state has may just be newer than the state."""
-    known = {name for instance in root.state().within(address) for name in instance.attributes}
+    if Address.parse(address).type == "module":
+        raise BlockedError(f"{address} is a module", "Name the resources in it.")
+    known = {name for instance in code.held(address) for name in instance.attributes}
     for name in (re.split(r"[.\[]", each)[0] for each in names):
         if name not in known and (nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):
             raise BlockedError(f"{address} has no attribute {name}", f"Did you mean {nearest[0]}?")
@@ -76,30 +112,57 @@ class TerraformSet(TerraformEdit):
         description="For each address, the arguments and their values."
     )
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
-        if run._context.secrets.redact_declared(self.resources) != self.resources:
+    def _edit(self, code: Code) -> None:
+        if code.run._context.secrets.redact_declared(self.resources) != self.resources:
             raise BlockedError("a secret would be written into the code", "Use a sensitive Terraform variable.")
-        elsewhere = SharedRoot(run, root).inputs_elsewhere(TerraformSet)
+        elsewhere = code.shared.inputs_elsewhere(TerraformSet)
         if differing := [name for name, step in elsewhere.items() if step.resources != self.resources]:
             raise BlockedError(
-                f"{root.path} also serves {listing(differing)}, where this step sets other values",
+                f"{code.root.path} also serves {listing(differing)}, where this step sets other values",
                 "Take the values from a variable in the code, and let a `terraform.apply` expect the update.",
             )
-        for address, values in self.resources.items():
-            _refuse_misspelling(root, address, list(values))
-            present = {name: root_block(module, address).expression(name) for name in values}
-            wanted = {name: to_hcl(value) for name, value in values.items() if present[name] != to_hcl(value)}
-            for name in wanted:
-                if present[name] is not None:
-                    set_attribute(root_block(module, address), name, wanted[name])
-            if new := {name: expression for name, expression in wanted.items() if present[name] is None}:
-                add_lines(root_block(module, address), assignments(new))
-            if wanted:
-                work.did("set", address, listing(wanted))
-            held = [each.attributes for each in root.state().within(address)]
-            if any(as_text(each.get(name)) != as_text(value) for each in held for name, value in values.items()):
-                work.allowed.append(Expected(address=address, action="update", attributes=list(values)))
-                work.inverse.append(work.allowed[-1])
-                if values.get("track_latest"):
-                    # The state will follow deploys, and the old code would replace the revision that it then holds.
-                    work.inverse += map(reimport, root.state().within(address))
+        set_arguments(code, self.resources)
+
+
+def set_arguments(code: Code, resources: Mapping[str, Mapping[str, Any]]) -> None:
+    def lacking(address: str) -> dict[str, str]:
+        present = {name: argument_of(code.declared(address), name) for name in resources[address]}
+        return {name: to_hcl(value) for name, value in resources[address].items() if present[name] != to_hcl(value)}
+
+    for address, values in resources.items():
+        _refuse_misspelling(code, address, list(values))
+    for group in _alike(resources, lambda address: bool(lacking(address))):
+        code.isolate(group, f"set its {listing(lacking(group[0]))}")
+        for address in group:
+            if wanted := lacking(address):
+                _assign(*_place(code, address), wanted)
+                code.work.did("set", address, listing(wanted))
+    for address, values in resources.items():
+        code.await_moves(address, code.work)
+        _allow_update(code, address, values)
+
+
+def _assign(module: Module, header: tuple[str, ...], wanted: Mapping[str, str]) -> None:
+    new = {}
+    for name, expression in wanted.items():
+        if name in (block := block_for_argument(module, header, name)).attributes():
+            set_attribute(block, name, expression)
+        else:
+            new[name] = expression
+    while new:
+        block = block_for_argument(module, header, next(iter(new)))
+        here = [name for name in new if block_for_argument(module, header, name).path == block.path]
+        add_lines(block_for_argument(module, header, here[0]), assignments({name: new.pop(name) for name in here}))
+
+
+def _allow_update(code: Code, address: str, values: Mapping[str, Any]) -> None:
+    held, work = code.held(address), code.work
+    if all(as_text(each.attributes.get(name)) == as_text(value) for each in held for name, value in values.items()):
+        return
+    is_in_place = all(contains(address, code.now(each.address)) for each in held)
+    for before, after in [(address, address)] if is_in_place else [(e.address, code.now(e.address)) for e in held]:
+        work.allowed.append(Expected(address=after, action="update", attributes=list(values)))
+        work.inverse.append(Expected(address=before, action="update", attributes=list(values)))
+    if values.get("track_latest"):
+        # The state will follow deploys, and the old code would replace the revision that it then holds.
+        work.inverse += map(reimport, held)

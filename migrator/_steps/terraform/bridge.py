@@ -1,24 +1,28 @@
 """A rollback's edits to a root: the old code, with blocks that carry the state back to it."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from migrator._engine.context import Run
 from migrator._engine.meeting import not_there_yet
 from migrator._engine.observations import Blocked, Done, Edits, FileEdit, Observation
 from migrator._engine.undoing import Reversing, RevertFiles
 from migrator._errors import BlockedError, ConflictAhead
-from migrator._files import relative
+from migrator._files import normalised, relative
 from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._hcl.module import Module, is_configuration
+from migrator._hcl.module import Module
+from migrator._hcl.tree import Tree
 from migrator._hcl.values import to_hcl
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform.base import ExclusiveStep
 from migrator._steps.terraform.editing import file_edits
+from migrator._steps.terraform.forgetting import removed_lines
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import is_spent
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
+from migrator._tools.terraform.release import Release
 from migrator._tools.terraform.state import State
 from migrator._words import listing
 
@@ -41,17 +45,20 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         reverts = self._reverts(run, warnings)
         if run._context.record.finished and not reverts:
             return Done("the code is without these edits already")
-        code = {path: files.read(path) for path in root.code_files()} | {each.path: each.after for each in reverts}
-        bridged = {name: code.pop(root.folder / name, None) for name in (_BRIDGE, _OVERRIDE)}
-        if taken := [name for name, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
-            return Blocked(f"{root.path}/{taken[0]} is in the way of a rollback", "Give that file another name.")
-        kept = {
-            path: text for path, text in code.items() if text and path.parent == root.folder and is_configuration(path)
-        }
-        module = Module(root.folder, root.path, kept)
+        restored = {each.path: each.after for each in reverts}
+        bridged = {path: files.read(path) for path in _bridge_files(root.tree(restored))}
+        if taken := [path for path, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
+            return Blocked(f"{relative(taken[0], run.folder)} is in the way of a rollback", "Give it another name.")
+        tree = root.tree(restored | dict.fromkeys(bridged))
         shared = SharedRoot(run, root, self.edited_by)
-        _write_bridge(module, self.elsewhere | {run._context.editor.environment: self.inverse}, shared)
-        bridge = [each for each in file_edits(module) if not bridged[each.path.name]]
+        _write_bridge(tree, self.elsewhere | {run._context.editor.environment: self.inverse}, shared, root.release)
+        bridge = [each for each in file_edits(tree) if not bridged[each.path]]
+        warnings += [
+            f"Until {tree.label(each.path)} is deleted again, every caller of that module ignores changes to what "
+            "it names."
+            for each in bridge
+            if each.path.parent != root.folder
+        ]
         if reverts:
             warnings += self._mind_other_workspaces(root, shared)
         # A kill must leave neither the old code without the bridge, nor an override without the block that it changes.
@@ -63,7 +70,7 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         ahead = []
         for workspace in shared.unlisted_workspaces() if self.inverse else ():
             state = State(root.setup.read_state(workspace), f"{root.path} (workspace {workspace})")
-            ahead += [workspace] * (bool(state.managed()) and any(is_spent(each, state) for each in self.inverse))
+            ahead += [workspace] * (bool(state.managed()) and any(is_spent(each, state, True) for each in self.inverse))
         if not ahead:
             return []
         message = (
@@ -78,35 +85,43 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         return True
 
 
-def _write_bridge(module: Module, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot) -> None:
+def _bridge_files(tree: Tree) -> list[Path]:
+    overrides = dict.fromkeys(module.folder / _OVERRIDE for _, module in tree.local_modules())
+    return [*overrides, tree.root.folder / _BRIDGE]
+
+
+def _write_bridge(tree: Tree, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot, release: Release) -> None:
+    module = tree.root
     inverse = list({(each.action, each.address): each for some in inverses.values() for each in some}.values())
-    blocks: dict[str, list[list[str]]] = {_BRIDGE: [], _OVERRIDE: []}
+    bridge: list[list[str]] = []
+    blocks = {module.document(_BRIDGE): bridge}
     for each in inverse:
         address = Address.parse(each.address)
-        declared = bool(address.module or module.blocks(*address.block))
+        declared = bool(address.module or module.declarations(*address.block))
         if each.action == "import":
-            blocks[_BRIDGE].append(_import_block(each.address, inverses, shared))
+            bridge.append(_import_block(each.address, inverses, shared))
             # An import must not carry an update: the old code may have an older revision than the live one.
             ignoring = block_lines(
                 f'resource "{address.type}" "{address.name}"', block_lines("lifecycle", ["ignore_changes = all"])
             )
-            if declared and not address.module and ignoring not in blocks[_OVERRIDE]:
-                blocks[_OVERRIDE].append(ignoring)
+            home = tree.module(address.calls)
+            if home and not home.origin and home.declarations(*address.block):
+                overrides = blocks.setdefault(home.document(_OVERRIDE), [])
+                overrides += [ignoring] * (ignoring not in overrides)
         elif each.action == "forget" and address.is_root_resource and not declared:
-            body = [f"from = {each.address}", "", *block_lines("lifecycle", ["destroy = false"])]
-            blocks[_BRIDGE].append(block_lines("removed", body))
+            bridge.append(removed_lines(each.address, release))
         elif each.action == "move":
             if not (declared or any(other.source == each.address for other in inverse)):
                 raise BlockedError(
                     f"the code of {module.label} has no block for {each.address}, where {each.source} came from",
                     "Put back the code that you changed for the move, then run the same command again.",
                 )
-            blocks[_BRIDGE].append(
+            bridge.append(
                 block_lines("moved", assignments({"from": each.source or "", "to": _first_name(module, each.address)}))
             )
-    for name, written in blocks.items():
+    for document, written in blocks.items():
         for lines in [[_MARK], *written] if written else []:
-            append_block(module.document(name), lines)
+            append_block(document, lines)
 
 
 def _import_block(address: str, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot) -> list[str]:
@@ -144,7 +159,7 @@ class DropBridge(Reversing, ExclusiveStep):
 
     def observe(self, run: Run) -> Observation:
         context, root = run._context, self._root(run)
-        found = {path: context.files.read(path) for path in (root.folder / name for name in (_OVERRIDE, _BRIDGE))}
+        found = {path: context.files.read(path) for path in self._files(run, root)}
         edits = [FileEdit(path, text, None, "- … all of it") for path, text in found.items() if text]
         absent = not_there_yet(context, self.point, self.others)
         later = context.journal.after(context.step_id).values()
@@ -159,7 +174,16 @@ class DropBridge(Reversing, ExclusiveStep):
             hides = " Until then, no plan shows what the old code would change in a resource that was imported again."
             context.remarks.append(
                 f"{root.path}/{_BRIDGE} stays until the rollback of {listing(absent)} is run again."
-                + f"{hides} Read one afterwards, before anyone applies." * bool(found[root.folder / _OVERRIDE])
+                + f"{hides} Read one afterwards, before anyone applies." * any(e.path.name == _OVERRIDE for e in edits)
             )
             return Done(f"they stay for {listing(absent)}")
         return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)
+
+    def _files(self, run: Run, root: Root) -> list[Path]:
+        """In a module, the rollback of another root may have one too."""
+        records = [
+            file for record in run._context.journal.checkpoint.steps.values() for file in record.undo.get("files", [])
+        ]
+        ours = {normalised(run.folder / each["path"]) for each in records}
+        is_shared = bool(self.others)
+        return [path for path in _bridge_files(root.tree()) if path.parent == root.folder or path in ours or is_shared]

@@ -1,56 +1,30 @@
 """The base of steps that edit a root's code, and call for the state change that goes with it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
 from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
 from migrator._engine.program import Task
 from migrator._engine.step import EditStep
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
-from migrator._files import normalised
 from migrator._hcl.diff import safe_diff
-from migrator._hcl.document import Block, Document
-from migrator._hcl.module import Module
+from migrator._hcl.document import Document
+from migrator._hcl.tree import Tree
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, state_identity
-from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.inverses import inverses
-from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.sharing import SharedRoot
-from migrator._tools.terraform.address import Address
-from migrator._words import did_you_mean, listing
+from migrator._steps.terraform.sharing import is_shared_edit, sharers
+from migrator._words import listing
 
 # Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
 MIGRATIONS_FILE = "migrations.tf"
 
 
-@dataclass
-class Work:
-    """What an edit step did to the module in memory, and what it wants of the state."""
-
-    changes: list[Change] = field(default_factory=list)
-    # Changes that the next plan must hold, and changes that it may hold.
-    awaited: list[Expected] = field(default_factory=list)
-    allowed: list[Expected] = field(default_factory=list)
-    # What undoes the allowed changes. That of the awaited ones is worked out.
-    inverse: list[Expected] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    # Whether the code now holds a value that is right for this state alone.
-    holds_ids: bool = False
-
-    def did(self, action: str, target: str, because: str = "") -> None:
-        self.changes.append(Change(action, target, Reach.FILES, because, parts=(because,)))
-
-
 class TerraformEdit(ExclusiveStep, EditStep):
     reach = Reach.STATE
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
+    def _edit(self, code: Code) -> None:
         raise NotImplementedError
 
     def _way_back(self, way: WayBack) -> None:
@@ -71,20 +45,22 @@ class TerraformEdit(ExclusiveStep, EditStep):
     def _was_made_elsewhere(cls, run: Run, task: Task) -> bool:
         edits = [each for each in run._context.editor.edits_of(task.id) if each.environment != (run.environment or "")]
         step = task.peek(TerraformStep) if edits else None
-        return any(step and normalised(run.folder / each.path).parent == step.terraform.dir for each in edits)
+        others = sharers(run._context.program, task.id, step.terraform.dir) if step else {}
+        return any(step and is_shared_edit(each, run.folder, step.terraform, others) for each in edits)
 
     def observe(self, run: Run) -> Observation:
-        root, context, work = self._root(run), run._context, Work()
-        module = root.module()
+        root, context = self._root(run), run._context
+        code = Code(run, root)
+        work = code.work
         try:
-            self._edit(run, root, module, work)
+            self._edit(code)
         except BlockedError as error:
             if not (root.unsettled_by and error.about):
                 raise
             reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
             return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
-        edits = file_edits(module)
-        _mind_other_states(run, root, work, bool(edits))
+        edits = checked_edits(code)
+        _mind_other_states(code, bool(edits))
         expects = [each.model_dump(exclude_none=True) for each in (*work.awaited, *work.allowed)]
         recalled = context.editor.recall(context.step_id)
         if expects or work.facts or recalled:
@@ -102,18 +78,25 @@ class TerraformEdit(ExclusiveStep, EditStep):
         return Edits(work.changes, edits=edits, warnings=work.warnings)
 
 
-def _mind_other_states(run: Run, root: Root, work: Work, edits: bool) -> None:
-    context, shared = run._context, SharedRoot(run, root)
+def checked_edits(code: Code) -> list[FileEdit]:
+    edits = file_edits(code.tree)
+    if edits and code.shared.others and code.work.holds_ids:
+        raise BlockedError(
+            f"this edit would put an id of one environment into {code.root.path}, which also serves "
+            f"{listing(code.shared.others)}",
+            "Give the root a data source for it, or write that line by hand. Then run the same command again.",
+            details=[warning for warning in code.work.warnings if "written out" in warning],
+        )
+    return edits
+
+
+def _mind_other_states(code: Code, edits: bool) -> None:
+    context, root, work, shared = code.run._context, code.root, code.work, code.shared
     others = shared.others
     if edits and (without := shared.leaving_the_step_out()):
         raise BlockedError(
             f"{root.path} also serves {listing(without)}, where this step is left out but its edits would act",
             "Give the environments of one root the same `method` and conditions, or make the edit by hand.",
-        )
-    if edits and others and work.holds_ids:
-        raise BlockedError(
-            f"this edit would put an id of one environment into {root.path}, which also serves {listing(others)}",
-            "Give the root a data source for it, or write that line by hand. Then run the same command again.",
         )
     if edits and others:
         work.warnings.append(f"The edits to {root.path} act in {listing(others)} too, at the next apply there.")
@@ -130,50 +113,24 @@ def _mind_other_states(run: Run, root: Root, work: Work, edits: bool) -> None:
         )
 
 
-def file_edits(module: Module) -> list[FileEdit]:
-    for document in module.changed():
+def file_edits(tree: Tree) -> list[FileEdit]:
+    documents = {each.path: each for each in tree.changed()}
+    for document in documents.values():
         if document.path.is_symlink():
             raise BlockedError(
                 f"{document.label} is a link, so an edit would change whatever else shares that file",
                 "Replace the link with a copy first, or make the edit by hand.",
             )
-    # So that a kill between two writes loses nothing: a `moved` block comes before its rename, and a resource's block
-    # goes only after what was derived from it is in place.
-    ordered = sorted(module.changed(), key=lambda each: (each.path.name != MIGRATIONS_FILE, _loses_a_resource(each)))
-    return [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in ordered]
+    copies = []
+    for path, (source, content) in tree.copies.items():
+        edited = documents.pop(path, None)
+        diff = "\n".join(filter(None, [f"+ … a copy of {tree.label(source)}", safe_diff(edited) if edited else ""]))
+        copies.append(FileEdit(path, None, edited.text if edited else content, diff))
+    # So that nobody who plans between two writes sees a loss: a `moved` block comes before its rename, and a resource's
+    # block goes only after what was derived from it is in place.
+    ordered = sorted(documents.values(), key=lambda each: (each.path.name != MIGRATIONS_FILE, _loses_a_resource(each)))
+    return copies + [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in ordered]
 
 
 def _loses_a_resource(document: Document) -> bool:
     return len(document.blocks("resource")) < len(Document(document.path, document.original).blocks("resource"))
-
-
-def root_block(module: Module, address: str) -> Block:
-    """The resource block that an edit is to change."""
-    parsed = Address.parse(address)
-    if not parsed.is_root_resource:
-        raise cannot_edit(address)
-    block = module.editable(*parsed.block)
-    if block is None and (removed := module.blocks_naming("removed", "from", address)):
-        raise BlockedError(
-            f"{removed[0].where}: a `removed` block has taken the place of {address}",
-            "If the state still holds it, restore the edited files from git, and run the same command again.",
-            about=address,
-        )
-    if block is None:
-        known = [".".join(each.labels) for each in module.blocks("resource", parsed.type)]
-        remedy = did_you_mean(address, known, "blocks of that type")
-        raise BlockedError(f"no block for {address} in the code of {module.label}", remedy, about=address)
-    return block
-
-
-def cannot_edit(address: str) -> BlockedError:
-    return BlockedError(
-        f"{address} is in a module or is one instance of several, and only whole blocks of the root are edited",
-        "Name the whole resource. For one in a module, make the edit by hand.",
-    )
-
-
-def require_version(root: Root, needed: Sequence[int], feature: str) -> None:
-    if root.version < tuple(needed):
-        found, wanted = (".".join(map(str, version)) for version in (root.version, needed))
-        raise BlockedError(f"{feature} need Terraform {wanted}, and this is {found}", "Upgrade Terraform first.")

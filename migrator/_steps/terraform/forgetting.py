@@ -1,19 +1,28 @@
 """Letting go of resources without destroying them."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
-from migrator._engine.context import Run
 from migrator._errors import BlockedError
-from migrator._hcl.edits import append_block, block_lines, remove_block, replace_block
+from migrator._hcl.document import Block
+from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, replace_block
+from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.module import Module
+from migrator._hcl.splitting import as_key, header
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.base import not_in_state
-from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work, cannot_edit, require_version
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
-from migrator._steps.terraform.rewiring import Rewiring, safe_to_copy
-from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.sharing import SharedRoot
-from migrator._tools.terraform.address import Address
+from migrator._steps.terraform.inverses import reimport
+from migrator._steps.terraform.isolating import Departure, drop_imports, refuse_json_references
+from migrator._steps.terraform.rewiring import Leaving, Rewiring, safe_to_copy
+from migrator._tools.terraform.address import Address, contains, parts, without_keys
+from migrator._tools.terraform.release import Release
+from migrator._tools.terraform.state import Instance
+
+_BY_HAND = "put a `removed` block with `lifecycle { destroy = false }` in the place of its block"
 
 
 class TerraformForget(TerraformEdit):
@@ -25,74 +34,143 @@ class TerraformForget(TerraformEdit):
 
     uses = "terraform.forget"
 
-    resources: OneOrMany[ResourceAddress] = Field(description="The addresses.")
+    resources: OneOrMany[ResourceAddress] = Field(description="The addresses: of resources, instances or modules.")
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
-        require_version(root, (1, 7), "`removed` blocks")
-        recalled = run._context.editor.recall(run._context.step_id)
-        forgotten = dict(recalled.get("forgotten", {}))
-        edited = []
-        for address in dict.fromkeys(self.resources):
-            held = root.state().within(address)
-            marked = _has_removed_block(module, address)
-            if held:
-                work.awaited.append(Expected(address=address, action="forget"))
+    def _edit(self, code: Code) -> None:
+        context, work = code.run._context, code.work
+        forgotten = dict(context.editor.recall(context.step_id).get("forgotten", {}))
+        addresses = list(dict.fromkeys(self.resources))
+        for address in addresses:
+            if held := code.held(address):
                 forgotten[address] = [each.attributes.get("arn") or each.address for each in held]
-            elif not (marked or address in forgotten):
-                raise not_in_state(root, address)
-            if not Address.parse(address).is_root_resource:
-                if held and not marked:
-                    raise cannot_edit(address)
-            elif held or module.editable(*Address.parse(address).block):
-                edited.append(address)
-        shared = SharedRoot(run, root)
-        rewiring = Rewiring(module, root.state(), edited, work, bool(shared.others))
-        rewiring.run()
-        for address in edited:
-            _mark_removed(module, address, work)
+            elif not (code.removal(address) or address in forgotten):
+                raise not_in_state(code.root, address)
+        rewirings = forget(code, addresses)
         # The code is rewired once, for whichever environment comes first.
-        everywhere = run._context.editor.recall_by_environment(run._context.step_id).values()
-        earlier = {name: arguments for facts in everywhere for name, arguments in facts.get("rewired", {}).items()}
-        work.facts = {"forgotten": forgotten, "rewired": earlier | rewiring.rewired}
-        stand_ins = {name: source for facts in everywhere for name, source in facts.get("locals", {}).items()}
-        for name, (instance, attribute) in (stand_ins | rewiring.locals).items() if shared.others else ():
+        everywhere = context.editor.recall_by_environment(context.step_id).values()
+        rewired = [*(facts.get("rewired", {}) for facts in everywhere), *(each.rewired for each in rewirings)]
+        stand_ins = [*(facts.get("locals", {}) for facts in everywhere), *(each.locals for each in rewirings)]
+        work.facts = {"forgotten": forgotten, "rewired": {name: e[name] for e in rewired for name in e}}
+        for name, (instance, attribute) in (
+            {n: e[n] for e in stand_ins for n in e}.items() if code.shared.others else ()
+        ):
             work.facts.setdefault("locals", {})[name] = [instance, attribute]
-            if (value := safe_to_copy(root.state(), instance, attribute)) is not None:
-                _define_local(shared, module, name, value, work)
+            if (value := safe_to_copy(code.state.instances.get(instance), attribute)) is not None:
+                _define_local(code, name, value)
 
 
-def _define_local(shared: SharedRoot, module: Module, name: str, value: object, work: Work) -> None:
-    block = next((each for each in module.blocks("locals") if name in each.attributes()), None)
-    if not block:
-        append_block(module.document(MIGRATIONS_FILE), block_lines("locals", [f"{name} = {shared.expression(value)}"]))
-    if not block or shared.add_own(block, name, value):
-        work.did("set", f"local.{name}")
+def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
+    code.root.release.require("`removed` blocks")
+    # What lies within another of them goes with it.
+    addresses = [each for each in addresses if not any(contains(other, each) for other in set(addresses) - {each})]
+    for address in addresses:
+        _refuse_destruction(code, address)
+    declared = [each for each in addresses if code.declarations(each) and (code.held(each) or "[" not in each)]
+    departures = code.isolate(declared, _BY_HAND, leaving=True)
+    by_module: dict[Module, list[str]] = {}
+    for address in addresses:
+        if (module := code.module_of(address)) and not module.origin and (code.held(address) or address in declared):
+            by_module.setdefault(module, []).append(address)
+    rewirings = [_take_out(code, module, some, departures) for module, some in by_module.items()]
+    for address in addresses:
+        if code.held(address) and not code.removal(address):
+            # Its block, or a module above it, is gone already.
+            target = without_keys(code.now(address))
+            append_block(code.module.document(MIGRATIONS_FILE), removed_lines(target, code.root.release))
+            code.work.did("mark removed", target, "left running")
+        _call_for_forgetting(code, address)
+    return rewirings
 
 
-def _has_removed_block(module: Module, address: str) -> bool:
-    blocks = module.blocks_naming("removed", "from", address)
-    for block in blocks:
-        if not any(each.expression("destroy") == "false" for each in block.blocks("lifecycle")):
-            raise BlockedError(
-                f"{block.where}: this `removed` block would destroy {address}",
-                "Give it `lifecycle { destroy = false }`, or delete it.",
+def _call_for_forgetting(code: Code, address: str) -> None:
+    held, target = code.held(address), code.now(address)
+    places = [code.now(each.address) for each in held]
+    code.await_moves(address, code.work)
+    for each in dict.fromkeys(target if contains(target, place) else place for place in places):
+        code.work.awaited.append(Expected(address=each, action="forget"))
+    code.work.inverse += map(reimport, held)
+
+
+def _take_out(code: Code, module: Module, addresses: Sequence[str], departures: Sequence[Departure]) -> Rewiring:
+    spares = {each.spare: each for each in departures if each.module is module}
+    instances: dict[str, dict[str, list[Instance]]] = {}
+    for address in addresses:
+        parsed = Address.parse(code.now(address))
+        by_key = instances.setdefault(parsed.local, {})
+        for held in code.held(address):
+            by_key.setdefault(parts(code.now(held.address))[len(parsed.calls)][1][1:-1], []).append(held)
+    leaving = [
+        Leaving(spares[local].address, {key: by_key[as_key(key)] for key in spares[local].keys}, spares[local])
+        if local in spares
+        else Leaving(local, by_key)
+        for local, by_key in instances.items()
+    ]
+    for each in leaving:
+        _refuse_json(module, each.address)
+    prefix = without_keys(Address.parse(code.now(addresses[0])).prefix)
+    rewiring = Rewiring(module, leaving, code.work, bool(code.shared.others), prefix)
+    rewiring.run()
+    drop_imports(code.module, [code.now(each) for each in addresses])
+    for each in leaving:
+        if _mark_removed(code, module, each, prefix):
+            code.work.did(
+                "mark removed", prefix + (each.departure.spare if each.departure else each.address), "left running"
             )
-    return bool(blocks)
+    return rewiring
 
 
-def _mark_removed(module: Module, address: str, work: Work) -> None:
-    # An `import` block must have a resource block to go with it.
-    while imports := [each.block for each in module.references(address) if each.block.kind == "import"]:
-        remove_block(imports[0])
-    lines = block_lines("removed", [f"from = {address}", "", *block_lines("lifecycle", ["destroy = false"])])
-    marked = _has_removed_block(module, address)
-    block = module.editable(*Address.parse(address).block)
-    if block and marked:
-        remove_block(block)
-    elif block:
-        # In the block's own place: one write, so the code is never without both.
-        replace_block(block, lines)
-    elif not marked:
-        append_block(module.document(MIGRATIONS_FILE), lines)
-    if block or not marked:
-        work.did("mark removed", address, "left running")
+def _refuse_json(module: Module, address: str) -> None:
+    if in_json := module.in_json(*header(address)):
+        raise BlockedError(
+            f"{in_json[0].where}: {address} is declared in JSON, which is not edited",
+            "Take it out of that file, or of what generates it, with whatever refers to it. Apply nothing, and run "
+            "the same command again: it adds the `removed` block that keeps the resource from being destroyed.",
+        )
+    if not any(each.address("from") == address for each in module.in_json("removed")):
+        refuse_json_references(module, address)
+
+
+def _mark_removed(code: Code, module: Module, leaving: Leaving, prefix: str) -> bool:
+    """In the block's own place where there is one, so that no file is ever without both."""
+    release, kind = code.root.release, header(leaving.address)
+    if leaving.departure:
+        moves = [each for each in module.blocks("moved") if contains(leaving.departure.spare, each.address("to"))]
+        add_after(moves[-1], removed_lines(leaving.departure.spare, release))
+        return True
+    is_marked, had_block = code.removal(prefix + leaving.address), bool(module.blocks(*kind))
+    while blocks := [each for each in module.declarations(*kind) if isinstance(each, Block)]:
+        if len(blocks) > 1 or is_marked:
+            remove_block(blocks[-1])
+        else:
+            replace_block(blocks[0], removed_lines(leaving.address, release))
+    return had_block
+
+
+def removed_lines(address: str, release: Release) -> list[str]:
+    if release.rejects_lifecycle_in_removed:
+        caution = "# OpenTofu forgets it. Terraform would destroy it, for want of `lifecycle { destroy = false }`."
+        return block_lines("removed", [caution, f"from = {address}"])
+    return block_lines("removed", [f"from = {address}", "", *block_lines("lifecycle", ["destroy = false"])])
+
+
+def _refuse_destruction(code: Code, address: str) -> None:
+    if not (block := code.removal(address)):
+        return
+    if isinstance(block, JsonBlock):
+        said = [str(each.get("destroy")).lower() for each in block.nested("lifecycle")]
+    else:
+        said = [str(each.expression("destroy")) for each in block.blocks("lifecycle")]
+    if "false" not in said and (said or not code.root.release.is_opentofu):
+        raise BlockedError(
+            f"{block.where}: this `removed` block would destroy {address}",
+            "Give it `lifecycle { destroy = false }`, or delete it.",
+        )
+
+
+def _define_local(code: Code, name: str, value: object) -> None:
+    block = next((each for each in code.module.blocks("locals") if name in each.attributes()), None)
+    if not block:
+        lines = block_lines("locals", [f"{name} = {code.shared.expression(value)}"])
+        append_block(code.module.document(MIGRATIONS_FILE), lines)
+    if not block or code.shared.add_own(block, name, value):
+        code.work.did("set", f"local.{name}")

@@ -8,7 +8,7 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.inputs import Expected
 from migrator._tools.rules import DIRECTIONS
 from migrator._tools.terraform.address import contains
-from migrator._tools.terraform.plan import PlannedChange
+from migrator._tools.terraform.plan import TRAFFIC_ATTRIBUTES, PlannedChange
 from migrator._words import fits, listing
 
 FINAL_ACTIONS = ("delete", "replace", "invoke")
@@ -102,6 +102,11 @@ def remedy_for_unrelated(changes: Sequence[PlannedChange], can_leave: bool) -> s
         return (
             f"Do not just apply it: that may roll {listing(rollbacks)} back to Terraform's revision and count. "
             f"If deploys have moved it on, hand it over too, by adding it to `service`{leave}."
+        )
+    if switching := [each.address for each in changes if TRAFFIC_ATTRIBUTES.get(each.type) in (each.attributes or ())]:
+        return (
+            f"Do not just apply it: if blue/green deploys switch {listing(switching)}, that sends traffic to a target "
+            f"group without tasks. Have Terraform ignore that attribute, with `terraform.ignore_changes`{leave}."
         )
     if revoking := [change.address for change in changes if change.removes]:
         return (

@@ -20,7 +20,7 @@ from migrator._steps.terraform.restoring import (
     RequireNothingLost,
     RestoreState,
 )
-from migrator._steps.terraform.sharing import sharers
+from migrator._steps.terraform.sharing import is_shared_edit, sharers
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
 
@@ -65,8 +65,9 @@ class _Restoration:
 
 def undo_edit(way: WayBack, root: TerraformRoot) -> None:
     _require_nothing_lost(way, root)
-    others = list(sharers(way.program, way.step_id, root.dir))
-    inverse, edits = _inverse_in(way.record.facts), way.edits_or_in(root.dir if others else None)
+    sharing = sharers(way.program, way.step_id, root.dir)
+    others, inverse = list(sharing), _inverse_in(way.record.facts)
+    edits = way.edits_with(lambda edit: bool(sharing) and is_shared_edit(edit, way.program.folder, root, sharing))
     if unnamed := [each.address for each in inverse if each.action == "import" and not each.source]:
         way.refuse(f"{unnamed[0]} cannot be imported again, since its id may be secret")
     elif edits or inverse:
@@ -89,7 +90,14 @@ def _inverse_in(facts: Mapping[str, Any]) -> list[Expected]:
 
 
 def _joined(later: list[Expected], earlier: list[Expected]) -> list[Expected]:
-    """The earliest step knows best what an address held."""
+    """The earliest step knows best what an address held, and where that was."""
+    origins = {each.source: each.address for each in earlier if each.action == "move"}
+    later = [
+        each.model_copy(update={"address": origins[each.address]})
+        if each.action in ("import", "update") and each.address in origins
+        else each
+        for each in later
+    ]
     settled = {each.address for each in earlier if each.action in ("import", "forget")}
     return [each for each in later if each.address not in settled or each.action == "move"] + earlier
 

@@ -4,20 +4,16 @@ import re
 
 from pydantic import Field
 
-from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._hcl.module import Module
-from migrator._hcl.values import plain_string
 from migrator._secrets import strings_in
 from migrator._steps.inputs import Text
-from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work, require_version
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.sharing import SharedRoot
-from migrator._tools.terraform.address import Address, without_keys
+from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.state import Instance
-from migrator._words import did_you_mean
 
 _JOINERS = r"[/_:,|@]"
 
@@ -29,15 +25,16 @@ class TerraformImport(TerraformEdit):
 
     resources: dict[ResourceAddress, Text] = Field(description="For each address, the id to import.")
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
-        require_version(root, (1, 5), "`import` blocks")
-        if run._context.secrets.redact_declared(self.resources) != self.resources:
+    def _edit(self, code: Code) -> None:
+        root, module, work, shared = code.root, code.module, code.work, code.shared
+        root.release.require("`import` blocks")
+        if code.run._context.secrets.redact_declared(self.resources) != self.resources:
             raise BlockedError("a secret would be written into the code as an id", "Write that `import` block by hand.")
-        written = {"".join((each.expression("to") or "").split()): each for each in module.blocks("import")}
-        shared, new = SharedRoot(run, root), []
+        written = {each.address("to"): each for each in module.declarations("import")}
+        new, owners = [], _owners(root, self.resources)
         for address, wanted in self.resources.items():
-            block = written.get("".join(address.split()))
-            if block and plain_string(block.expression("id") or "") not in (None, wanted):
+            block = written.get(address)
+            if block and block.string("id") not in (None, wanted):
                 raise BlockedError(
                     f"{block.where}: {address} is imported there with another id", "Correct one of them."
                 )
@@ -48,10 +45,10 @@ class TerraformImport(TerraformEdit):
                         "Choose another address, or forget that resource first. If it is the same one, skip this step.",
                     )
                 continue
-            _refuse_second_owner(root, address, wanted, self.resources)
+            _refuse_second_owner(root, address, wanted, owners)
             work.awaited.append(Expected(address=address, action="import", source=wanted))
             if not block:
-                _require_block(module, address)
+                _require_block(code, address)
                 new.append((address, wanted))
         for address, wanted in self.resources.items() if shared.others else ():
             if (found := module.blocks_naming("import", "to", address)) and shared.add_own(found[0], "id", wanted):
@@ -74,22 +71,24 @@ def _is_same(held: Instance, import_id: str) -> bool:
     return len(parts) > 1 and set(parts) <= known
 
 
-def _refuse_second_owner(root: Root, address: str, import_id: str, others: dict[str, str]) -> None:
-    kind = Address.parse(address).type
+def _owners(root: Root, imports: dict[str, str]) -> dict[tuple[str, str], list[str]]:
+    """By type and id, the addresses that have that object or are about to."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for kind in {Address.parse(address).type for address in imports}:
+        for each in root.state().managed(kind):
+            for name in ("id", "arn"):
+                found.setdefault((kind, str(each.attributes.get(name))), []).append(each.address)
+    for address, import_id in imports.items():
+        found.setdefault((Address.parse(address).type, import_id), []).append(address)
+    return found
+
+
+def _refuse_second_owner(root: Root, address: str, import_id: str, owners: dict[tuple[str, str], list[str]]) -> None:
     # Only an ARN or an id with a random part is the same thing in every region and account.
     unique = import_id.startswith("arn:") or any(
         len(part) >= 12 and not part.isalpha() for part in import_id.split("-")
     )
-    twins = [
-        each.address
-        for each in root.state().managed(kind)
-        if import_id in (each.attributes.get("id"), each.attributes.get("arn"))
-    ]
-    twins += [
-        other
-        for other, same in others.items()
-        if same == import_id and other != address and Address.parse(other).type == kind
-    ]
+    twins = [other for other in owners[Address.parse(address).type, import_id] if other != address]
     if unique and twins:
         raise BlockedError(
             f"{import_id} would have two owners in {root.label}: {address} and {twins[0]}",
@@ -97,13 +96,9 @@ def _refuse_second_owner(root: Root, address: str, import_id: str, others: dict[
         )
 
 
-def _require_block(module: Module, address: str) -> None:
-    first, second = without_keys(address).split(".")[:2]
-    kind, *labels = Address("", first, second, "").block
-    if not module.blocks(kind, *labels) and not module.may_declare_elsewhere(*labels):
-        known = [".".join(each.labels) for each in module.blocks("resource", first)]
-        raise BlockedError(
-            f"no block for {address} in the code of {module.label}",
-            "Write the resource's block first. " + (did_you_mean(address, known, "blocks") if known else ""),
-            about=address,
-        )
+def _require_block(code: Code, address: str) -> None:
+    try:
+        code.declared(address)
+    except BlockedError as error:
+        error.remedy = f"Write the resource's block first. {error.remedy}" if error.about else error.remedy
+        raise

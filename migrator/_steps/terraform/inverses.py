@@ -34,13 +34,13 @@ def import_id(instance: Instance) -> str:
     return str(held.get("arn" if instance.type == "aws_ecs_task_definition" else "id") or "")
 
 
-def is_spent(inverse: Expected, state: State) -> bool:
-    """Whether a state has had the change that this would undo."""
+def is_spent(inverse: Expected, state: State, is_single: bool = False) -> bool:
+    """Whether a state has had the change that this would undo. `is_single`: the block's other instances stay."""
     if inverse.action == "move":
         return all(
             contains(inverse.source or "", each.address) and each.address != inverse.address
             for each in state.within(inverse.address)
         )
     if inverse.action == "import":
-        return not state.within(without_keys(inverse.address))
+        return not state.within(inverse.address if is_single else without_keys(inverse.address))
     return bool(state.within(inverse.address))

@@ -18,9 +18,11 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
     if not (upstream := default_branch(run, root.folder)):
         return None
     repository, branch = upstream
-    files = sorted({*root.code_files(), *context.editor.edited_by(context.stage())})
+    folders = {module.folder for _, module in root.tree().local_modules()}
+    code = [path for folder in folders for path in context.files.within(folder) if is_configuration(path)]
+    files = sorted({*code, *context.editor.edited_by(context.stage())})
     rehearsed = [path for path in files if path in context.files.overlay]
-    differing = {*rehearsed, *repository.differing(branch, files, root.folder, is_configuration)}
+    differing = {*rehearsed, *repository.differing(branch, files, folders, is_configuration)}
     if not differing:
         return None
     return AwaitingMerge(
@@ -33,6 +35,6 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
 
 def merge_ahead(run: Run, root: Root, merge: AwaitingMerge) -> str:
     """For a dry run. On a pull request that has all the edits, the merge is the very next thing."""
-    if any(path.parent == root.folder for path in run._context.files.overlay):
+    if any(map(is_configuration, run._context.files.overlay)):
         return f"The run will pause before it writes: {merge.message}: {listing(merge.details)}."
     return f"The state of {root.label} is written only once this code is on the default branch."

@@ -2,30 +2,30 @@
 
 from pydantic import Field
 
-from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._hcl.module import Module
 from migrator._steps.terraform.base import not_in_state
-from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit, Work
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
-from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.isolating import drop_imports, refuse_json_references
 from migrator._tools.terraform.address import Address
 
 
 class TerraformMove(TerraformEdit):
     """Move resources or modules to new addresses.
 
-    Where only the name of a resource in the root changes, its block and the references to it are renamed. For any
-    other move, change the code first, and run `terraform init` if that changes a module call.
+    Where only the name of a resource changes, its block and the references to it are renamed. For any other move,
+    change the code first.
     """
 
     uses = "terraform.move"
 
     resources: dict[ResourceAddress, ResourceAddress] = Field(description="For each address, the new one.")
 
-    def _edit(self, run: Run, root: Root, module: Module, work: Work) -> None:
-        state = root.state()
+    def _edit(self, code: Code) -> None:
+        root, state, module, work = code.root, code.state, code.module, code.work
+        root.release.require("`moved` blocks")
         for old, new in self.resources.items():
             arrived = state.within(new)
             # In a move to an instance key the new address lies within the old, and the other way round.
@@ -37,25 +37,43 @@ class TerraformMove(TerraformEdit):
                 continue
             if any(each not in waiting for each in arrived):
                 raise BlockedError(f"both {old} and {new} are in the state of {root.label}", "Choose a free address.")
-            if not module.blocks_naming("moved", "from", old):
+            if _rename(code, Address.parse(old), Address.parse(new)):
+                work.did("rename", old, f"to {new}")
+            is_declared = any(later == new for _, later in code.trail(old))
+            if not (is_declared or module.blocks_naming("moved", "from", old)):
                 lines = block_lines("moved", assignments({"from": old, "to": new}))
                 append_block(module.document(MIGRATIONS_FILE), lines)
+                code.moves_were_added()
                 work.did("add moved", new, f"from {old}")
-            if _rename(module, Address.parse(old), Address.parse(new)):
-                work.did("rename", old, f"to {new}")
             work.awaited.append(Expected(address=new, action="move", source=old))
 
 
-def _rename(module: Module, old: Address, new: Address) -> bool:
-    if old.module or new.module or old.key or new.key or old.type != new.type or old.type == "module":
+def _rename(code: Code, old: Address, new: Address) -> bool:
+    if (
+        old.module != new.module
+        or "[" in old.module
+        or old.key
+        or new.key
+        or old.type != new.type
+        or old.type == "module"
+    ):
         return False
+    module = code.tree.module(old.calls)
+    if old.module and not (module and module.declarations(*old.block)):
+        return False
+    code.isolate([old.prefix + old.local], f"rename it to {new.name}")
+    module = code.tree.module(old.calls)
+    assert module
     block = module.editable(*old.block)
     if block and module.blocks(*new.block):
         raise BlockedError(f"{block.where}: the code has blocks for both {old.local} and {new.local}", "Remove one.")
     if block:
+        refuse_json_references(module, old.local)
         label = block.header[-1]
         block.document.splice(label.start_byte, label.end_byte, f'"{new.name}"')
     references = [each for each in module.references(old.local) if each.block.kind not in ("moved", "removed")]
     for reference in reversed(references):
-        reference.document.splice(reference.node.start_byte, reference.address_end, new.local)
+        reference.rename(new.local)
+    if old.module:
+        drop_imports(code.module, [old.prefix + old.local])
     return bool(block or references)

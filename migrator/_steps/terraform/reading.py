@@ -1,7 +1,7 @@
 """Steps that only read a Terraform root."""
 
 import itertools
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import Field
 
@@ -14,6 +14,9 @@ from migrator._steps.outputs import chosen_outputs
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.apply import are_expected_elsewhere, left_unapplied
 from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, declarations, expectations
+from migrator._steps.terraform.locating import Locator
+from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import joined, parts
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
 
@@ -46,9 +49,24 @@ class TerraformClean(ExclusiveStep, Check):
     allow: OneOrMany[str] = Field(default=[], description="Addresses whose updates in place are only warned of.")
 
     def observe(self, run: Run) -> Observation:
-        root, context = self._root(run), run._context
+        root = self._root(run)
         if root.unsettled_by:
             return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
+        return self._with_moves_followed(root)._prove(run, root)
+
+    def _with_moves_followed(self, root: Root) -> Self:
+        """An edit may have given an instance another address since it was named."""
+        if not any("[" in each for each in (*self.resources, *self.allow)):
+            return self
+        places = Locator(root.tree(), root.state())
+
+        def followed(patterns: list[str]) -> list[str]:
+            return [*patterns, *(places.now(each) for each in patterns if joined(parts(each)) == each)]
+
+        return self.model_copy(update={"resources": followed(self.resources), "allow": followed(self.allow)})
+
+    def _prove(self, run: Run, root: Root) -> Observation:
+        context = run._context
         # After `prepare`, the code holds the edits of the stage's later steps too.
         later = itertools.dropwhile(lambda step_id: step_id != context.step_id, context.stage())
         coming = expectations(declarations(run, root, later))

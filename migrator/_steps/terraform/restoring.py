@@ -41,7 +41,7 @@ class RemoveFromState(_StateStep):
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
         for each in self.inverse:
-            held = root.state().instances.get(each.address) if each.action == "import" else None
+            held = self._held(root, each) if each.action == "import" else None
             if held and not _is_same(held, each.source or ""):
                 return Blocked(
                     f"{each.address} now holds another object than the one that the run forgot",
@@ -56,10 +56,16 @@ class RemoveFromState(_StateStep):
     def apply(self, run: Run, needed: Needed) -> None:
         self._root(run).write(lambda terraform: terraform.remove_from_state([each.target for each in needed.changes]))
 
+    def _held(self, root: Root, inverse: Expected) -> Instance | None:
+        """At its address, or at the one from which it is yet to be moved back."""
+        moves = [each.source for each in self.inverse if (each.action, each.address) == ("move", inverse.address)]
+        places = [inverse.address, *(moves if inverse.action == "import" else [])]
+        return next(filter(None, (root.state().instances.get(place or "") for place in places)), None)
+
     def _addresses(self, root: Root) -> list[str]:
-        module, held = root.module(), [(each, root.state().instances.get(each.address)) for each in self.inverse]
+        module, held = root.module(), [(each, self._held(root, each)) for each in self.inverse]
         return [
-            each.address
+            instance.address
             for each, instance in held
             if instance
             and (

@@ -1,19 +1,23 @@
 """Gives whatever refers to a resource that is about to be forgotten the same value another way."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, assignments, block_lines, ignored, is_covered, remove_item, set_attribute
 from migrator._hcl.followers import owner
+from migrator._hcl.gathering import attributes_read, define_locals, gather, gatherer, is_in_gatherer
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference, replace_reference
+from migrator._hcl.splitting import as_key, header, may_reach, reaches_only
 from migrator._hcl.values import to_hcl
 from migrator._secrets import looks_secret
-from migrator._steps.terraform.editing import Work
+from migrator._steps.terraform.isolating import Departure, names_an_address
+from migrator._steps.terraform.work import Work
 from migrator._tools.terraform.address import Address
-from migrator._tools.terraform.state import State
+from migrator._tools.terraform.state import Instance
 
 # Attributes whose values may be copied into the code and shown.
 _HARMLESS = re.compile(
@@ -23,18 +27,31 @@ _HARMLESS = re.compile(
 # The code's value for these is not what the state, and so whatever refers to them, has.
 _DRIFTING = ("task_definition", "desired_count")
 _SERVICE_LOOKUP = {"id": "arn", "arn": "arn", "name": "service_name"}
+_OF_AN_INSTANCE = re.compile(r"\b(count|each|self)\s*\.|\n")
+
+
+@dataclass(frozen=True)
+class Leaving:
+    """A block that goes, or with a departure some of its instances."""
+
+    address: str
+    # By key, which is empty without `count` or `for_each`: the instance, once for each use of the module.
+    instances: Mapping[str, Sequence[Instance]]
+    departure: Departure | None = None
 
 
 class Rewiring:
     def __init__(
-        self, module: Module, state: State, addresses: Sequence[str], work: Work, is_shared: bool = False
+        self, module: Module, leaving: Sequence[Leaving], work: Work, is_shared: bool = False, prefix: str = ""
     ) -> None:
+        """`prefix` is the module's address with a dot."""
         self._is_shared = is_shared
         self._module = module
-        self._state = state
-        self._addresses = addresses
+        self._leaving = leaving
+        self._prefix = prefix
         self._work = work
-        self._lookups = {address: name for address in addresses if (name := self._free_lookup(address))}
+        self._going = [each.address for each in leaving if not each.departure]
+        self._lookups = {address: name for address in self._going if (name := self._free_lookup(address))}
         # For each block that was changed, the arguments that were.
         self.rewired: dict[str, list[str]] = {}
         # In a root that serves several environments: the locals that the code now needs, with what each stands for.
@@ -42,71 +59,140 @@ class Rewiring:
 
     def run(self) -> None:
         # A replacement can itself refer to a forgotten resource. Terraform allows no cycles, so this ends.
-        while sum(map(self._rewire, self._addresses)) + sum(map(self._declare_lookup, self._lookups)):
+        while sum(map(self._rewire, self._leaving)) + sum(map(self._declare_lookup, self._lookups)):
             pass
+        for each in self._leaving:
+            self._write_out_instances(each)
         for name, arguments in self.rewired.items():
             self._work.did("rewire", name, ", ".join(arguments))
 
-    def _rewire(self, address: str) -> int:
+    def _rewire(self, leaving: Leaving) -> int:
         done = 0
-        while reference := next(filter(self._stays, self._module.references(address)), None):
-            name, argument = owner(reference), reference.argument
-            self._replace(address, reference)
+        while reference := next(
+            (e for e in self._module.references(leaving.address) if self._is_hit(leaving, e)), None
+        ):
+            name, argument = self._prefix + owner(reference), reference.argument
+            self._replace(leaving, reference)
             self.rewired[name] = sorted({*self.rewired.get(name, []), argument})
             done += 1
             if done > 10_000:
-                raise BlockedError(f"{address} refers to itself", "Make `terraform validate` pass first.")
+                raise BlockedError(f"{leaving.address} refers to itself", "Make `terraform validate` pass first.")
         return done
 
-    def _stays(self, reference: Reference) -> bool:
-        """Whether a reference is in code that remains, and must still resolve."""
-        kind = reference.block.kind
-        if kind in ("moved", "removed") or (kind == "import" and reference.argument == "to"):
+    def _is_hit(self, leaving: Leaving, reference: Reference) -> bool:
+        """Whether a reference is in code that remains, and would no longer resolve to the same."""
+        if names_an_address(reference) or owner(reference) in self._going:
             return False
-        return owner(reference) not in self._addresses
+        if not leaving.departure:
+            return True
+        is_only_order = reference.argument == "depends_on" and not reference.key
+        is_spared = is_only_order or is_in_gatherer(reference, leaving.address)
+        return not is_spared and may_reach(reference, leaving.departure.keys)
 
-    def _replace(self, address: str, reference: Reference) -> None:
+    def _replace(self, leaving: Leaving, reference: Reference) -> None:
+        is_single = bool(reference.key or "" in leaving.instances or not leaving.instances)
         if reference.argument == "depends_on" and reference.list_item:
             remove_item(reference.document, reference.list_item)
-        elif _is_ignored_revision(address, reference):
-            set_attribute(reference.block, "task_definition", self._stand_in(address, reference, "family"))
+        elif leaving.address.startswith("module."):
+            raise _refusal(leaving, reference, "the state has no module's outputs")
+        elif _is_ignored_revision(leaving, reference) and is_single:
+            set_attribute(reference.block, "task_definition", self._stand_in(leaving, reference, "family"))
+        elif _is_ignored_revision(leaving, reference) and reference.selector and _reads_only(leaving, reference):
+            families = {key: self._literal(leaving, reference, key, "family") for key in leaving.instances}
+            chosen = f"{_collection(families)}[{reference.selector}]" if len(families) > 1 else min(families.values())
+            set_attribute(reference.block, "task_definition", chosen)
         elif reference.argument == "lifecycle" and reference.list_item:
-            raise _refusal(address, reference, "a `lifecycle` rule depends on it")
+            raise _refusal(leaving, reference, "a `lifecycle` rule depends on it")
+        elif is_single:
+            replace_reference(reference, self._stand_in(leaving, reference, reference.attribute))
         else:
-            replace_reference(reference, self._stand_in(address, reference, reference.attribute))
+            self._attributes_read(leaving, reference)
+            reference.rename(_local_for(leaving))
 
-    def _stand_in(self, address: str, reference: Reference, attribute: str) -> str:
-        if not attribute:
-            raise _refusal(address, reference, "it is used as a whole, or through a computed key")
-        if not _HARMLESS.fullmatch(attribute):
-            raise _refusal(address, reference, f"its {attribute} may be secret, so it is not copied into the code")
+    def _attributes_read(self, leaving: Leaving, reference: Reference) -> set[str]:
+        if (names := attributes_read(self._module, reference, leaving.instances)) is None:
+            raise _refusal(leaving, reference, "it is not plain which of its attributes are read")
+        return names
+
+    def _write_out_instances(self, leaving: Leaving) -> None:
+        """Give what reads instances through a computed key, or all at once, the attributes that it reads."""
+        local, departure = _local_for(leaving), leaving.departure
+        readers = [each for each in self._module.references(leaving.address) if is_in_gatherer(each, leaving.address)]
+        readers = (departure and readers) or self._module.references(local)
+        if not readers:
+            return
+        read = {name: each for each in readers for name in sorted(self._attributes_read(leaving, each))}
+        objects = {}
+        for key in leaving.instances:
+            pairs = ", ".join(f"{name} = {self._literal(leaving, read[name], key, name)}" for name in sorted(read))
+            objects[as_key(key) if departure else key] = f"{{ {pairs} }}" if pairs else "{}"
+        if read:
+            self._warn_of_copy(local, ", ".join(sorted(read)), leaving.address)
+        if departure:
+            gather(self._module, leaving.address, _collection(objects), departure.was_count)
+        elif block := self._block(leaving.address):
+            define_locals(self._module, block, {local.removeprefix("local."): _collection(objects)})
+
+    def _stand_in(self, leaving: Leaving, reference: Reference, attribute: str) -> str:
+        address = leaving.address
+        if not attribute or reference.selector:
+            raise _refusal(leaving, reference, "it is used as a whole, or through a computed key")
+        _require_harmless(leaving, reference, attribute)
         if address in self._lookups and attribute in _SERVICE_LOOKUP:
             return f"{self._lookups[address]}.{_SERVICE_LOOKUP[attribute]}"
-        block = self._block(address)
-        expression = block.expression(attribute) if block and attribute not in _DRIFTING else None
-        if expression and not re.search(r"\b(count|each|self)\s*\.|\n", expression):
+        expression = self._argument(address, attribute) if attribute not in _DRIFTING else None
+        if expression and not _OF_AN_INSTANCE.search(expression):
             return expression
-        instance = f"{address}[{reference.key}]" if reference.key else address
-        if (value := safe_to_copy(self._state, instance, attribute)) is None:
-            raise _refusal(address, reference, f"the state has no {attribute} for it that is safe to copy")
-        self._work.warnings.append(
-            f"{owner(reference)} now has {to_hcl(value)} written out, in place of {address}.{attribute}. "
-            "It will not follow later changes."
-        )
-        if not self._is_shared:
-            return to_hcl(value)
+        key = next((key for key in leaving.instances if as_key(key) == as_key(reference.key)), reference.key)
+        by_environment = self._is_shared and not self._prefix and key in leaving.instances
+        literal = self._literal(leaving, reference, key, attribute, by_environment)
+        self._warn_of_copy(owner(reference), literal, f"{address}.{attribute}")
+        if not by_environment:
+            return literal
+        instance = leaving.instances[key][0].address
         name = re.sub(r"\W+", "_", f"{instance}_{attribute}")
         self.locals[name] = [instance, attribute]
         return f"local.{name}"
 
+    def _literal(
+        self, leaving: Leaving, reference: Reference, key: str, attribute: str, by_environment: bool = False
+    ) -> str:
+        _require_harmless(leaving, reference, attribute)
+        instances = leaving.instances.get(key, ())
+        values = [safe_to_copy(each, attribute) for each in instances]
+        if not values or None in values:
+            raise _refusal(leaving, reference, f"the state has no {attribute} for it that is safe to copy")
+        self._work.holds_ids |= not by_environment
+        if len(set(values)) == 1:
+            return to_hcl(values[0])
+        # The module has several uses, which the resource's own name can tell apart.
+        for argument in ("name", "family"):
+            expression = self._argument(leaving.address, argument)
+            names = [safe_to_copy(each, argument) for each in instances]
+            if expression and not _OF_AN_INSTANCE.search(expression) and len(set(names) - {None}) == len(names):
+                return f"{to_hcl(dict(zip(names, values, strict=True)))}[{expression}]"
+        raise _refusal(leaving, reference, f"its {attribute} is another for each use of the module")
+
+    def _warn_of_copy(self, holder: str, value: str, original: str) -> None:
+        self._work.warnings.append(
+            f"{self._prefix}{holder} now has {value} written out, in place of {original}. "
+            "It will not follow later changes."
+        )
+
     def _block(self, address: str) -> Block | None:
-        return self._module.editable(*Address.parse(address).block)
+        return next(iter(self._module.blocks(*header(address))), None)
+
+    def _argument(self, address: str, name: str) -> str | None:
+        """As the last override leaves it."""
+        blocks = [each for each in self._module.declarations(*header(address)) if isinstance(each, Block)]
+        return next(filter(None, (each.expression(name) for each in reversed(blocks))), None)
 
     def _free_lookup(self, address: str) -> str | None:
         """The address of a data source that could stand in for an ECS service."""
-        parsed, block = Address.parse(address), self._block(address)
-        arguments = block.attributes() if block else {}
-        if parsed.type != "aws_ecs_service" or "cluster" not in arguments or {"count", "for_each"} & set(arguments):
+        parsed = Address.parse(address)
+        if parsed.type != "aws_ecs_service" or not self._argument(address, "cluster"):
+            return None
+        if self._argument(address, "count") or self._argument(address, "for_each"):
             return None
         names = (parsed.name, f"{parsed.name}_live")
         return next((f"data.{parsed.type}.{n}" for n in names if not self._module.blocks("data", parsed.type, n)), None)
@@ -117,31 +203,52 @@ class Rewiring:
         if not block or self._module.blocks("data", kind, name) or not self._module.references(lookup):
             return 0
         arguments = {"provider": "provider", "region": "region", "cluster_arn": "cluster", "service_name": "name"}
-        given = {new: expression for new, old in arguments.items() if (expression := block.expression(old))}
+        given = {new: expression for new, old in arguments.items() if (expression := self._argument(address, old))}
         add_after(block, block_lines(f'data "{kind}" "{name}"', assignments(given)))
-        self._work.did("add", lookup)
+        self._work.did("add", self._prefix + lookup)
         return 1
 
 
-def safe_to_copy(state: State, address: str, attribute: str) -> str | int | float | None:
-    instance = state.instances.get(address)
+def safe_to_copy(instance: Instance | None, attribute: str) -> str | int | float | None:
     value = instance.attributes.get(attribute) if instance and attribute not in instance.sensitive else None
     is_safe = isinstance(value, str | int | float) and not looks_secret(str(value).replace("-", " "), attribute)
     return value if is_safe else None
 
 
-def _is_ignored_revision(address: str, reference: Reference) -> bool:
+def _local_for(leaving: Leaving) -> str:
+    if leaving.departure:
+        return gatherer(leaving.address, leaving.departure.was_count)
+    return f"{gatherer(leaving.address)}_forgotten"
+
+
+def _collection(items: Mapping[str, str]) -> str:
+    """A list for the keys of `count`, and a map for those of `for_each`."""
+    if all(key.isdigit() for key in items):
+        return f"[{', '.join(items[key] for key in sorted(items, key=int))}]"
+    return f"{{ {', '.join(f'{key} = {item}' for key, item in items.items())} }}"
+
+
+def _reads_only(leaving: Leaving, reference: Reference) -> bool:
+    return reference.selector != "*" and (not leaving.departure or reaches_only(reference, leaving.departure.keys))
+
+
+def _is_ignored_revision(leaving: Leaving, reference: Reference) -> bool:
     """A service that ignores its task definition needs only the family, which on creation means the latest."""
     return (
-        Address.parse(address).type == "aws_ecs_task_definition"
+        Address.parse(leaving.address).type == "aws_ecs_task_definition"
         and reference.block.matches("resource", ("aws_ecs_service",))
         and reference.argument == "task_definition"
         and is_covered("task_definition", ignored(reference.block))
     )
 
 
-def _refusal(address: str, reference: Reference, why: str) -> BlockedError:
+def _require_harmless(leaving: Leaving, reference: Reference, attribute: str) -> None:
+    if not _HARMLESS.fullmatch(attribute):
+        raise _refusal(leaving, reference, f"its {attribute} may be secret, so it is not copied into the code")
+
+
+def _refusal(leaving: Leaving, reference: Reference, why: str) -> BlockedError:
     return BlockedError(
-        f"{reference.where}: {owner(reference)} refers to {address}, and {why}",
+        f"{reference.where}: {owner(reference)} refers to {leaving.address}, and {why}",
         "Give it that value another way, such as a data source or a variable. Then run the same command again.",
     )

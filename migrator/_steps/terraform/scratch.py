@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from migrator._engine.files import Copy
-from migrator._hcl.backend import without_backend
+from migrator._hcl.backend import BACKEND, ENCRYPTION, without
 from migrator._hcl.module import is_configuration
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform
 
@@ -31,6 +31,16 @@ def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path]) -> 
     return own
 
 
+def borrowed_data_folder(source: Path, target: Path) -> Path:
+    """One that has the source's backend, providers and modules, and can be given more without a write to it."""
+    (target / "modules").mkdir(parents=True)
+    _link_providers(source, target)
+    for name in ("terraform.tfstate", "modules/modules.json"):
+        if (source / name).exists():
+            shutil.copyfile(source / name, target / name)
+    return target
+
+
 class Rehearsal:
     """A copy of a root with no backend, so that Terraform can reach only the copy of the state that lies in it."""
 
@@ -52,8 +62,13 @@ class Rehearsal:
         # Were a backend left in the code, Terraform would refuse to run: this data folder has none set up.
         for path in filter(is_configuration, self._copy.refreshed().iterdir()):
             if path.is_file():
-                path.write_bytes(without_backend(path, path.read_bytes()))
-        return replace(like, folder=self._copy.path, data_folder=self._data, workspace=self._workspace)
+                content = path.read_bytes()
+                if (local := without((*BACKEND, *ENCRYPTION), path, content)) != content:
+                    path.write_bytes(local)
+        environment = {name: value for name, value in like.environment.items() if name != "TF_ENCRYPTION"}
+        return replace(
+            like, folder=self._copy.path, data_folder=self._data, workspace=self._workspace, environment=environment
+        )
 
 
 def _link_providers(source: Path, target: Path) -> None:

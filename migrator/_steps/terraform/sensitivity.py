@@ -8,9 +8,12 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from migrator._errors import BlockedError
 from migrator._hcl.document import Document, descendants
+from migrator._hcl.tree import Tree
 from migrator._hcl.values import unescaped
 from migrator._secrets import strings_in
 from migrator._steps.terraform.root import Root
@@ -38,7 +41,8 @@ class Sensitivity:
 
 
 def read_sensitivity(root: Root) -> Sensitivity:
-    module, state = root.module(), root.state()
+    tree, state = root.tree(), root.state()
+    module, modules = tree.root, list(dict.fromkeys(each for _, each in tree.local_modules()))
     automatic = [
         path for path in root.folder.glob("*.tfvars*") if re.search(r"(^terraform|\.auto)\.tfvars(\.json)?$", path.name)
     ]
@@ -55,16 +59,33 @@ def read_sensitivity(root: Root) -> Sensitivity:
             known |= {*strings_in([given.get(name), root.spec.vars.get(name)]), *_literals(given.get(name, ""))}
             known.update(_literals(variable.expression("default") or ""))
             known.update(text for path in var_files for text in _assigned(path, name))
-    for document in module.documents("sensitive("):
+    known.update(_given_to_modules(tree))
+    for document in (document for each in modules for document in each.documents("sensitive(")):
         for node in descendants(document.root):
             if node.type == "function_call" and document.source(node.children[0]) == "sensitive":
                 known.update(_literals(document.source(node)))
-    texts = [each.text.decode(errors="replace") for each in module.documents()]
-    texts += [path.read_text(errors="replace") for path in [*var_files, *_templates(root.folder, texts)]]
+    texts = [path.read_text(errors="replace") for path in var_files]
+    for each in modules:
+        code = [document.text.decode(errors="replace") for document in each.documents()]
+        texts += [*code, *(path.read_text(errors="replace") for path in _templates(each.folder, code))]
     open_text = {piece for text in texts for piece in _pieces(text)} | set(strings_in([given, root.spec.vars]))
     for instance in state.instances.values():
         open_text.update(strings_in({k: v for k, v in instance.attributes.items() if k not in instance.sensitive}))
     return Sensitivity(known, open_text)
+
+
+def _given_to_modules(tree: Tree) -> Iterator[str]:
+    """What is written in the code for the sensitive variables of modules."""
+    for calls, caller in tree.local_modules():
+        for call in caller.blocks("module"):
+            # A module that is not installed has no variables to read, and no plan would get past it.
+            with suppress(BlockedError):
+                module = tree.module((*calls, call.labels[0]))
+                for variable in module.blocks("variable") if module else ():
+                    if variable.expression("sensitive") == "true":
+                        yield from _literals(
+                            call.expression(variable.labels[0]) or variable.expression("default") or ""
+                        )
 
 
 def _literals(expression: str) -> list[str]:

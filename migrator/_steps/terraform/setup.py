@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +11,14 @@ from typing import Any
 from migrator._engine.context import Run
 from migrator._errors import BlockedError
 from migrator._files import blob_id, relative, write_atomically
-from migrator._hcl.backend import declares_backend
+from migrator._hcl.backend import BACKEND, ENCRYPTION, declares
 from migrator._hcl.document import Document
 from migrator._hcl.values import plain_string, to_hcl
 from migrator._steps.commands import processes
 from migrator._steps.terraform import scratch
 from migrator._steps.terraform.inputs import TerraformRoot
-from migrator._tools.terraform.cli import LOCK_FILE, Terraform, parse_version
+from migrator._tools.terraform.cli import LOCK_FILE, Terraform
+from migrator._tools.terraform.release import parse_version
 from migrator._words import did_you_mean
 
 _LOCATING_SETTINGS = ("bucket", "key", "prefix", "path", "container_name", "namespace", "secret_suffix", "schema_name")
@@ -37,7 +38,11 @@ class Setup:
         self._run = run
         self._spec = spec
         self._users = users
-        self._backend_code = b"".join(content for path, content in code.items() if declares_backend(path, content))
+        self._backend_code = b"".join(content for path, content in code.items() if declares(BACKEND, path, content))
+        self.declares_backend = bool(self._backend_code)
+        self.is_encrypted = "TF_ENCRYPTION" in users.environment or any(
+            declares(ENCRYPTION, path, content) for path, content in code.items()
+        )
         self._lock = spec.dir / LOCK_FILE
         self._loan = run._context.journal.store.folder / f"lent-lock-file-{blob_id(bytes(spec.dir))[:12]}"
         if not run.dry:
@@ -55,6 +60,11 @@ class Setup:
         if self._run.dry and re.search(rb'backend\s+"?kubernetes', self._backend_code):
             raise BlockedError(
                 f"a dry run cannot initialise {self._users.label}: on the kubernetes backend, `init` writes",
+                "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
+            )
+        if re.search(rb'\bbackend"?\W+remote\b|\bcloud"?[\s:]*\{', self._backend_code):
+            raise BlockedError(
+                f"{self._users.label} is not initialised for HCP Terraform, where `init` creates a missing workspace",
                 "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
             )
         return scratch.initialise(self._users, self._run._context.files.copy(self._spec.dir), settings)
@@ -93,17 +103,23 @@ class Setup:
             return "local", {}
         file = self.initialised.data_folder / "terraform.tfstate"
         record = json.loads(file.read_bytes()).get("backend", {}) if file.exists() else {}
-        if record.get("type") in ("remote", "cloud"):
-            raise BlockedError(
-                f"{self._users.label} keeps its state in HCP Terraform, where a plan cannot be saved and gated",
-                "Make this handover by hand.",
-            )
         return record.get("type", "local"), record.get("config") or {}
+
+    @property
+    def is_hcp(self) -> bool:
+        return self.backend[0] in ("remote", "cloud")
+
+    def downloaded(self, calls: Sequence[str]) -> Path | None:
+        """Where `init` has put a module."""
+        file = self.initialised.data_folder / "modules" / "modules.json"
+        records = json.loads(file.read_bytes()).get("Modules") or [] if file.exists() else []
+        return next((self.initialised.folder / e["Dir"] for e in records if e["Key"] == ".".join(calls)), None)
 
     def place_of(self, workspace: str) -> str:
         """A name for where a state is kept, which is the same from any checkout and holds no secret."""
         kind, settings = self.backend
-        place = self.local_state_file(workspace) or [kind, workspace, *map(settings.get, _LOCATING_SETTINGS)]
+        names = ("hostname", "organization", "workspaces") if self.is_hcp else _LOCATING_SETTINGS
+        place = self.local_state_file(workspace) or [kind, workspace, *map(settings.get, names)]
         return blob_id(repr(place).encode())[:20]
 
     def local_state_file(self, workspace: str) -> Path | None:
@@ -115,7 +131,9 @@ class Setup:
         kind, settings = self.backend
         if kind == "local":
             return ["default", *(each.name for each in scratch.local_workspaces(self._spec.dir, settings).glob("*/"))]
-        return replace(self.initialised, workspace="default").workspaces()
+        # HCP Terraform has no default workspace.
+        asked_in = self._spec.model_copy(update={"workspace": None})._workspace() if self.is_hcp else "default"
+        return replace(self.initialised, workspace=asked_in).workspaces()
 
     def read_state(self, workspace: str) -> bytes:
         # Pulling a workspace that does not exist would create it.
@@ -125,6 +143,6 @@ class Setup:
                 did_you_mean(workspace, self.workspaces, "workspaces"),
                 about=workspace,
             )
-        if file := self.local_state_file(workspace):
+        if (file := self.local_state_file(workspace)) and not self.is_encrypted:
             return file.read_bytes() if file.exists() else b""
         return replace(self.initialised, workspace=workspace).pull_state()

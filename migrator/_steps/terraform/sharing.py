@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from migrator._engine.context import Run
+from migrator._engine.manifest import EditRecord
 from migrator._engine.program import NotKnownYet, Program
 from migrator._errors import BlockedError, PlaybookError
+from migrator._files import normalised
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.keyed import keyed, parse_keyed
@@ -32,6 +34,13 @@ def sharers(program: Program, step_id: str, folder: Path) -> dict[str, Terraform
         if step is None or step.terraform.dir == folder:
             found[name] = step and step.terraform
     return found
+
+
+def is_shared_edit(
+    edit: EditRecord, base: Path, root: TerraformRoot, others: Mapping[str, TerraformRoot | None]
+) -> bool:
+    """Whether an edit is in this root, or was made for an environment that has it too, and so in its modules."""
+    return normalised(base / edit.path).parent == root.dir or others.get(edit.environment) is not None
 
 
 def _names_the_environment(selector: str, keys: Mapping[str, str]) -> bool:

@@ -13,15 +13,15 @@ from migrator._errors import BlockedError
 from migrator._files import normalised, relative
 from migrator._hcl.document import Block
 from migrator._hcl.edits import remove_nested
-from migrator._hcl.module import Module
+from migrator._hcl.json_syntax import JsonBlock
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.editing import TerraformEdit, file_edits
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
 from migrator._steps.terraform.inverses import is_spent
+from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import open_root
 from migrator._steps.terraform.sharing import sharers
-from migrator._tools.terraform.address import without_keys
 from migrator._tools.terraform.state import State
 
 
@@ -52,28 +52,29 @@ class Tidy(TerraformStep, EditStep):
     inverse: list[Expected]
 
     def observe(self, run: Run) -> Observation:
-        root, changes = self._root(run), []
-        module = root.module()
-        if not any(_blocks(module, each) for each in self.inverse):
+        root, changes = self._root(run), list[Change]()
+        places = Locator(root.tree(), root.state())
+        spent = [(each, block) for each in self.inverse for block in _blocks(places, each)]
+        if not spent:
             return Done("there are none")
-        warnings = self._require_spent(run, [each for each in self.inverse if _blocks(module, each)])
-        for each in self.inverse:
-            while found := _blocks(module, each):
-                changes.append(Change(f"remove {found[0].kind}", each.address, Reach.FILES))
-                remove_nested(found[0])
-        edits = [
-            each if each.after and each.after.strip() else replace(each, after=None) for each in file_edits(module)
-        ]
+        warnings = self._require_spent(run, places, [each for each, _ in spent])
+        blocks = {(block.path, block.node.start_byte): (each, block) for each, block in spent}
+        # From the end of each file, so that the blocks before stay where they were found.
+        for _, (each, block) in sorted(blocks.items(), key=lambda item: item[0], reverse=True):
+            changes.insert(0, Change(f"remove {block.kind}", each.address, Reach.FILES))
+            remove_nested(block)
+        edits = [e if e.after and e.after.strip() else replace(e, after=None) for e in file_edits(places.tree)]
         return Edits(changes, edits=edits, warnings=warnings)
 
     def _bindings(self, run: Run) -> dict[str, str]:
         return {}
 
-    def _require_spent(self, run: Run, inverse: Sequence[Expected]) -> list[str]:
+    def _require_spent(self, run: Run, places: Locator, inverse: Sequence[Expected]) -> list[str]:
         """Without its block, a state that has not seen it yet would destroy the resource, or make a second one."""
         warnings: list[str] = []
         for label, state in self._states(run, warnings):
-            if state.managed() and (unspent := [each.address for each in inverse if not is_spent(each, state)]):
+            unspent = [each.address for each in inverse if not is_spent(each, state, bool(places.trail(each.address)))]
+            if state.managed() and unspent:
                 raise BlockedError(
                     f"the state of {label} has not taken these blocks in, and would do harm without them",
                     "Add that workspace to the playbook's environments and run it, or apply there. Then tidy again.",
@@ -106,9 +107,17 @@ def _has_skipped_steps(run: Run, environment: str) -> bool:
     return any(each.status == "skipped" for each in checkpoint_of(run._context, environment).steps.values())
 
 
-def _blocks(module: Module, inverse: Expected) -> list[Block]:
-    if inverse.action == "import":
-        return module.blocks_naming("removed", "from", without_keys(inverse.address))
-    if inverse.action == "move":
-        return module.blocks_naming("moved", "from", inverse.address)
-    return module.blocks_naming("import", "to", inverse.address) if inverse.action == "forget" else []
+def _blocks(places: Locator, inverse: Expected) -> list[Block]:
+    """The blocks that made the change which this would undo."""
+    root, trail = places.tree.root, places.trail(inverse.address)
+    found: list[Block | JsonBlock | None] = []
+    if inverse.action == "forget":
+        found += root.blocks_naming("import", "to", inverse.address)
+    elif inverse.action == "move":
+        arrivals = [later for _, later in trail]
+        ours = trail[: arrivals.index(inverse.source) + 1] if inverse.source in arrivals else []
+        found += [move.block for move, _ in ours] or root.blocks_naming("moved", "from", inverse.address)
+    elif inverse.action == "import" and (removal := places.removal(inverse.address)):
+        found += [*(move.block for move, _ in trail), removal]
+    editable = {module.folder for _, module in places.tree.local_modules()}
+    return [each for each in found if isinstance(each, Block) and each.path.parent in editable]

@@ -1,11 +1,13 @@
 """Terraform's resource addresses."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _NAME = r"[^\W\d][\w-]*"
 _KEY = r'\[(?:\d+|"(?:[^"\\\n]|\\.)*")\]'
 _MODULE = rf"module\.{_NAME}(?:{_KEY})?"
+_PART = re.compile(rf"((?:data\.)?{_NAME}\.{_NAME})({_KEY})?")
 _ADDRESS = re.compile(
     rf"(?:(?P<module>{_MODULE}(?:\.{_MODULE})*)\.)?(?P<type>{_NAME})\.(?P<name>{_NAME})(?P<key>{_KEY})?"
 )
@@ -37,6 +39,15 @@ class Address:
         return not (self.module or self.key or self.type == "module")
 
     @property
+    def calls(self) -> tuple[str, ...]:
+        """The names of the module calls that lead to it."""
+        return tuple(name.partition(".")[2] for name, _ in parts(self.module))
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.module}." if self.module else ""
+
+    @property
     def block(self) -> tuple[str, ...]:
         """The kind and labels of its block."""
         return ("module", self.name) if self.type == "module" else ("resource", self.type, self.name)
@@ -45,6 +56,25 @@ class Address:
 def contains(outer: str, address: str) -> bool:
     """Whether an address is `outer`, one of its instances, or inside it."""
     return address == outer or address.startswith((f"{outer}[", f"{outer}."))
+
+
+def covers(outer: str, address: str) -> bool:
+    """As `contains`, but a module without a key also stands for each of its instances."""
+    if contains(outer, address) or not (outer.startswith("module.") and "[" in address):
+        return contains(outer, address)
+    ours, theirs = parts(outer), parts(address)
+    return len(ours) <= len(theirs) and all(
+        name == other[0] and key in ("", other[1]) for (name, key), other in zip(ours, theirs, strict=False)
+    )
+
+
+def parts(address: str) -> list[tuple[str, str]]:
+    """Each module call and then the resource, as `module.name` or `type.name` with its key in brackets."""
+    return _PART.findall(address)
+
+
+def joined(some: Iterable[tuple[str, str]]) -> str:
+    return ".".join(name + key for name, key in some)
 
 
 def without_keys(address: str) -> str:

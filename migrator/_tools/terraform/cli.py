@@ -10,6 +10,7 @@ from typing import Any
 from migrator._tools.process import Finished, Processes, json_lines
 from migrator._tools.terraform.diagnostics import explain
 from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
+from migrator._tools.terraform.release import Release
 
 # These would change what a command does, or write secrets to a log, behind the gate's back.
 IGNORED_VARIABLES = ("TF_CLI_ARGS", "TF_LOG", "TF_REATTACH_PROVIDERS")
@@ -43,9 +44,13 @@ class Terraform:
     def subject(self) -> str:
         return f"{self.workspace} {self.folder}"
 
-    def version(self) -> tuple[int, ...]:
-        text = json.loads(self._run("version", "-json").output())["terraform_version"]
-        return parse_version(text)
+    def release(self) -> Release:
+        # Its JSON does not say which of the two programs it is.
+        return Release.parse(self._run("version").output(), Path(self.binary).name)
+
+    def get_modules(self) -> None:
+        self.progress(f"terraform get for {self.label}, in a folder of our own")
+        self._run("get", no_color=True)
 
     def init(self, backend_config: Sequence[Path]) -> None:
         self.progress(f"terraform init for {self.label}, in a folder of our own")
@@ -121,7 +126,3 @@ class Terraform:
             if message.get("type") in _NEWS:
                 # The id in brackets can be anything that a provider likes, so it is cut off.
                 self.progress(str(message.get("@message", "")).partition(" [id=")[0])
-
-
-def parse_version(text: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in text.partition("-")[0].split(".") if part.isdigit())

@@ -28,6 +28,10 @@ class StateLocked(LockedError):
         self.lock = lock
 
 
+class ModulesChanged(BlockedError):
+    """The code calls modules other than those that the data folder has on record."""
+
+
 def explain(finished: Finished, command: str, label: str) -> MigratorError:
     lines = list(_from_stream(finished.output())) or list(_from_text(finished.errors()))
     text = "\n".join(lines)
@@ -37,7 +41,9 @@ def explain(finished: Finished, command: str, label: str) -> MigratorError:
     remedy = next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), fallback)
     passing = re.search(r"(?i)throttl|rate exceeded|connection re(set|fused)|i/o timeout|TLS handshake", text)
     # Until an apply starts nothing has been tried, so the fault is a precondition that does not hold.
-    kind = StepFailed if command == "apply" or passing or finished.code < 0 else BlockedError
+    kind: type[MigratorError] = StepFailed if command == "apply" or passing or finished.code < 0 else BlockedError
+    if re.search(r"Module not installed|Module source has changed", text):
+        kind = ModulesChanged
     details = lines[:_MOST_LINES] or [f"it ended with code {finished.code}"]
     return kind(f"terraform {command} failed in {label}", remedy, details=details)
 

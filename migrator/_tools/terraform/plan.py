@@ -12,6 +12,12 @@ from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
 from migrator._tools.terraform.address import without_keys
 
 GROUP_TYPES = ("aws_security_group", "aws_default_security_group")
+# What a blue/green deploy rewrites.
+TRAFFIC_ATTRIBUTES = {
+    f"aws_{name}_{kind}": attribute
+    for name in ("lb", "alb")
+    for kind, attribute in (("listener", "default_action"), ("listener_rule", "action"))
+}
 NEW_GROUP = "(new)"
 _UNKNOWN = "(unknown)"
 _STATE_ONLY_ACTIONS = ("import", "move", "forget")

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from migrator._errors import BlockedError
-from migrator._tools.terraform.address import contains
+from migrator._tools.terraform.address import covers
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,25 @@ class State:
         self._outputs: dict[str, Any] = data.get("outputs", {})
 
     def managed(self, kind: str | None = None) -> list[Instance]:
-        return [each for each in self.instances.values() if each.managed and kind in (None, each.type)]
+        return list(self._by_type.get(kind, ()))
 
     def within(self, address: str) -> list[Instance]:
-        return [each for each in self.managed() if contains(address, each.address)]
+        candidates = self._by_head.get(_head(address), ()) if "." in address else self.managed()
+        return [each for each in candidates if covers(address, each.address)]
+
+    @cached_property
+    def _by_type(self) -> dict[str | None, list[Instance]]:
+        found: dict[str | None, list[Instance]] = {None: [each for each in self.instances.values() if each.managed]}
+        for each in found[None]:
+            found.setdefault(each.type, []).append(each)
+        return found
+
+    @cached_property
+    def _by_head(self) -> dict[str, list[Instance]]:
+        found: dict[str, list[Instance]] = {}
+        for each in self.managed():
+            found.setdefault(_head(each.address), []).append(each)
+        return found
 
     def outputs(self, sensitive: bool = False) -> dict[str, Any]:
         return {name: each["value"] for name, each in self._outputs.items() if bool(each.get("sensitive")) == sensitive}
@@ -63,6 +79,11 @@ class State:
     def sensitive_values(self) -> list[Any]:
         marked = [value for each in self.instances.values() for value in each.sensitive_values()]
         return [*marked, *self.outputs(sensitive=True).values()]
+
+
+def _head(address: str) -> str:
+    """The block of the root module that an address is in."""
+    return ".".join(address.partition("[")[0].split(".")[:2])
 
 
 def _instances(data: dict[str, Any]) -> Iterator[Instance]:

@@ -1,0 +1,88 @@
+"""A root with the modules that it calls. Each is read when it is first asked for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from migrator._errors import BlockedError
+from migrator._files import normalised, relative
+from migrator._hcl.document import Block, Document
+from migrator._hcl.json_syntax import JsonBlock
+from migrator._hcl.module import Module, is_configuration
+
+# The names of the module calls from the root down to a module.
+Calls = tuple[str, ...]
+
+
+def is_local(source: str) -> bool:
+    return source.startswith(("./", "../", ".\\", "..\\"))
+
+
+def folder_of(source: str, caller: Path) -> Path:
+    return normalised(caller / source.replace("\\", "/"))
+
+
+class Tree:
+    def __init__(
+        self,
+        folder: Path,
+        base: Path,
+        read: Callable[[Path], Mapping[Path, bytes]],
+        downloaded: Callable[[Calls], Path | None] = lambda _: None,
+    ) -> None:
+        """`read` gives a folder's code, and `downloaded` the place where `init` has put a module."""
+        self._base = base
+        self._read = read
+        self._downloaded = downloaded
+        self._modules: dict[Path, Module] = {}
+        # Files that do not exist yet, each with the file that it is a copy of and that file's content.
+        self.copies: dict[Path, tuple[Path, bytes]] = {}
+        self.root = self._in(folder, "")
+
+    def label(self, path: Path) -> str:
+        return relative(path, self._base)
+
+    def call(self, calls: Calls) -> Block | JsonBlock | None:
+        """The block that gives a module its source."""
+        caller = self.module(calls[:-1])
+        declared = caller.declarations("module", calls[-1]) if caller else []
+        return next((each for each in reversed(declared) if each.string("source")), None)
+
+    def module(self, calls: Calls) -> Module | None:
+        """None where the code has no such call."""
+        if not calls:
+            return self.root
+        caller, call = self.module(calls[:-1]), self.call(calls)
+        if not (caller and call and (source := call.string("source"))):
+            return None
+        if is_local(source):
+            return self._in(folder_of(source, caller.folder), caller.origin)
+        # A URL can hold a password or a key.
+        shown = source.partition("?")[0].rpartition("@")[2]
+        if not (folder := self._downloaded(calls)):
+            raise BlockedError(f"{call.where}: the module {shown} is not installed", "Run `terraform init` there.")
+        return self._in(folder, shown)
+
+    def local_modules(self, calls: Calls = (), above: Sequence[Module] = ()) -> Iterator[tuple[Calls, Module]]:
+        """The root, and every module under it that is the user's own."""
+        if not (module := self.module(calls)) or module in above:
+            return
+        yield calls, module
+        for name in dict.fromkeys(each.labels[0] for each in module.declarations("module") if each.labels):
+            if (call := self.call((*calls, name))) and is_local(call.string("source") or ""):
+                yield from self.local_modules((*calls, name), [*above, module])
+
+    def copy(self, files: Mapping[Path, bytes], source: Path, target: Path) -> None:
+        """Add a folder that has these files of another, with the edits made so far."""
+        edited = {each.path: each.text for each in self.changed()}
+        for path, content in {**files, **{p: text for p, text in edited.items() if p.is_relative_to(source)}}.items():
+            self.copies[target / path.relative_to(source)] = (path, content)
+
+    def changed(self) -> list[Document]:
+        return [document for module in self._modules.values() for document in module.changed()]
+
+    def _in(self, folder: Path, origin: str) -> Module:
+        real = folder.resolve()
+        if real not in self._modules:
+            copied = {p: text for p, (_, text) in self.copies.items() if p.parent == folder and is_configuration(p)}
+            self._modules[real] = Module(folder, self.label(folder), copied or self._read(folder), origin)
+        return self._modules[real]

@@ -1,0 +1,147 @@
+"""Finds who else calls a local module, and makes a copy of it for one caller."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from migrator._engine.files import Files
+from migrator._errors import BlockedError
+from migrator._files import relative
+from migrator._hcl.document import Block
+from migrator._hcl.edits import set_attribute
+from migrator._hcl.module import Module, is_configuration
+from migrator._hcl.tree import Calls, Tree, folder_of, is_local
+from migrator._hcl.values import to_hcl
+from migrator._steps.terraform.work import Work
+from migrator._words import listing
+
+_SOURCE = re.compile(r"""\bsource"?\s*[=:]\s*"([^"\n]*(?:"[^"\n]*"[^"\n]*)*?)"\s*(?:[,}#]|//|/\*|$)""", re.MULTILINE)
+_NOT_A_MODULES_OWN = re.compile(r"\..*|terraform\.tfstate.*|.*\.tfvars(\.json)?|node_modules|examples|tests")
+_MOST_FILES = 200
+
+
+class Callers:
+    def __init__(self, tree: Tree, files: Files, playbook_folder: Path) -> None:
+        self._tree = tree
+        self._files = files
+        self._playbook_folder = playbook_folder
+
+    def paths_to(self, module: Module) -> list[Calls]:
+        return [calls for calls, each in self._tree.local_modules() if each is module]
+
+    def beyond_the_root(self, module: Module) -> list[str]:
+        """Its callers outside this root's own code."""
+        real = module.folder.resolve()
+        if not real.is_relative_to(self._top):
+            return ["whatever calls it from outside this repository"]
+        ours = {each.folder.resolve() for _, each in self._tree.local_modules()}
+        return sorted(
+            {
+                self._tree.label(file.parent)
+                for file, source in self._sources
+                if file.parent.resolve() not in ours and self._may_name(source, file.parent, real)
+            }
+        )
+
+    def others(self, calls: Calls) -> list[str]:
+        module, caller = self._tree.module(calls), self._tree.module(calls[:-1])
+        assert module
+        here = [
+            ".".join(f"module.{name}" for name in path)
+            for path in self.paths_to(module)
+            if (self._tree.module(path[:-1]), path[-1]) != (caller, calls[-1])
+        ]
+        return here + self.beyond_the_root(module)
+
+    def give_own_copy(self, calls: Calls, others: list[str], work: Work) -> None:
+        """Point a call at a copy of its module. It lies beside the original, so that relative paths in it hold."""
+        tree, module, call = self._tree, self._tree.module(calls), self._tree.call(calls)
+        caller = tree.module(calls[:-1])
+        assert module and call and caller
+        source = module.folder
+
+        def refusal(why: str) -> BlockedError:
+            return BlockedError(
+                f"{call.where}: {module.label} also serves {listing(others)}, and is not copied since {why}",
+                "Copy that module for this caller, point `source` at the copy, and run `terraform init`. "
+                "Then run the same command again.",
+            )
+
+        if not isinstance(call, Block):
+            raise refusal("this call is in JSON")
+        if not source.resolve().is_relative_to(self._top) or tree.root.folder.is_relative_to(source):
+            raise refusal("the copy would lie outside the repository, or hold the root")
+        paths = list(itertools.islice(self._files_of(source), _MOST_FILES + 1))
+        if len(paths) > _MOST_FILES:
+            raise refusal(f"it has over {_MOST_FILES} files")
+        if special := [path for path in paths if _is_special(path)]:
+            raise refusal(f"{tree.label(special[0])} is a link or a program")
+        target = self._free_folder(source, calls[-1])
+        waiting = {path: content for path, (_, content) in tree.copies.items() if path.is_relative_to(source)}
+        tree.copy({path: self._files.read(path) or b"" for path in paths} | waiting, source, target)
+        path = relative(target, caller.folder)
+        set_attribute(call, "source", to_hcl(path if is_local(path) else f"./{path}"))
+        work.did("copy module", module.label, f"to {tree.label(target)}")
+        work.warnings.append(
+            f"{module.label} also serves {listing(others)}, so module.{calls[-1]} now calls a copy of it, "
+            f"{tree.label(target)}. Later changes to the original do not reach the copy. "
+            "Each checkout needs a `terraform init` for it."
+        )
+
+    def _free_folder(self, source: Path, call: str) -> Path:
+        own = call.removeprefix(f"{source.name}_")
+        names = itertools.chain(
+            [own, f"{self._tree.root.folder.name}-{own}"], (f"{own}-{n}" for n in itertools.count(2))
+        )
+        folders = (source.with_name(f"{source.name}-{name}") for name in names)
+        return next(
+            folder
+            for folder in folders
+            if not any(self._files_of(folder)) and not any(path.is_relative_to(folder) for path in self._tree.copies)
+        )
+
+    def _files_of(self, folder: Path) -> Iterator[Path]:
+        rehearsed = [path for path in self._files.overlay if path.is_relative_to(folder) and not path.exists()]
+        for path in itertools.chain(_walk(folder, _NOT_A_MODULES_OWN), rehearsed):
+            if self._files.overlay.get(path, b"") is not None:
+                yield path
+
+    @cached_property
+    def _top(self) -> Path:
+        """The repository; without git, the folder that holds the playbook, the root and its modules."""
+        root = self._tree.root.folder.resolve()
+        if top := next((each for each in [root, *root.parents] if (each / ".git").exists()), None):
+            return top
+        folders = [self._playbook_folder, *(each.folder for _, each in self._tree.local_modules())]
+        return Path(os.path.commonpath([each.resolve() for each in folders]))
+
+    @cached_property
+    def _sources(self) -> list[tuple[Path, str]]:
+        """Read from the text, so that a file that cannot be parsed hides no caller."""
+        paths = [
+            p for p in _walk(self._top, re.compile(r"\..*|node_modules")) if is_configuration(p) or p.suffix == ".hcl"
+        ]
+        texts = {path: (self._files.read(path) or b"").decode(errors="replace") for path in paths}
+        return [(path, source) for path, text in texts.items() for source in _SOURCE.findall(text.replace("\r", ""))]
+
+    def _may_name(self, source: str, caller: Path, module: Path) -> bool:
+        if is_local(source) and "${" not in source:
+            return folder_of(source, caller).resolve() == module
+        # Such as a git URL of this very repository, or Terragrunt's "${get_repo_root()}/modules/x".
+        tail = source.partition("?")[0].replace("//", "/").rstrip("/")
+        return tail.endswith(f"/{module.name if '${' in source else relative(module, self._top)}")
+
+
+def _walk(top: Path, left_out: re.Pattern[str]) -> Iterator[Path]:
+    for folder, inner, names in os.walk(top):
+        inner[:] = sorted(name for name in inner if not left_out.fullmatch(name))
+        links = [name for name in inner if Path(folder, name).is_symlink()]
+        yield from (Path(folder, name) for name in sorted(names) + links if not left_out.fullmatch(name))
+
+
+def _is_special(path: Path) -> bool:
+    """A copy would be a plain file. That does no harm to code, which some checkouts mark executable throughout."""
+    return path.is_symlink() or (path.is_file() and os.access(path, os.X_OK) and path.read_bytes().startswith(b"#!"))

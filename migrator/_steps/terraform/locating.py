@@ -1,0 +1,146 @@
+"""Finds a resource in the code and the state, wherever `moved` blocks have taken it since it was named."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from migrator._errors import BlockedError
+from migrator._hcl.document import Block
+from migrator._hcl.followers import followers
+from migrator._hcl.json_syntax import JsonBlock
+from migrator._hcl.module import Module
+from migrator._hcl.splitting import as_key
+from migrator._hcl.tree import Tree
+from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.work import Work
+from migrator._tools.terraform.address import Address, contains, joined, parts, without_keys
+from migrator._tools.terraform.state import Instance, State
+from migrator._words import did_you_mean
+
+Declaration = Block | JsonBlock
+
+
+@dataclass(frozen=True)
+class Move:
+    block: Declaration
+    source: str
+    target: str
+
+
+class Locator:
+    def __init__(self, tree: Tree, state: State) -> None:
+        self.tree = tree
+        self.state = state
+        self._moves: dict[Module, dict[str, Move]] = {}
+
+    def moves_were_added(self) -> None:
+        self._moves.clear()
+
+    def trail(self, address: str) -> list[tuple[Move, str]]:
+        """Each move that an address goes through, with where it is afterwards."""
+        trail: list[tuple[Move, str]] = []
+        while (found := self._next_move(address)) and all(found[1] != seen for _, seen in trail):
+            trail.append(found)
+            address = found[1]
+        return trail
+
+    def now(self, address: str) -> str:
+        return next((later for _, later in reversed(self.trail(address))), address)
+
+    def held(self, address: str) -> list[Instance]:
+        """What the state has of it, before, between or after its moves."""
+        places = [address, *(later for _, later in self.trail(address))]
+        return list({each.address: each for place in places for each in self.state.within(place)}.values())
+
+    def module_of(self, address: str) -> Module | None:
+        return self.tree.module(Address.parse(self.now(address)).calls)
+
+    def declarations(self, address: str) -> list[Declaration]:
+        module = self.module_of(address)
+        return module.declarations(*Address.parse(self.now(address)).block) if module else []
+
+    def declared(self, address: str) -> list[Declaration]:
+        """The same, of a resource that must have a block."""
+        if found := self.declarations(address):
+            return found
+        if removal := self.removal(address):
+            raise BlockedError(
+                f"{removal.where}: a `removed` block has taken the place of {address}",
+                "If the state still holds it, restore the edited files from git, and run the same command again.",
+                about=address,
+            )
+        parsed, module = Address.parse(address), self.module_of(address)
+        if module:
+            known = [parsed.prefix + ".".join(each.labels) for each in module.declarations("resource", parsed.type)]
+            remedy = did_you_mean(address, known, "blocks of that type")
+        else:
+            calls = [".".join(f"module.{name}" for name in calls) for calls, _ in self.tree.local_modules() if calls]
+            remedy = did_you_mean(without_keys(parsed.module), calls, "modules")
+        raise BlockedError(f"no block for {address} in the code of {self.tree.root.label}", remedy, about=address)
+
+    def removal(self, address: str) -> Declaration | None:
+        """The `removed` block that takes it in."""
+        for module, _, rest in self._modules_along(self.now(address)):
+            for block in module.declarations("removed"):
+                if contains(block.address("from") or "?", without_keys(joined(rest))):
+                    return block
+        return None
+
+    def await_moves(self, address: str, work: Work) -> None:
+        """Call for the moves of single instances by which this address has come to a block of its own."""
+        for move in (move for step, _ in self.trail(address) for move in self._with_siblings(step)):
+            waiting = self.state.within(move.source) if move.source.endswith("]") else []
+            wanted = [Expected(address=self.now(each.address), action="move", source=each.address) for each in waiting]
+            work.awaited += [each for each in wanted if each not in work.awaited]
+            # A module's data sources move with it.
+            whole = Expected(address=move.target, action="move", source=move.source)
+            if waiting and Address.parse(move.source).type == "module" and whole not in work.allowed:
+                work.allowed.append(whole)
+
+    def followers(self, address: str, attributes: list[str]) -> set[str]:
+        """What takes a value from these attributes, in their module and, through its outputs, in those above."""
+        found: set[str] = set()
+        for module, prefix, rest in reversed(list(self._modules_along(self.now(address)))):
+            names = followers(module, rest[0][0], attributes) if attributes else set()
+            attributes = [name.removeprefix("output.") for name in names if name.startswith("output.")]
+            found |= {prefix + name for name in names if not (prefix and name.startswith("output."))}
+        return found
+
+    def _with_siblings(self, move: Move) -> Iterator[Move]:
+        """Where `count` has become `for_each`, the instances that stay have moved too."""
+        yield move
+        *above, (name, _) = parts(move.source)
+        for module, prefix, rest in self._modules_along(move.source):
+            for source, other in self._moves_in(module).items() if len(rest) == 1 else ():
+                index = source.removeprefix(f"{name}[").removesuffix("]")
+                if index.isdigit() and other.target == f"{name}[{as_key(index)}]":
+                    yield Move(other.block, joined([*above, (source, "")]), prefix + other.target)
+
+    def _modules_along(self, address: str) -> Iterator[tuple[Module, str, list[tuple[str, str]]]]:
+        """From the root down: each module, its address with a dot, and the rest of the address."""
+        some = parts(address)
+        for depth in range(len(some)):
+            if not (module := self.tree.module(tuple(name.partition(".")[2] for name, _ in some[:depth]))):
+                return
+            yield module, joined(some[:depth]) + "." * bool(depth), some[depth:]
+
+    def _moves_in(self, module: Module) -> dict[str, Move]:
+        if module not in self._moves:
+            found = [Move(each, each.address("from"), each.address("to")) for each in module.declarations("moved")]
+            self._moves[module] = {each.source: each for each in found}
+        return self._moves[module]
+
+    def _next_move(self, address: str) -> tuple[Move, str] | None:
+        for module, prefix, rest in self._modules_along(address):
+            moves, text = self._moves_in(module), joined(rest)
+            for length in range(1, len(rest) + 1):
+                exact, key = joined(rest[:length]), rest[length - 1][1]
+                # `x` to `x[0]` leaves what `x` names where it is, and `x` to `y[0]` takes no key along.
+                move = moves.get(exact)
+                if move and not key and contains(exact, move.target):
+                    continue
+                if not move and (move := moves.get(exact.removesuffix(key))) and move.target.endswith("]"):
+                    continue
+                if move:
+                    later = prefix + move.target + text.removeprefix(move.source)
+                    return Move(move.block, prefix + move.source, prefix + move.target), later
+        return None

@@ -1,0 +1,24 @@
+"""What an edit step has done to the code in memory, and what it wants of the state."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from migrator._report.model import Change, Reach
+from migrator._steps.terraform.inputs import Expected
+
+
+@dataclass
+class Work:
+    changes: list[Change] = field(default_factory=list)
+    # Changes that the next plan must hold, and changes that it may hold.
+    awaited: list[Expected] = field(default_factory=list)
+    allowed: list[Expected] = field(default_factory=list)
+    # What undoes the allowed changes. That of the awaited ones is worked out.
+    inverse: list[Expected] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    # Whether the code now holds a value that is right for this state alone.
+    holds_ids: bool = False
+
+    def did(self, action: str, target: str, because: str = "") -> None:
+        self.changes.append(Change(action, target, Reach.FILES, because, parts=(because,)))

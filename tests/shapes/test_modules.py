@@ -1,0 +1,178 @@
+"""Resources in modules: the root's own, shared ones, and those that come from elsewhere."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import MIGRATE, assert_ok, commit_and_push, git, playbook, tf, with_upstream, write
+
+import migrator
+
+SERVICE = """
+    variable "name" {}
+    variable "release" {}
+
+    resource "terraform_data" "this" {
+      input = "${var.name} ${var.release} ${file("${path.module}/files/note.txt")}"
+    }
+
+    resource "terraform_data" "plain" {}
+
+    output "id" {
+      value = terraform_data.plain.id
+    }
+"""
+RELEASE = 'variable "release" {\n  default = 1\n}\n'
+
+
+def call(name, source="../modules/service", extra=""):
+    own = "each.key" if "for_each" in extra else f'"{name}"'
+    return f'\nmodule "{name}" {{\n{extra}  source  = "{source}"\n  name    = {own}\n  release = var.release\n}}\n'
+
+
+@pytest.fixture(autouse=True)
+def _module(sandbox):
+    write("modules/service/main.tf", SERVICE)
+    write("modules/service/files/note.txt", "note")
+
+
+def ignore(*modules):
+    return tf("ignore_changes", resources={f"{each}.terraform_data.this": ["input"] for each in modules})
+
+
+def following_a_release(shapes, folder="infra"):
+    return {each.removesuffix(".terraform_data.this") for each in shapes.planned("-var=release=2", folder=folder)}
+
+
+def modules():
+    return sorted(each.name for each in Path("modules").iterdir())
+
+
+def test_nested_module_with_one_caller_is_edited_where_it_is(shapes):
+    write("modules/app/main.tf", 'variable "name" {}\nvariable "release" {}\n' + call("inner", "../service"))
+    shapes.create(RELEASE + call("orders", "../modules/app"))
+    inner = "module.orders.module.inner"
+    rename = tf("move", resources={f"{inner}.terraform_data.this": f"{inner}.terraform_data.main"})
+    shapes.hand_over(ignore(inner), tf("forget", resources=f"{inner}.terraform_data.plain"), rename)
+    assert (modules(), list(shapes.ids())) == (["app", "service"], [f"{inner}.main"])
+    assert following_a_release(shapes) == set()
+    shapes.go_back()
+
+
+def test_shared_module_stays_as_it_is_for_its_other_callers(shapes):
+    shapes.create(RELEASE + call("orders") + call("cart") + '\noutput "id" {\n  value = module.orders.id\n}\n')
+    original = shapes.code()["modules/service/main.tf"]
+    steps = [ignore("module.orders"), tf("forget", resources="module.orders.terraform_data.plain"), tf("clean")]
+    report = shapes.hand_over(*steps)
+    assert any("also serves module.cart, so module.orders now calls a copy" in each for each in report.warnings)
+    assert (modules(), shapes.code()["modules/service/main.tf"]) == (["service", "service-orders"], original)
+    assert following_a_release(shapes) == {"module.cart"}
+    shapes.go_back()
+    assert modules() == ["service"]
+
+
+@pytest.mark.parametrize(
+    ("file", "source"),
+    [
+        ("other/main.tf", "../modules/service"),
+        ("other/main.tf", "git::https://example.com/shop.git//modules/service?ref=v1"),
+        ("live/terragrunt.hcl", "${get_repo_root()}/modules//service"),
+    ],
+)
+def test_caller_in_another_root_counts_too(shapes, file, source):
+    write(file, RELEASE + call("orders", source))
+    shapes.create(RELEASE + call("orders"))
+    assert_ok(migrator.prepare(playbook(ignore("module.orders"))))
+    assert "ignore_changes" not in Path("modules/service/main.tf").read_text()
+    assert "ignore_changes" in Path("modules/service-orders/main.tf").read_text()
+
+
+def test_module_is_edited_where_it_is_when_all_its_callers_are_named(shapes):
+    shapes.create(RELEASE + call("orders") + call("cart"))
+    shapes.hand_over(ignore("module.orders", "module.cart"))
+    assert (modules(), following_a_release(shapes)) == (["service"], set())
+
+
+def test_one_instance_of_a_shared_module_inside_a_shared_module(shapes):
+    each = '  for_each = toset(["a", "b"])\n\n'
+    ids = 'output "ids" {\n  value = { for key, one in module.inner : key => one.id }\n}\n'
+    write(
+        "modules/app/main.tf", 'variable "name" {}\nvariable "release" {}\n' + call("inner", "../service", each) + ids
+    )
+    shapes.create(RELEASE + call("app", "../modules/app", each) + 'output "o" {\n  value = module.app\n}\n')
+    named = 'module.app["a"].module.inner["b"]'
+    shapes.hand_over(ignore(named), tf("forget", resources=f"{named}.terraform_data.plain"), tf("clean"))
+    assert len(following_a_release(shapes)) == 3
+    assert set(shapes.before[1].values()) - set(shapes.ids().values()) == {shapes.before[1][f"{named}.plain"]}
+    shapes.go_back()
+
+
+def test_whole_module_and_one_of_its_instances_are_forgotten(shapes):
+    shapes.create(RELEASE + call("orders") + call("more", extra='  for_each = toset(["a", "b"])\n\n'))
+    shapes.hand_over(tf("forget", resources=["module.orders", 'module.more["a"]']))
+    assert sorted(shapes.ids()) == ['module.more["b"].plain', 'module.more["b"].this']
+
+
+def test_run_that_is_killed_between_two_files_of_an_edit_finishes_it(shapes, monkeypatch):
+    shapes.create(RELEASE + call("orders") + call("cart"))
+    path, write_file, written = playbook(ignore("module.orders"), tf("clean")), migrator._engine.files.Files.write, []
+
+    def dying(files, file, content):
+        if len(written) == 2:
+            raise KeyboardInterrupt
+        written.append(file)
+        write_file(files, file, content)
+
+    with monkeypatch.context() as patch, pytest.raises(migrator.Interrupted):
+        patch.setattr(migrator._engine.files.Files, "write", dying)
+        migrator.run(path)
+    assert subprocess.run([*MIGRATE, "run", "--yes", path], capture_output=True).returncode == 0
+    assert (modules(), following_a_release(shapes)) == (["service", "service-orders"], {"module.cart"})
+
+
+def test_state_waits_for_the_code_of_a_module_too(shapes, tmp_path_factory):
+    shapes.create(RELEASE + call("orders"))
+    with_upstream(tmp_path_factory.mktemp("remote"), [".terraform*", "*.tfstate*"])
+    path = playbook(tf("import", resources={"module.orders.terraform_data.new": "id"}))
+    write("modules/service/new.tf", 'resource "terraform_data" "new" {}\n')
+    assert_ok(migrator.prepare(path))
+    git("add", "infra", "test.manifest.json")
+    git("commit", "-qm", "Import")
+    git("push", "-q", "origin", "trunk")
+    assert migrator.run(path).blockers[0].details == ["modules/service/new.tf"]
+    commit_and_push()
+    assert_ok(migrator.run(path))
+
+
+def published(folder, tmp_path_factory):
+    repository = tmp_path_factory.mktemp("published")
+    shutil.copytree(folder, repository, dirs_exist_ok=True)
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "First"]):
+        git(*command, cwd=repository)
+    return f"git::file://{repository}"
+
+
+@pytest.mark.parametrize(
+    ("step", "change"),
+    [
+        (ignore("module.orders"), "add input to its `lifecycle.ignore_changes`"),
+        (tf("forget", resources="module.orders.terraform_data.this"), "put a `removed` block"),
+    ],
+)
+def test_module_from_elsewhere_is_refused_with_the_change_to_make(shapes, tmp_path_factory, step, change):
+    shapes.create(RELEASE + call("orders", published("modules/service", tmp_path_factory)))
+    message = shapes.refused(step)
+    assert message.startswith("infra/main.tf:5: module.orders.terraform_data.this is in the module git::file://")
+    assert change in message
+
+
+def test_module_with_a_script_is_not_copied(shapes):
+    write("modules/service/build.sh", "#!/bin/sh\n").chmod(0o755)
+    shapes.create(RELEASE + call("orders") + call("cart"))
+    assert "modules/service/build.sh is a link or a program" in shapes.refused(ignore("module.orders"))
+
+
+def test_misspelt_module_is_named(shapes):
+    shapes.create(RELEASE + call("orders"))
+    assert "Did you mean module.orders?" in shapes.refused(ignore("module.order"))
