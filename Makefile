@@ -30,6 +30,8 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/groups.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/many.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/imports.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/large_roots.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

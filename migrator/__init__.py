@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from migrator._api.catalog import steps
     from migrator._api.checkpoints import skip, status, unlock, validate
     from migrator._api.commenting import comment
+    from migrator._api.doctor import doctor
     from migrator._api.running import Interrupted, plan, prepare, rollback, run
+    from migrator._api.schema import schema
     from migrator._api.tidying import tidy
     from migrator._engine.context import Run
     from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from migrator._report.model import (
         Blocker,
         Change,
+        Checkup,
         Event,
         FileChange,
         HistoryEntry,
@@ -68,6 +71,8 @@ _MODULES = {
     "_api.catalog": "steps",
     "_api.checkpoints": "skip status unlock validate",
     "_api.commenting": "comment",
+    "_api.doctor": "doctor",
+    "_api.schema": "schema",
     "_api.tidying": "tidy",
     "_api.running": "Interrupted plan prepare rollback run",
     "_engine.context": "Run",
@@ -76,7 +81,7 @@ _MODULES = {
     "_errors": "BlockedError LockedError MigratorError PausedError PlaybookError StepFailed",
     "_playbook.python": "Playbook Use",
     "_report.model": (
-        "Blocker Change Event FileChange HistoryEntry InputInfo Ownership Posted Reach Report RunbookEntry "
+        "Blocker Change Checkup Event FileChange HistoryEntry InputInfo Ownership Posted Reach Report RunbookEntry "
         "RunStatus StepInfo StepReport"
     ),
     "_steps.assertions": "AssertEqual AssertFile",
@@ -118,6 +123,7 @@ __all__ = [
     "CanaryHealthy",
     "Change",
     "Check",
+    "Checkup",
     "Deferred",
     "Done",
     "EcsStable",
@@ -181,10 +187,12 @@ __all__ = [
     "WaitFor",
     "WaitUntil",
     "comment",
+    "doctor",
     "plan",
     "prepare",
     "rollback",
     "run",
+    "schema",
     "skip",
     "status",
     "steps",

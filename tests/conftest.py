@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from support import Infra
+from toolchains import switch_to
 
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -41,3 +42,8 @@ def sandbox(_isolated, migrator_sandbox):
 @pytest.fixture
 def infra(sandbox):
     return Infra(sandbox)
+
+
+@pytest.fixture
+def toolchain(sandbox, monkeypatch, tmp_path_factory):
+    return lambda *releases: switch_to(sandbox, monkeypatch, tmp_path_factory.mktemp("toolchain"), *releases)

@@ -1,8 +1,10 @@
 """The examples in the docs run, and the generated reference is current."""
 
+import json
 import re
 from pathlib import Path
 
+import botocore.session
 import pytest
 from support import migrate, playbook, step
 
@@ -76,3 +78,18 @@ def test_demo_tells_the_security_group_story(sandbox):
     story = ["check-out    ERROR", "0 to add, 6 to change", "ConflictException", "Runbook", "1 to add, 6 to change"]
     story += ["Paused", "Paused", "Done.", "No changes.", "unchanged", "check-out    RUNNING", "here/reports"]
     assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)
+
+
+def test_iam_page_has_every_call_of_ours_and_only_reads_for_a_dry_run():
+    session = botocore.session.get_session()
+    source = "".join(path.read_text() for path in PROJECT.glob("migrator/_tools/*.py"))
+    services = set(re.findall(r'(?:client|_all)\(\s*"([\w-]+)"', source))
+    named = set(re.findall(r'(?:client\.|\)\.|")([a-z]+_[a-z_]+)["(]', source))
+    operations = {name for each in services for name in session.get_service_model(each).operation_names}
+    called = {name for name in operations if botocore.xform_name(name) in named} - {"GetBucketEncryption"}
+    dry, more = (
+        {action.partition(":")[2] for each in json.loads(text)["Statement"] for action in each["Action"]}
+        for text in examples("docs/iam.md", "json")
+    )
+    assert len(called) > 15 and called - dry - more == set()
+    assert all(action.startswith(("Get", "List", "Describe", "Simulate")) for action in dry)

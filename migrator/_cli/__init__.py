@@ -11,28 +11,26 @@ from typing import Annotated
 import typer
 
 import migrator
-from migrator._errors import INTERRUPTED, MigratorError, PlaybookError
+from migrator._cli.options import (
+    Diff,
+    Environment,
+    Inputs,
+    PlaybookPath,
+    Reports,
+    Reviewed,
+    Store,
+    shipped_names,
+    step_names,
+)
+from migrator._errors import INTERRUPTED, BlockedError, MigratorError, PlaybookError
 
 app = typer.Typer(
     help="Hand live infrastructure from one tool to another, by rehearsed and resumable playbooks.",
     epilog="Exit codes: 0 done, 1 failed, 2 bad playbook or usage, 3 blocked, 4 paused, 5 locked, 130 interrupted.",
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-PlaybookPath = Annotated[Path, typer.Argument(metavar="PLAYBOOK", help="The playbook's YAML file.")]
-Environment = Annotated[str | None, typer.Option("--env", metavar="NAME", help="One of the playbook's environments.")]
-Inputs = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An input. Repeatable.")]
-Store = Annotated[str | None, typer.Option(metavar="URL", help="A folder or s3://BUCKET/PREFIX, for the checkpoint.")]
-Reports = Annotated[
-    list[Path] | None, typer.Option("--report", metavar="FILE", help="Also write .md or .json. Repeatable.")
-]
-Reviewed = Annotated[
-    Path | None, typer.Option(metavar="REPORT.json", help="Refuse any change that this dry run did not show.")
-]
-Diff = Annotated[bool, typer.Option("--diff", help="Show the file edits.")]
 
 
 @app.command()
@@ -228,7 +226,9 @@ def skip(
 
 @app.command()
 def steps(
-    name: Annotated[str | None, typer.Argument(help="Show this step's inputs and outputs.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="Show this step's inputs and outputs.", autocompletion=step_names)
+    ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole reference.")] = False,
 ) -> None:
     """List the steps and the shipped playbooks."""
@@ -238,8 +238,35 @@ def steps(
 
 
 @app.command()
+def schema() -> None:
+    """Print a JSON Schema of playbooks, for editors."""
+    import json
+
+    print(json.dumps(migrator.schema(), indent=1))
+
+
+@app.command()
+def doctor(
+    playbook: Annotated[Path | None, typer.Argument(help="Also check this playbook's states and store.")] = None,
+    environment: Environment = None,
+    inputs: Inputs = None,
+    store: Store = None,
+) -> None:
+    """Check the programs, the AWS identity, and access to what a playbook needs."""
+    from migrator._cli.display import show_checkups
+
+    if not playbook and (environment or inputs or store):
+        raise PlaybookError("--env, --set and --store are about a playbook", "Name the playbook too.")
+    checkups = migrator.doctor(playbook, environment=environment, inputs=_inputs(inputs), store=store)
+    show_checkups(checkups)
+    sys.exit(BlockedError.exit_code if any(each.status == "failed" for each in checkups) else 0)
+
+
+@app.command()
 def demo(
-    name: Annotated[str | None, typer.Argument(help="A shipped playbook. By default, each in turn.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="A shipped playbook. By default, each in turn.", autocompletion=shipped_names)
+    ] = None,
     folder: Annotated[Path | None, typer.Option(help="A new folder for the example and its reports.")] = None,
 ) -> None:
     """Run an example handover on a local sandbox."""

@@ -18,7 +18,7 @@ from migrator._errors import PlaybookError
 from migrator._files import write_atomically
 from migrator._report import phrases
 from migrator._report.json import to_json
-from migrator._report.model import Event, Report, RunStatus, StepInfo
+from migrator._report.model import Checkup, Event, Report, RunStatus, StepInfo
 from migrator._report.reference import reference
 from migrator._report.terminal import COLOURS, print_report, print_status, print_statuses, printable, say
 from migrator._words import did_you_mean
@@ -107,6 +107,16 @@ def show_status(status: RunStatus | list[RunStatus], as_json: bool) -> None:
         print_statuses(Console(highlight=False), status)
     else:
         print_status(Console(highlight=False), status)
+
+
+def show_checkups(checkups: Sequence[Checkup]) -> None:
+    console = Console(highlight=False)
+    for each in checkups:
+        symbol, colour = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}[each.status]
+        first, *rest = each.detail.splitlines()
+        say(console, f"{symbol} {each.subject}: {first}", colour)
+        for line in filter(None, [*rest, each.remedy]):
+            say(console, line, indent=4)
 
 
 def show_steps(steps: Sequence[StepInfo], name: str | None, markdown: bool) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from migrator._engine.context import Checkout, Context, Run
@@ -23,16 +23,9 @@ from migrator._secrets import Secrets
 from migrator._words import listing
 
 
-def execute(
-    program: Program,
-    journal: Journal,
-    mode: Mode,
-    on_event: Callable[[Event], None],
-    checkout: Checkout,
-    back: Consent | None = None,
-    review: Review | None = None,
-) -> Report:
-    """With `back`, undo the run. Outside a dry run, the caller holds the store's lock."""
+@contextmanager
+def open_context(program: Program, journal: Journal, mode: Mode, checkout: Checkout) -> Iterator[Context]:
+    """Outside a dry run, the caller holds the store's lock."""
     secrets = Secrets()
     secrets.declare(list(program.secret_values))
     secrets.suspect_environment(os.environ)
@@ -42,7 +35,7 @@ def execute(
         logs, markers = (scratch if dry else private_folder(each) for each in (store.folder / "logs", store.markers))
         files = Files(dry, scratch)
         editor = Editor(program, files, secrets, store, rehearsing=dry)
-        context = Context(
+        yield Context(
             program,
             mode,
             journal,
@@ -56,24 +49,37 @@ def execute(
             children,
             cleanup,
             checkout,
-            review=review,
         )
-        if rest := editor.finish_cut_off():
+
+
+def execute(
+    program: Program,
+    journal: Journal,
+    mode: Mode,
+    on_event: Callable[[Event], None],
+    checkout: Checkout,
+    back: Consent | None = None,
+    review: Review | None = None,
+) -> Report:
+    """With `back`, undo the run."""
+    with open_context(program, journal, mode, checkout) as context:
+        context.review = review
+        if rest := context.editor.finish_cut_off():
             context.remarks.append(f"An edit was cut off between two files, and is finished in {listing(rest)}.")
         if back:
             try:
                 context.program = reversed_program(context, back)
             except MigratorError as error:
                 error.message, error.remedy, *error.details = map(
-                    secrets.redact, [error.message, error.remedy, *error.details]
+                    context.secrets.redact, [error.message, error.remedy, *error.details]
                 )
                 raise
         try:
             report = Runner(context, on_event).run()
         finally:
-            store.left_a_child = bool(children)
+            journal.store.left_a_child = bool(context.children_at_work)
         if report.ok and mode == "run":
-            shutil.rmtree(markers, ignore_errors=True)
+            shutil.rmtree(context.markers, ignore_errors=True)
         if mode == "run":
             report.patch = _hand_over_edits(context, report)
         return report

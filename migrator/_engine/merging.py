@@ -1,5 +1,6 @@
 """Takes an edit back out of a file that people have changed since."""
 
+import re
 from difflib import SequenceMatcher
 
 Hunk = tuple[int, int, list[bytes]]
@@ -18,7 +19,7 @@ def taken_back(before: bytes, after: bytes, current: bytes) -> bytes | None:
         if any((low < end and start < high) or low == high == start == end for low, high, _ in their_hunks):
             return None
         shift = sum(len(new) - (high - low) for low, high, new in their_hunks if high <= start)
-        merged += [*theirs[position : start + shift], *(line.rstrip(b"\r\n") + newline for line in lines)]
+        merged += [*theirs[position : start + shift], *(re.sub(rb"\r?\n", newline, line) for line in lines)]
         position = end + shift
     merged += theirs[position:]
     return b"".join(line if line.endswith(b"\n") else line + newline for line in merged[:-1]) + b"".join(merged[-1:])

@@ -58,7 +58,7 @@ class JsonFile:
                 for names, parent in found
                 for each in _objects(parent)
                 for name, value in each.items()
-                if name != "//" and labels[level : level + 1] in ((), (name,))
+                if labels[level : level + 1] in ((), (name,))
             ]
         return [
             JsonBlock(self._path, self._place_of(kind, *names), names, body)

@@ -180,6 +180,16 @@ class Posted:
 
 
 @dataclass(frozen=True)
+class Checkup:
+    """One thing that `doctor` has looked at."""
+
+    subject: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
 class Event:
     """Progress. A step sends `running` as often as it has news, and then the status that it ends with."""
 

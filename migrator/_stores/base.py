@@ -69,6 +69,10 @@ class Store(ABC):
     def read_backup(self, path: str) -> bytes | None: ...
 
     @abstractmethod
+    def require_writable(self) -> None:
+        """Find that out without a write."""
+
+    @abstractmethod
     def locked(self) -> AbstractContextManager[None]:
         """Hold the run's lock, without which nothing can be written."""
 

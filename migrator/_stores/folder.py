@@ -38,6 +38,11 @@ class FolderStore(Store):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def require_writable(self) -> None:
+        nearest = next(each for each in (self.folder, *self.folder.parents) if each.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise BlockedError(f"cannot write to {nearest}", "Choose another place with --store.")
+
     def _replace(self, content: bytes, version: str | None) -> str | None:
         current = self.read()
         if (current[1] if current else None) != version:

@@ -59,6 +59,11 @@ class SharedStore(Store):
         # `prepare` may have run with the local store.
         return found[0] if (found := self._objects.get(path)) else self._local.read_backup(path)
 
+    def require_writable(self) -> None:
+        self._local.require_writable()
+        # Access is judged before the condition, which cannot hold.
+        self._objects.replace("write-check", b"", '"no-such-version"')
+
     def _replace(self, content: bytes, version: str | None) -> str | None:
         return self._objects.replace("checkpoint.json", content, version)
 

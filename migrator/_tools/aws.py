@@ -39,7 +39,7 @@ class Aws:
         self._role_arn = role_arn
         self._read_only = read_only
         self._clients: dict[tuple[str, str | None], Any] = {}
-        self._account = ""
+        self._identity: dict[str, str] = {}
         # Clients may be shared between threads, but the making of them may not.
         self._making = threading.Lock()
 
@@ -87,10 +87,13 @@ class Aws:
         return client
 
     def account(self, region: str | None) -> str:
-        if not self._account:
+        return self.identity(region)["Account"]
+
+    def identity(self, region: str | None) -> dict[str, str]:
+        if not self._identity:
             with plain_errors():
-                self._account = self.client("sts", region).get_caller_identity()["Account"]
-        return self._account
+                self._identity = self.client("sts", region).get_caller_identity()
+        return self._identity
 
     def credentials_for_children(self) -> dict[str, str]:
         """The environment that makes another program act as we do. Empty when it would anyway."""

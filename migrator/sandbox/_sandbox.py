@@ -31,7 +31,9 @@ class Sandbox:
     def __enter__(self) -> Self:
         if not all(importlib.util.find_spec(name) for name in ("moto", "rattler", "flask", "pulumi_aws")):
             raise BlockedError(
-                "the sandbox needs the `sandbox` extra", "In a clone of migrator, run: pip install '.[sandbox]'"
+                "the sandbox needs the `sandbox` extra",
+                "In a clone of migrator, run: pip install '.[sandbox]'. "
+                "Or, with its git URL: pip install 'migrator[sandbox] @ git+URL'",
             )
         self._programs = install_programs()
         self._home = Path(tempfile.mkdtemp(prefix="migrator-sandbox-"))

@@ -106,7 +106,9 @@ class RestoreState(TerraformApply):
         undone = [
             each
             for each in unplanned
-            if not _holds(root, each, self.by_hand and run._context.record.reach is Reach.NOTHING)
+            # What is to be imported may instead be on its way back from another address.
+            if not (each.action == "import" and any(e.action == "move" and e.address == each.address for e in changes))
+            and not _holds(root, each, self.by_hand and run._context.record.reach is Reach.NOTHING)
         ]
         if undone:
             raise PausedError(

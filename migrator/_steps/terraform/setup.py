@@ -145,4 +145,6 @@ class Setup:
             )
         if (file := self.local_state_file(workspace)) and not self.is_encrypted:
             return file.read_bytes() if file.exists() else b""
-        return replace(self.initialised, workspace=workspace).pull_state()
+        # A copy of the root has no local state.
+        folder = self._spec.dir if file else self.initialised.folder
+        return replace(self.initialised, folder=folder, workspace=workspace).pull_state()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from migrator._errors import BlockedError
 from migrator._tools.process import Finished, Processes, json_lines
 from migrator._tools.terraform.diagnostics import explain
 from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
@@ -63,7 +64,13 @@ class Terraform:
         )
 
     def workspaces(self) -> list[str]:
-        listed = self._run("workspace list", no_color=True).output()
+        try:
+            listed = self._run("workspace list", no_color=True).output()
+        except BlockedError as error:
+            # Such as the `http` backend, which has one state.
+            if "workspaces not supported" in str(error):
+                return ["default"]
+            raise
         return [line[2:].strip() for line in listed.splitlines() if line.startswith(("* ", "  "))]
 
     def pull_state(self) -> bytes:

@@ -1,0 +1,48 @@
+"""The `doctor` command."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from migrator._api.loading import Request, Source
+from migrator._api.looking import looking
+from migrator._errors import MigratorError
+from migrator._report.model import Checkup
+from migrator._steps import checkups
+from migrator._steps.checkups import attempt
+
+
+def doctor(
+    playbook: Source | None = None,
+    *,
+    environment: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    store: str | os.PathLike[str] | None = None,
+) -> list[Checkup]:
+    """Check the programs and the AWS identity; with a playbook, also its states and its store. Nothing is written."""
+    if playbook is None:
+        with looking() as run:
+            return list(checkups.of_machine(run))
+    request = Request(playbook, environment, inputs, store)
+    found = [each for one in ([request] if environment else request.in_each_environment()) for each in _of(one)]
+    return list(dict.fromkeys(found))
+
+
+def _of(request: Request) -> Iterator[Checkup]:
+    with looking(request.program(strict=False)) as run:
+        subject = "store" + f" of {request.environment}" * bool(request.environment)
+        for each in [*checkups.of_playbook(run), attempt(subject, lambda: _of_store(request, subject))]:
+            yield replace(each, detail=run._context.secrets.redact(each.detail))
+
+
+def _of_store(request: Request, subject: str) -> Checkup:
+    store = request.store
+    request.journal(writes=False)
+    try:
+        store.require_writable()
+    except MigratorError as error:
+        return Checkup(subject, "warning", f"{store.location} serves only a dry run: {error.message}", error.remedy)
+    if holder := store.holder():
+        return Checkup(subject, "warning", f"{store.location} is locked by {holder}", "Wait for that run to end.")
+    return Checkup(subject, "ok", f"{store.location} can be read and written")

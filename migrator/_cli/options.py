@@ -1,0 +1,48 @@
+"""The arguments that several commands take, and their shell completion."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from migrator._errors import MigratorError
+
+
+def _environments(context: typer.Context) -> list[str]:
+    from migrator._playbook.document import Document
+
+    # While an option lacks its value, the words before it have not been given to their parameters.
+    given = [context.params.get("playbook"), *(context.params.get("playbooks") or ()), *context.args]
+    for path in filter(None, given):
+        with suppress(MigratorError):
+            return list(Document.read(Path(path)).spec.environments or ())
+    return []
+
+
+def shipped_names() -> list[str]:
+    from migrator._shipping import shipped_playbooks
+
+    return list(shipped_playbooks())
+
+
+def step_names() -> list[str]:
+    from migrator._steps.catalog import BUILT_IN
+
+    return [*shipped_names(), *BUILT_IN]
+
+
+PlaybookPath = Annotated[Path, typer.Argument(metavar="PLAYBOOK", help="The playbook's YAML file.")]
+Environment = Annotated[
+    str | None,
+    typer.Option("--env", metavar="NAME", help="One of the playbook's environments.", autocompletion=_environments),
+]
+Inputs = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An input. Repeatable.")]
+Store = Annotated[str | None, typer.Option(metavar="URL", help="A folder or s3://BUCKET/PREFIX, for the checkpoint.")]
+Reports = Annotated[
+    list[Path] | None, typer.Option("--report", metavar="FILE", help="Also write .md or .json. Repeatable.")
+]
+Reviewed = Annotated[
+    Path | None, typer.Option(metavar="REPORT.json", help="Refuse any change that this dry run did not show.")
+]
+Diff = Annotated[bool, typer.Option("--diff", help="Show the file edits.")]
