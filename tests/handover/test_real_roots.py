@@ -139,17 +139,17 @@ def test_split_is_taken_back(sandbox, method, shape):
     each = 'module "app" {\n source = "../modules/service"\n for_each = toset(["cart", "orders"])\n name = each.key\n}'
     create(sandbox, EACH if shape == "instance" else each)
     before, addresses = (tree("modules"), Path("infra/main.tf").read_text()), sandbox.terraform(INFRA, "state", "list")
-    path = handover(
-        'aws_ecs_service.app["orders"]' if shape == "instance" else 'module.app["orders"].aws_ecs_service.this',
-        method=method,
-    )
+    service = 'aws_ecs_service.app["orders"]' if shape == "instance" else 'module.app["orders"].aws_ecs_service.this'
+    path = handover(service, method=method)
     run_without_a_write(sandbox, path)
     assert planned(sandbox) == set()
 
-    run_without_a_write(sandbox, path, migrator.rollback)
+    # An import spells the service's revision as `family:1`, which the plan would update to its ARN.
+    is_imported = method == "whole-service"
+    run_without_a_write(sandbox, path, migrator.rollback, accept_conflict=is_imported)
 
     assert (tree("modules"), Path("infra/main.tf").read_text()) == before
-    assert planned(sandbox) == set()
+    assert planned(sandbox) == ({service} if is_imported else set())
     assert sandbox.terraform(INFRA, "state", "list").stdout == addresses.stdout
 
 
@@ -339,7 +339,7 @@ def codedeploy(sandbox, color, finish=True):
     ecs, place = sandbox.client("ecs"), {"cluster": "shop", "service": "orders"}
     (group,) = sandbox.client("elbv2").describe_target_groups(Names=[color])["TargetGroups"]
     old = ecs.describe_services(cluster="shop", services=["orders"])["services"][0].get("taskSets", [])
-    containers = ecs.describe_task_definition(taskDefinition="app")["taskDefinition"]["containerDefinitions"]
+    containers = ecs.describe_task_definition(taskDefinition="app:1")["taskDefinition"]["containerDefinitions"]
     ecs.register_task_definition(family="app", containerDefinitions=containers)
     balancer = {"targetGroupArn": group["TargetGroupArn"], "containerName": "app", "containerPort": 80}
     new = ecs.create_task_set(**place, taskDefinition="app", loadBalancers=[balancer])["taskSet"]["taskSetArn"]

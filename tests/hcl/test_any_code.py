@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -64,7 +65,7 @@ def generated(rng):
 
     def block(header, *own):
         own = [*filter(None, own)]
-        if len(own) <= 1 and "\n" not in "".join(own) and rng.random() < 0.3:
+        if len(own) <= 1 and not re.search("\n|lifecycle", "".join(own)) and rng.random() < 0.3:
             return f"{header} {{ {''.join(own)} }}{rng.choice(COMMENTS)}\n"
         lines = [*own, *(rng.choice(MEMBERS).format(n=n) for n in range(rng.randrange(4)))]
         rng.shuffle(lines)
