@@ -8,10 +8,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from migrator._api.auditing import audit
     from migrator._api.catalog import steps
     from migrator._api.checkpoints import skip, status, unlock, validate
     from migrator._api.commenting import comment
     from migrator._api.doctor import doctor
+    from migrator._api.new import new
     from migrator._api.running import Interrupted, plan, prepare, rollback, run
     from migrator._api.schema import schema
     from migrator._api.tidying import tidy
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from migrator._engine.step import Check, Step
     from migrator._errors import BlockedError, LockedError, MigratorError, PausedError, PlaybookError, StepFailed
     from migrator._playbook.python import Playbook, Use
+    from migrator._report.audit import Audit, AuditedSource, Draft, Finding
     from migrator._report.model import (
         Blocker,
         Change,
@@ -68,6 +71,9 @@ if TYPE_CHECKING:
     from migrator._steps.waiting import Pause, WaitFor, WaitUntil
 
 _MODULES = {
+    "_api.auditing": "audit",
+    "_api.new": "new",
+    "_report.audit": "Audit AuditedSource Draft Finding",
     "_api.catalog": "steps",
     "_api.checkpoints": "skip status unlock validate",
     "_api.commenting": "comment",
@@ -115,6 +121,8 @@ __all__ = [
     "AssertCommand",
     "AssertEqual",
     "AssertFile",
+    "Audit",
+    "AuditedSource",
     "AwsStep",
     "Blocked",
     "BlockedError",
@@ -126,6 +134,7 @@ __all__ = [
     "Checkup",
     "Deferred",
     "Done",
+    "Draft",
     "EcsStable",
     "EcsSurvey",
     "EcsUnchanged",
@@ -135,6 +144,7 @@ __all__ = [
     "EcspressoVerify",
     "Event",
     "FileChange",
+    "Finding",
     "HistoryEntry",
     "IamAllows",
     "IamSettle",
@@ -186,8 +196,10 @@ __all__ = [
     "Use",
     "WaitFor",
     "WaitUntil",
+    "audit",
     "comment",
     "doctor",
+    "new",
     "plan",
     "prepare",
     "rollback",

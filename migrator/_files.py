@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,3 +55,12 @@ def relative(path: Path, base: Path) -> str:
 def normalised(path: Path) -> Path:
     """Fold `..` away without following links."""
     return Path(os.path.normpath(path))
+
+
+def files_below(top: Path, left_out: str = r"\..*|node_modules") -> Iterator[Path]:
+    """At any depth, but for names that match. A link to a folder is listed, and not followed."""
+    is_left_out = re.compile(left_out).fullmatch
+    for folder, inner, names in os.walk(top):
+        inner[:] = sorted(name for name in inner if not is_left_out(name))
+        links = [name for name in inner if Path(folder, name).is_symlink()]
+        yield from (Path(folder, name) for name in sorted(names) + links if not is_left_out(name))

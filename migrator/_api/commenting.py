@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from migrator._errors import BlockedError, MigratorError, PlaybookError
-from migrator._report.abridging import within
-from migrator._report.comment import comment_body, marker
-from migrator._report.json import read_report
+from migrator._report.audit import Audit
+from migrator._report.comment import comment_body, fitted, marker
+from migrator._report.json import read_report_or_audit
 from migrator._report.model import Event, Posted, Report
 from migrator._tools.github import LONGEST_COMMENT, LONGEST_SUMMARY, GitHub, Refused
 
@@ -18,14 +18,18 @@ _ALLOW_IT = "Give the job `permissions: pull-requests: write`. The token of a fo
 
 
 def comment(
-    report: Report | str | os.PathLike[str], *, pr: int | None = None, on_event: Callable[[Event], None] | None = None
+    report: Report | Audit | str | os.PathLike[str],
+    *,
+    pr: int | None = None,
+    on_event: Callable[[Event], None] | None = None,
 ) -> Posted:
     """Put a report on a pull request, as one comment for each playbook and environment that is kept up to date."""
-    read = report if isinstance(report, Report) else read_report(Path(report))
+    read = report if isinstance(report, Report | Audit) else read_report_or_audit(Path(report))
 
     def progress(message: str) -> None:
         if on_event:
-            on_event(Event(read.mode, "", read.playbook, "running", message))
+            mode, name = (read.mode, read.playbook) if isinstance(read, Report) else ("plan", "audit")
+            on_event(Event(mode, "", name, "running", message))
 
     try:
         return _post(connect(progress), read, pr)
@@ -42,7 +46,7 @@ class _CannotWrite(BlockedError):
     pass
 
 
-def _post(github: GitHub, report: Report, number: int | None) -> Posted:
+def _post(github: GitHub, report: Report | Audit, number: int | None) -> Posted:
     try:
         number = _pull_request(github) if number is None else number
         is_new, url = github.put_comment(number, marker(report), comment_body(report, LONGEST_COMMENT))
@@ -90,12 +94,12 @@ def _pull_request(github: GitHub) -> int:
     raise PlaybookError("neither this job's event nor its commit has a pull request", "Name one with --pr.")
 
 
-def _add_to_summary(report: Report) -> bool:
+def _add_to_summary(report: Report | Audit) -> bool:
     if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
         return False
     try:
         with Path(name).open("ab") as summary:
-            summary.write(within(report, LONGEST_SUMMARY - summary.tell() - 2).encode() + b"\n\n")
+            summary.write(fitted(report, LONGEST_SUMMARY - summary.tell() - 2).encode() + b"\n\n")
     except OSError:
         return False
     return True

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 import migrator
+from migrator._cli import ownership
 from migrator._cli.options import (
     Diff,
     Environment,
@@ -31,6 +32,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+app.command()(ownership.audit)
+app.command()(ownership.new)
 
 
 @app.command()

@@ -17,6 +17,8 @@ import migrator
 from migrator._errors import PlaybookError
 from migrator._files import write_atomically
 from migrator._report import phrases
+from migrator._report.audit import Audit
+from migrator._report.audit_rendering import print_audit
 from migrator._report.json import to_json
 from migrator._report.model import Checkup, Event, Report, RunStatus, StepInfo
 from migrator._report.reference import reference
@@ -87,17 +89,25 @@ class Display:
             report = interrupted.report
         finally:
             self._stop_animation()
+        self._end(report, lambda: print_report(self._out, report, self._diffs))
+
+    def news(self, event: Event) -> None:
+        say(self._err, event.message, "dim")
+
+    def audit(self, command: Callable[[], Audit]) -> NoReturn:
+        found = command()
+        self._end(found, lambda: print_audit(self._out, found))
+
+    def _end(self, result: Report | Audit, show: Callable[[], None]) -> NoReturn:
         try:
             for path in self._reports:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(
-                    path,
-                    (report.to_json() if path.suffix == ".json" else report.to_markdown()).encode(errors="replace"),
-                )
+                text = result.to_json() if path.suffix == ".json" else result.to_markdown()
+                write_atomically(path, text.encode(errors="replace"))
         finally:
             say(self._err)
-            print_report(self._out, report, self._diffs)
-        sys.exit(report.exit_code)
+            show()
+        sys.exit(result.exit_code)
 
 
 def show_status(status: RunStatus | list[RunStatus], as_json: bool) -> None:

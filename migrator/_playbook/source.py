@@ -19,14 +19,12 @@ _DEEPEST = 50
 _TAG = "tag:yaml.org,2002:"
 
 
-def read_text(path: Path, label: str) -> str:
+def read_text(path: Path, label: str, what: str = "the playbook") -> str:
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)
     except OSError as error:
-        raise PlaybookError(
-            f"cannot read the playbook {label}: {error.strerror}", "Give the path of a YAML file."
-        ) from None
+        raise PlaybookError(f"cannot read {what} {label}: {error.strerror}", "Give the path of a YAML file.") from None
     if len(content) > _MOST_BYTES:
         raise PlaybookError(f"{label} is over {_MOST_BYTES // 1_000_000} MB", "Split it into several playbooks.")
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator._errors import PlaybookError
+from migrator._report.audit import AUDIT_FORMAT_VERSION, Audit
 from migrator._report.model import FORMAT_VERSION, Report, RunStatus
 
 _MAKE_ONE = "Write one with `migrate plan PLAYBOOK --report FILE.json`."
@@ -15,6 +16,16 @@ _MAKE_ONE = "Write one with `migrate plan PLAYBOOK --report FILE.json`."
 def to_json(result: Report | RunStatus | Sequence[RunStatus]) -> str:
     content = {"runs": [*map(_plain, result)]} if isinstance(result, Sequence) else _plain(result)
     return json.dumps({"format_version": FORMAT_VERSION} | content, indent=2, ensure_ascii=False) + "\n"
+
+
+def audit_to_json(audit: Audit) -> str:
+    head = {
+        "format_version": AUDIT_FORMAT_VERSION,
+        "kind": "audit",
+        "status": audit.status,
+        "exit_code": audit.exit_code,
+    }
+    return json.dumps(head | dataclasses.asdict(audit), indent=2, ensure_ascii=False) + "\n"
 
 
 def _plain(result: Report | RunStatus) -> dict[str, Any]:
@@ -28,6 +39,12 @@ def to_matrix(runs: Sequence[RunStatus]) -> str:
 
 
 def read_report(path: Path) -> Report:
+    if isinstance(found := read_report_or_audit(path), Audit):
+        raise PlaybookError(f"{path} is an audit, and not the report of a run or a dry run", _MAKE_ONE)
+    return found
+
+
+def read_report_or_audit(path: Path) -> Report | Audit:
     from pydantic import TypeAdapter, ValidationError
 
     try:
@@ -39,11 +56,14 @@ def read_report(path: Path) -> Report:
     version = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(version, int):
         raise PlaybookError(f"{path} is not a report of migrator's: it has no `format_version`", _MAKE_ONE)
-    if version > FORMAT_VERSION:
+    is_audit = data.get("kind") == "audit"
+    if version > (AUDIT_FORMAT_VERSION if is_audit else FORMAT_VERSION):
         raise PlaybookError(f"{path} was written by a newer migrator (format {version})", "Upgrade migrator.")
     try:
-        return TypeAdapter(Report).validate_python(data)
+        return TypeAdapter(Audit).validate_python(data) if is_audit else TypeAdapter(Report).validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        raise PlaybookError(f"{path} is not the report of a run or a dry run: {fault}", _MAKE_ONE) from None
+        raise PlaybookError(
+            f"{path} is not {'an audit' if is_audit else 'the report of a run or a dry run'}: {fault}", _MAKE_ONE
+        ) from None

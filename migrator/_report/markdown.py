@@ -46,21 +46,21 @@ def sections(report: Report) -> Iterator[str]:
     if quiet := [step for step in report.steps if not _needs_reading(step)]:
         summary = f"{count(len(quiet), 'other step' if acting else 'step')}, with no change"
         summary += " or not reached" * any(step.status == "pending" for step in quiet)
-        yield from _folded(summary, table(["Step", "Status", "Findings"], [*map(_step_row, quiet)]))
+        yield from folded(summary, table(["Step", "Status", "Findings"], [*map(_step_row, quiet)]))
     if report.runbook:
         rows = [[f"{text(entry.name)}<br><sub>{text(entry.step)}</sub>", text(entry.note)] for entry in report.runbook]
-        yield from _folded(phrases.RUNBOOK, table(["Step", "What is true, and what to do"], rows))
+        yield from folded(phrases.RUNBOOK, table(["Step", "What is true, and what to do"], rows))
     if report.files:
         yield f"### {phrases.files_heading(report)}"
     for file in report.files:
         path = "".join(char if char.isalnum() or char in " ./-" else f"&#{ord(char)};" for char in file.path)
-        yield from _folded(f"{file.action} <code>{path}</code>", fenced(file.diff, "diff"))
+        yield from folded(f"{file.action} <code>{path}</code>", fenced(file.diff, "diff"))
     if report.next_command:
         yield "### Next"
         yield fenced(report.next_command, "sh")
 
 
-def _folded(summary: str, content: str) -> list[str]:
+def folded(summary: str, content: str) -> list[str]:
     return [f"<details><summary>{summary}</summary>", content, "</details>"]
 
 

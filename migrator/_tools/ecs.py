@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from migrator._errors import BlockedError
@@ -130,6 +132,15 @@ class Ecs:
 
     def services(self, ids: Sequence[ServiceId]) -> list[Service]:
         """The live services, in the order asked for. One that is missing or deleted blocks."""
+        found = self.existing(ids)
+        if missing := [str(each) for each in ids if each not in found]:
+            raise BlockedError(
+                f"ECS has no active service {', '.join(missing)}",
+                "Check the name, the region and the account. A deleted service has nothing to hand over.",
+            )
+        return [found[each] for each in ids]
+
+    def existing(self, ids: Sequence[ServiceId]) -> dict[ServiceId, Service]:
         groups: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for each in ids:
             groups[each.region, each.cluster].append(each.name)
@@ -140,12 +151,9 @@ class Ecs:
             for described in self._describe(region, cluster, names[start : start + _SERVICES_PER_CALL])
             if described["status"] == "ACTIVE"
         }
-        if missing := [str(each) for each in ids if (each.region, each.cluster, each.name) not in found]:
-            raise BlockedError(
-                f"ECS has no active service {', '.join(missing)}",
-                "Check the name, the region and the account. A deleted service has nothing to hand over.",
-            )
-        return [Service(each, found[each.region, each.cluster, each.name]) for each in ids]
+        return {
+            each: Service(each, found[key]) for each in ids if (key := (each.region, each.cluster, each.name)) in found
+        }
 
     def _describe(self, region: str | None, cluster: str, names: list[str]) -> list[dict[str, Any]]:
         client = self._aws.client("ecs", region)
@@ -190,3 +198,24 @@ class Ecs:
                     return True
                 raise
         return bool(found["ScalableTargets"])
+
+    def autoscaled(self, region: str | None) -> set[str]:
+        """Each as `cluster/service`."""
+        paginator = self._aws.client("application-autoscaling", region).get_paginator("describe_scalable_targets")
+        with plain_errors():
+            pages = list(paginator.paginate(ServiceNamespace="ecs"))
+        return {each["ResourceId"].removeprefix("service/") for page in pages for each in page["ScalableTargets"]}
+
+    def revisions_since(self, service: Service, moment: datetime, most: int) -> int:
+        """How many revisions of its family, up to the one that it runs, were registered since then."""
+        client = self._aws.client("ecs", service.id.region)
+        family, _, last = revision_name(service.task_definition).partition(":")
+        found = 0
+        for number in range(int(last), max(0, int(last) - most), -1):
+            # A deleted revision can no longer be described.
+            with plain_errors(), suppress(client.exceptions.ClientException):
+                described = client.describe_task_definition(taskDefinition=f"{family}:{number}")["taskDefinition"]
+                if described.get("registeredAt", moment) <= moment:
+                    break
+                found += 1
+        return found

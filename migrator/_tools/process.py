@@ -88,7 +88,7 @@ class Processes:
         subject: str = "",
     ) -> Finished:
         """Run to the end. Output that is data, such as a state, is not logged but goes with the scratch folder."""
-        name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{label}"
+        name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.{next(self._numbers)}-{label}"
         supervisor = self._supervisor
         stdout = (supervisor.logs if log_output else self.scratch) / f"{name}.out"
         stderr, marker = supervisor.logs / f"{name}.err", supervisor.markers / f"{name}.child"

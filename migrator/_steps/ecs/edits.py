@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from migrator._errors import BlockedError
-from migrator._hcl.overrides import ignored_by
 from migrator._steps.ecs import methods
-from migrator._steps.ecs.managed import block_of, other_users
+from migrator._steps.ecs.managed import block_of, other_users, tracks_unsafely
 from migrator._steps.ecs.methods import Handover
 from migrator._steps.terraform.attributes import ignore_changes, set_arguments
 from migrator._steps.terraform.code import Code
@@ -120,10 +119,7 @@ def _require_tracking(code: Code, handovers: Sequence[Handover]) -> None:
 
 
 def _refuse_unsafe_tracking(code: Code, address: str) -> None:
-    held = [each.attributes for each in code.held(address)]
-    if not any(each.get("track_latest") and not each.get("skip_destroy") for each in held):
-        return
-    if ignored_by(code.declarations(address)) == ["all"]:
+    if not tracks_unsafely(code, address):
         return
     module, remedy = (
         code.module_of(address),

@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from migrator._errors import BlockedError
+from migrator._hcl.overrides import ignored_by
 from migrator._steps.terraform.base import not_in_state
+from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
 from migrator._tools.ecs import family_of, revision_name
-from migrator._tools.terraform.address import Address, contains
-from migrator._tools.terraform.state import Instance
+from migrator._tools.terraform.address import Address, covers
+from migrator._tools.terraform.state import Instance, State
 
 SERVICE = "aws_ecs_service"
 DEFINITION = "aws_ecs_task_definition"
@@ -35,13 +37,13 @@ class Managed:
 
 def find_managed(root: Root, addresses: Sequence[str], recalled: Sequence[Mapping[str, Any]]) -> list[Managed]:
     remembered = {each["address"]: Managed(**each) for each in recalled}
-    found: dict[str, Managed] = {}
+    in_state, found = services_in(root.state()), dict[str, Managed]()
     for address in addresses:
-        held = [_from_state(root, each) for each in root.state().within(address) if each.type == SERVICE]
+        held = [in_state[each.address] for each in root.state().within(address) if each.type == SERVICE]
         if not held and root.state().within(address):
             raise BlockedError(f"{address} is not an {SERVICE}", "Give the address of the service.", about=address)
         # Once the edits are merged, anyone's apply may have done the forgetting.
-        held = held or [each for each in remembered.values() if contains(address, each.address)]
+        held = held or [each for each in remembered.values() if covers(address, each.address)]
         if not held:
             raise not_in_state(root, address, SERVICE)
         for each in held:
@@ -50,16 +52,19 @@ def find_managed(root: Root, addresses: Sequence[str], recalled: Sequence[Mappin
     return list(found.values())
 
 
-def _from_state(root: Root, service: Instance) -> Managed:
+def services_in(state: State) -> dict[str, Managed]:
+    # By the ARN without its revision, since the same family can exist in another region or account of the same root.
+    families: dict[str, list[Instance]] = {}
+    for each in state.managed(DEFINITION):
+        families.setdefault(each.attributes["arn"].rpartition(":")[0], []).append(each)
+    return {each.address: _managed(each, families) for each in state.managed(SERVICE)}
+
+
+def _managed(service: Instance, families: Mapping[str, list[Instance]]) -> Managed:
     attributes = service.attributes
     revision = revision_name(attributes.get("task_definition") or "")
     prefix = (attributes.get("arn") or attributes["id"]).partition(":service/")[0]
-    # The same family can exist in another region or account of the same root.
-    of_family = [
-        each
-        for each in root.state().managed(DEFINITION)
-        if each.attributes["arn"].startswith(f"{prefix}:task-definition/{family_of(revision)}:")
-    ]
+    of_family = families.get(f"{prefix}:task-definition/{family_of(revision)}", [])
     exact = [each for each in of_family if revision_name(each.attributes["arn"]) == revision]
     cluster = (attributes.get("cluster") or "default").rpartition("/")[2]
     return Managed(
@@ -72,6 +77,13 @@ def _from_state(root: Root, service: Instance) -> Managed:
     )
 
 
+def tracks_unsafely(places: Locator, definition: str) -> bool:
+    """Whether a plan after a deploy would replace the live revision, and so deregister it."""
+    held = [each.attributes for each in places.held(definition)]
+    is_exposed = any(each.get("track_latest") and not each.get("skip_destroy") for each in held)
+    return is_exposed and ignored_by(places.declarations(definition)) != ["all"]
+
+
 def block_of(address: str) -> str:
     return address.removesuffix(Address.parse(address).key)
 
@@ -80,5 +92,5 @@ def other_users(root: Root, handed: Sequence[Managed]) -> list[str]:
     """Services that stay with Terraform, and use a task definition of those that are handed over."""
     definitions = {address for each in handed for address in each.definitions}
     ours = {each.address for each in handed}
-    others = [_from_state(root, each) for each in root.state().managed(SERVICE) if each.address not in ours]
+    others = [each for each in services_in(root.state()).values() if each.address not in ours]
     return [each.address for each in others if definitions & set(each.definitions)]

@@ -102,7 +102,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         code = Code(run, root)
         warnings = [warning for each in handovers for warning in (*each.warnings(), *traffic_warnings(code, each))]
         edits = planned_edits(code, handovers, self.ignore, names_keys=any("[" in each for each in self.service))
-        run._context.remember({"services": [each.facts() for each in managed]})
+        run._context.remember({"services": [each.facts() for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])
         outputs = {
             "arns": [each.arn for each in services],

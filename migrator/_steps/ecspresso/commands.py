@@ -68,10 +68,14 @@ class EcspressoStep(EcsStep):
     def _diff(self, project: Project, inferred: Mapping[str, str]) -> str:
         return self._output(project, inferred, "diff")
 
+    def _naming_its_service(self, project: Project, inferred: Mapping[str, str]) -> Project:
+        if project.service_id():
+            return project
+        return project.as_rendered(self._output(project, inferred, "render", "config").encode())
+
     def _require_fit(self, project: Project, inferred: Mapping[str, str], ecs: Ecs, service: Service) -> None:
         """Check what only ecspresso can read, such as Jsonnet. Files for another service have an empty diff too."""
-        if not project.service_id():
-            project = project.as_rendered(self._output(project, inferred, "render", "config").encode())
+        project = self._naming_its_service(project, inferred)
         project.require_same_service(service)
         if project.settings.get("service_definition") and project.template("service_definition").as_json() is None:
             rendered = self._output(project, inferred, "render", "service-definition")

@@ -86,7 +86,7 @@ class Project:
         if (definition := template.as_json()) is not None:
             written = definition.get("desiredCount")
         else:
-            found = re.search(r"""\bdesiredCount["']?\s*:(?!:)\s*(\d+)\s*[,}\r\n]""", _without_comments(template.text))
+            found = re.search(r"""\bdesiredCount["']?\s*:(?!:)\s*(\d+)\s*[,}\r\n]""", without_comments(template.text))
             written = int(found[1]) if found else None
         if written is not None and (written != service.desired_count or ecs.may_be_autoscaled(service)):
             raise BlockedError(
@@ -96,14 +96,14 @@ class Project:
             )
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     strings = r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
     return re.sub(rf"{strings}|(?://|#)[^\n]*|/\*.*?\*/", lambda match: match[1] or "", text, flags=re.DOTALL)
 
 
 def _jsonnet_literals(content: bytes) -> dict[str, Any]:
     """The settings that the file gives once, as a plain string."""
-    text, settings = _without_comments(Template.read(content).text), {}
+    text, settings = without_comments(Template.read(content).text), {}
     for name in (*_NAMING, *DEFAULT_FILES):
         values = re.findall(rf"""(?<![\w.]){name}["']?\s*:\s*(?:["']([^"'\\\n]*)["']\s*(?=[,}}]))?""", text)
         settings[name] = values[0] if len(values) == 1 and values[0] else COMPUTED

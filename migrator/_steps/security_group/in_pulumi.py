@@ -12,8 +12,8 @@ from migrator._tools.pulumi.state import Resource, State, holds_secret, label_of
 from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
 
 GROUP = "aws:ec2/securityGroup:SecurityGroup"
-_GROUPS = (GROUP, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
-_RULES = {
+GROUPS = (GROUP, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
+RULES = {
     "aws:ec2/securityGroupRule:SecurityGroupRule": "",
     "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule": "ingress",
     "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule": "egress",
@@ -49,28 +49,30 @@ def claims(state: State, ids: Collection[str]) -> Claims:
             _require_plain(resource, ("name", "description", *DIRECTIONS))
             found.resources.append(resource)
             found.rules += inline_rules(resource.id, resource.inputs)
-        elif resource.type in _RULES:
+        elif resource.type in RULES:
             if mentions or urns & set(resource.dependencies):
                 _require_plain(resource, resource.inputs.keys() - {*_TAGS})
-            rules = _standalone_rules(resource)
+            rules = standalone_rules(resource)
             if mentions and any(rule.group in ids or rule.peer in ids for rule in rules):
                 found.resources.append(resource)
                 found.rules += rules
             else:
                 found.staying |= {side(rule): label_of(resource.urn) for rule in rules}
         else:
-            if resource.type in _GROUPS:
-                found.inline |= {
-                    f"{resource.id} {way}": label_of(resource.urn) for way in DIRECTIONS if way in resource.inputs
-                }
+            if resource.type in GROUPS:
+                found.inline |= {f"{resource.id} {way}": label_of(resource.urn) for way in inline_directions(resource)}
             if mentions and resource.id:
                 found.users.append(resource)
     return found
 
 
-def _standalone_rules(resource: Resource) -> list[Rule]:
+def inline_directions(group: Resource) -> list[str]:
+    return [way for way in DIRECTIONS if way in group.inputs]
+
+
+def standalone_rules(resource: Resource) -> list[Rule]:
     inputs = {name: "" if holds_secret(value) else value for name, value in resource.inputs.items()}
-    direction = _RULES[resource.type] or inputs.get("type", "")
+    direction = RULES[resource.type] or inputs.get("type", "")
     return expand(inputs.get("securityGroupId", ""), direction, inputs)
 
 

@@ -78,7 +78,7 @@ class Estate:
             rule.identity: each.address
             for each in self.state.managed()
             if each.type in RULE_TYPES
-            for rule in _standalone_rules(each.type, each.attributes)
+            for rule in standalone_rules(each.type, each.attributes)
         }
 
     def standalone_on(self, rule: Rule) -> str:
@@ -90,7 +90,7 @@ class Estate:
             for kind in RULE_TYPES
             for block in self.module.blocks("resource", kind)
             if not {"count", "for_each"} & block.attributes().keys()
-            for rule in _standalone_rules(kind, self._arguments(block))
+            for rule in standalone_rules(kind, self._arguments(block))
         }
 
     def rules_in(self, nested: Block, group: str) -> list[Rule]:
@@ -164,5 +164,5 @@ class Estate:
         return {"true": True, "false": False, "null": None}.get(expression, self._ids.get(expression, _COMPUTED))
 
 
-def _standalone_rules(kind: str, arguments: Mapping[str, Any]) -> list[Rule]:
+def standalone_rules(kind: str, arguments: Mapping[str, Any]) -> list[Rule]:
     return expand(arguments.get("security_group_id", ""), RULE_TYPES[kind] or arguments.get("type", ""), arguments)

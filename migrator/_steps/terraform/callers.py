@@ -9,7 +9,7 @@ from pathlib import Path
 
 from migrator._engine.files import Files
 from migrator._errors import BlockedError
-from migrator._files import relative
+from migrator._files import files_below, relative
 from migrator._hcl.document import Block
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.module import Module, is_configuration
@@ -19,7 +19,7 @@ from migrator._steps.terraform.work import Work
 from migrator._words import listing
 
 _SOURCE = re.compile(r"""\bsource"?\s*[=:]\s*"([^"\n]*(?:"[^"\n]*"[^"\n]*)*?)"\s*(?:[,}#]|//|/\*|$)""", re.MULTILINE)
-_NOT_A_MODULES_OWN = re.compile(r"\..*|terraform\.tfstate.*|.*\.tfvars(\.json)?|node_modules|examples|tests")
+_NOT_A_MODULES_OWN = r"\..*|terraform\.tfstate.*|.*\.tfvars(\.json)?|node_modules|examples|tests"
 _MOST_FILES = 200
 
 
@@ -105,7 +105,7 @@ class Callers:
 
     def _files_of(self, folder: Path) -> Iterator[Path]:
         rehearsed = [path for path in self._files.overlay if path.is_relative_to(folder) and not path.exists()]
-        for path in itertools.chain(_walk(folder, _NOT_A_MODULES_OWN), rehearsed):
+        for path in itertools.chain(files_below(folder, _NOT_A_MODULES_OWN), rehearsed):
             if self._files.overlay.get(path, b"") is not None:
                 yield path
 
@@ -121,11 +121,9 @@ class Callers:
     @cached_property
     def _sources(self) -> list[tuple[Path, str]]:
         """Read from the text, so that a file that cannot be parsed hides no caller."""
-        paths = [
-            p for p in _walk(self._top, re.compile(r"\..*|node_modules")) if is_configuration(p) or p.suffix == ".hcl"
-        ]
+        paths = [p for p in files_below(self._top) if is_configuration(p) or p.suffix == ".hcl"]
         texts = {path: (self._files.read(path) or b"").decode(errors="replace") for path in paths}
-        return [(path, source) for path, text in texts.items() for source in _SOURCE.findall(text.replace("\r", ""))]
+        return [(path, source) for path, text in texts.items() for source in sources_in(text)]
 
     def _may_name(self, source: str, caller: Path, module: Path) -> bool:
         if is_local(source) and "${" not in source:
@@ -135,11 +133,8 @@ class Callers:
         return tail.endswith(f"/{module.name if '${' in source else relative(module, self._top)}")
 
 
-def _walk(top: Path, left_out: re.Pattern[str]) -> Iterator[Path]:
-    for folder, inner, names in os.walk(top):
-        inner[:] = sorted(name for name in inner if not left_out.fullmatch(name))
-        links = [name for name in inner if Path(folder, name).is_symlink()]
-        yield from (Path(folder, name) for name in sorted(names) + links if not left_out.fullmatch(name))
+def sources_in(code: str) -> list[str]:
+    return _SOURCE.findall(code.replace("\r", ""))
 
 
 def _is_special(path: Path) -> bool:

@@ -1,6 +1,9 @@
 """What edits call for in a state that is not this stage's to make: those of other playbooks, and of later stages."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from migrator._engine.context import Run
 from migrator._engine.documents import parse_document
@@ -33,13 +36,17 @@ def _of_other_playbooks(run: Run, root: Root) -> list[Expected]:
     with suppress(BlockedError):
         repository = Repository.around(processes(run), run.folder)
         paths.update(repository.files_ending_in(SUFFIX) if repository else ())
-    found, lineage = [], root.state().lineage
-    for path in sorted(paths - {run._context.editor.manifest_path}):
-        # Other tools name files so too. Without its expectations, the gate only blocks more.
+    lineage = root.state().lineage
+    declared = [facts for _, facts in facts_in(paths - {run._context.editor.manifest_path})]
+    return expectations([each for each in declared if lineage and each.get("state", {}).get("lineage") == lineage])
+
+
+def facts_in(paths: Iterable[Path]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """What each step of each manifest has noted, with the playbook's name."""
+    for path in sorted(paths):
+        # Other tools name files so too.
         with suppress(BlockedError, OSError, ValueError):
             manifest = parse_document(Manifest, path.read_bytes(), path, "")
-            declared = [facts for steps in manifest.environments.values() for facts in steps.values()]
-            found += expectations(
-                [each for each in declared if lineage and each.get("state", {}).get("lineage") == lineage]
+            yield from (
+                (manifest.playbook, facts) for steps in manifest.environments.values() for facts in steps.values()
             )
-    return found

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from migrator._engine.context import Run
 from migrator._errors import BlockedError
@@ -22,6 +23,9 @@ from migrator._tools.terraform.release import parse_version
 from migrator._words import did_you_mean
 
 _LOCATING_SETTINGS = ("bucket", "key", "prefix", "path", "container_name", "namespace", "secret_suffix", "schema_name")
+# By which version managers choose the program.
+_VERSION_FILES = (".terraform-version", ".opentofu-version", ".tool-versions")
+Answer = TypeVar("Answer")
 
 
 def existing_file(run: Run, spec: TerraformRoot, path: Path) -> Path:
@@ -38,7 +42,8 @@ class Setup:
         self._run = run
         self._spec = spec
         self._users = users
-        self._backend_code = b"".join(content for path, content in code.items() if declares(BACKEND, path, content))
+        self._backend_files_in_code = {path: text for path, text in code.items() if declares(BACKEND, path, text)}
+        self._backend_code = b"".join(self._backend_files_in_code.values())
         self.declares_backend = bool(self._backend_code)
         self.is_encrypted = "TF_ENCRYPTION" in users.environment or any(
             declares(ENCRYPTION, path, content) for path, content in code.items()
@@ -133,7 +138,7 @@ class Setup:
             return ["default", *(each.name for each in scratch.local_workspaces(self._spec.dir, settings).glob("*/"))]
         # HCP Terraform has no default workspace.
         asked_in = self._spec.model_copy(update={"workspace": None})._workspace() if self.is_hcp else "default"
-        return replace(self.initialised, workspace=asked_in).workspaces()
+        return self._ask_backend(asked_in, Terraform.workspaces)
 
     def read_state(self, workspace: str) -> bytes:
         # Pulling a workspace that does not exist would create it.
@@ -145,6 +150,34 @@ class Setup:
             )
         if (file := self.local_state_file(workspace)) and not self.is_encrypted:
             return file.read_bytes() if file.exists() else b""
-        # A copy of the root has no local state.
-        folder = self._spec.dir if file else self.initialised.folder
-        return replace(self.initialised, folder=folder, workspace=workspace).pull_state()
+        if file:
+            # A copy of the root has no local state.
+            return replace(self.initialised, folder=self._spec.dir, workspace=workspace).pull_state()
+        return self._ask_backend(workspace, Terraform.pull_state)
+
+    def _ask_backend(self, workspace: str, command: Callable[[Terraform], Answer]) -> Answer:
+        if self._bare_folder:
+            try:
+                return command(replace(self.initialised, folder=self._bare_folder, workspace=workspace))
+            except BlockedError:
+                # The backend may need a variable or a relative path.
+                self._bare_folder = None
+        return command(replace(self.initialised, workspace=workspace))
+
+    @cached_property
+    def _bare_folder(self) -> Path | None:
+        """Beside a lock file, each command first checksums the providers: a second, where a pull takes a tenth.
+
+        Only for S3, where the settings name the same state from any folder.
+        """
+        if self.backend[0] != "s3" or self.is_encrypted or not (self.initialised.folder / LOCK_FILE).exists():
+            return None
+        folder = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="backend-"))
+        for path, content in self._backend_files_in_code.items():
+            (folder / path.name).write_bytes(content)
+        for name in _VERSION_FILES:
+            if chosen := next(
+                (e / name for e in [self._spec.dir, *self._spec.dir.parents] if (e / name).is_file()), None
+            ):
+                (folder / name).symlink_to(chosen)
+        return folder

@@ -1,0 +1,119 @@
+"""What each tool would set at its next run. A data source or a reference is no claim."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from migrator._steps.ecs.managed import Managed
+from migrator._tools.ecs import ServiceId
+from migrator._tools.rules import Rule
+
+TERRAFORM, PULUMI, ECSPRESSO = "Terraform", "Pulumi", "ecspresso"
+
+
+@dataclass(frozen=True, order=True)
+class Holder:
+    """One state, or one config."""
+
+    tool: str
+    label: str
+    path: Path
+    # The workspace or the stack.
+    name: str = ""
+    lineage: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.tool} {self.label}"
+
+
+@dataclass(frozen=True, order=True)
+class Claim:
+    """To a whole resource."""
+
+    holder: Holder
+    # Terraform's address, or Pulumi's URN.
+    address: str
+    type: str
+    id: str
+    arn: str = ""
+    account: str = ""
+    region: str = ""
+    # As a person would look for it.
+    label: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.label or self.address} in {self.holder}"
+
+
+@dataclass(frozen=True)
+class ManagedService:
+    """An ECS service in a Terraform state."""
+
+    claim: Claim
+    managed: Managed = field(compare=False)
+    # The arguments that its code sets and does not ignore, and all that it ignores.
+    sets: frozenset[str]
+    ignored: tuple[str, ...]
+    # The revision that its code names, with that one's images. Empty where the code follows deploys.
+    pinned: str = ""
+    images: tuple[str, ...] = ()
+    # Its task definitions with an unsafe `track_latest`.
+    tracking: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> ServiceId:
+        return ServiceId.parse(self.managed.arn)
+
+
+@dataclass(frozen=True)
+class DeployedService:
+    """An ECS service that an ecspresso config deploys."""
+
+    holder: Holder
+    id: ServiceId
+    # The keys of its service definition, and of the tags there.
+    keys: frozenset[str] = frozenset()
+    tags: frozenset[str] = frozenset()
+    ignored_tags: frozenset[str] = frozenset()
+    # What says that deploys pass `--no-update-service`, and a pipeline's line that lacks it.
+    spared_by: str = ""
+    updated_by: str = ""
+
+
+@dataclass(frozen=True)
+class InlineRules:
+    """To all of a group's rules in one direction."""
+
+    claim: Claim
+    direction: str
+
+
+@dataclass(frozen=True)
+class StandaloneRule:
+    claim: Claim
+    rule: Rule
+
+
+@dataclass(frozen=True)
+class HeldCanary:
+    claim: Claim
+    # Whether its owner knows that it failed.
+    is_doubted: bool
+
+
+@dataclass
+class Claims:
+    resources: list[Claim] = field(default_factory=list)
+    managed: list[ManagedService] = field(default_factory=list)
+    deployed: list[DeployedService] = field(default_factory=list)
+    inline: list[InlineRules] = field(default_factory=list)
+    standalone: list[StandaloneRule] = field(default_factory=list)
+    canaries: list[HeldCanary] = field(default_factory=list)
+    # In a state, while a `removed` block waits to take them out.
+    leaving: list[Claim] = field(default_factory=list)
+    # What manifests say of handovers, each with its playbook's name.
+    handovers: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+    def add(self, other: "Claims") -> None:
+        for each in fields(self):
+            getattr(self, each.name).extend(getattr(other, each.name))

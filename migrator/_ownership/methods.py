@@ -1,0 +1,108 @@
+"""Recommends a method for an ECS handover, and says why."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._ownership.claims import ManagedService
+from migrator._steps.ecs.edits import planned_edits
+from migrator._steps.ecs.managed import block_of
+from migrator._steps.ecs.methods import Handover, Method
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.root import Root
+from migrator._tools.ecs import Ecs, Service
+from migrator._words import count, listing
+
+_DAYS = 30
+# About one a week.
+_OFTEN = 4
+_MOST_COUNTED = 12
+
+
+@dataclass(frozen=True)
+class Choice:
+    method: Method
+    removes_definition: bool
+    why: str
+
+
+@dataclass(frozen=True)
+class Habits:
+    deploys: int
+    owns_settings: bool
+    # What else in the code reads a revision, and so should go on following it.
+    followers: Sequence[str] = ()
+    is_tracking: bool = False
+    # Whether Terraform ignores the revision already, so that doing only that would change nothing.
+    is_ignoring: bool = False
+
+
+def choices(habits: Habits) -> Iterator[Choice]:
+    """The best first."""
+    revisions = "at least " * (habits.deploys >= _MOST_COUNTED) + count(habits.deploys, "new revision")
+    seen = f"ECS shows {revisions} in {_DAYS} days"
+    kept = "Terraform keeps the settings"
+    if habits.owns_settings:
+        yield Choice(
+            "whole-service",
+            False,
+            f"{seen}, and the team that deploys is to own the settings, so nothing need stay shared.",
+        )
+    if habits.is_tracking:
+        yield Choice(
+            "track-latest", False, f"{seen}. {kept}, and its code has `track_latest` already, which this makes safe."
+        )
+    if habits.deploys >= _OFTEN or habits.is_ignoring or habits.is_tracking:
+        if habits.followers:
+            yield Choice(
+                "track-latest", False, f"{seen}. {kept}, and {listing(habits.followers)} must follow each revision."
+            )
+        yield Choice(
+            "ignore-changes",
+            True,
+            f"{seen}. {kept}, but not a revision of its own, which would be out of date "
+            "and come back if the service were replaced.",
+        )
+        yield Choice("ignore-changes", False, f"{seen}. {kept} and its own revision, and only ignores deploys.")
+    else:
+        yield Choice(
+            "ignore-changes",
+            False,
+            f"{seen}, so Terraform's own revision falls behind slowly. {kept}, and this is the smallest step.",
+        )
+
+
+def recommend(
+    run: Run, root: Root, ecs: Ecs, services: Sequence[tuple[ManagedService, Service]], owns_settings: bool
+) -> tuple[Choice, list[str]]:
+    """The best method whose edits this code allows, and why any better one is not it."""
+    since = datetime.now(UTC) - timedelta(days=_DAYS)
+    code = Code(run, root)
+    own = {block_of(address) for held, _ in services for address in (held.managed.address, *held.managed.definitions)}
+    followers = {
+        name
+        for held, _ in services
+        for each in held.managed.definitions
+        for name in code.followers(each, ["arn", "revision"])
+    }
+    habits = Habits(
+        max(ecs.revisions_since(live, since, _MOST_COUNTED) for _, live in services),
+        owns_settings,
+        sorted(name for name in followers - own if not name.startswith("output.")),
+        any(held.tracking for held, _ in services),
+        all("task_definition" not in held.sets and held.pinned for held, _ in services),
+    )
+    obstacles = []
+    for choice in choices(habits):
+        forgets = choice.method == "whole-service" or choice.removes_definition
+        handovers = [Handover(held.managed, live, choice.method, forgets, False) for held, live in services]
+        try:
+            planned_edits(Code(run, root), handovers, [], names_keys=True)
+        except BlockedError as error:
+            name = choice.method + " with `remove`" * choice.removes_definition
+            obstacles.append(f"{name} is blocked as the code is now: {error.message}.")
+        else:
+            return choice, obstacles
+    return choice, [*obstacles, "`migrate plan` says what to change first."]
