@@ -32,6 +32,7 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/many.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/imports.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/large_roots.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/auditing.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

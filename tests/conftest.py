@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+from github_server import GitHub
 from support import Infra
 from toolchains import switch_to
 
@@ -47,3 +48,12 @@ def infra(sandbox):
 @pytest.fixture
 def toolchain(sandbox, monkeypatch, tmp_path_factory):
     return lambda *releases: switch_to(sandbox, monkeypatch, tmp_path_factory.mktemp("toolchain"), *releases)
+
+
+@pytest.fixture
+def github(monkeypatch):
+    server = GitHub()
+    with server.serving() as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
 
 from migrator._steps.ecs.managed import Managed
+from migrator._steps.terraform.neighbours import Noted
 from migrator._tools.ecs import ServiceId
 from migrator._tools.rules import Rule
 
@@ -111,8 +111,7 @@ class Claims:
     canaries: list[HeldCanary] = field(default_factory=list)
     # In a state, while a `removed` block waits to take them out.
     leaving: list[Claim] = field(default_factory=list)
-    # What manifests say of handovers, each with its playbook's name.
-    handovers: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    handovers: list[Noted] = field(default_factory=list)
 
     def add(self, other: "Claims") -> None:
         for each in fields(self):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from migrator._files import normalised
 from migrator._ownership.cases import Case, Forget, case
 from migrator._ownership.claims import Claim, Claims
 
@@ -9,7 +10,7 @@ from migrator._ownership.claims import Claim, Claims
 def made_again(claims: Claims) -> Iterator[Case]:
     """After a release, the old program creates a second group under the same name, and moves its users there."""
     by_urn = {each.address: each for each in claims.resources}
-    for playbook, facts in claims.handovers:
+    for playbook, facts in ((each.playbook, each.facts) for each in claims.handovers):
         old = {each["id"]: each for each in facts.get("groups", [])}
         for urn, old_id in facts.get("resources", {}).items() if old else ():
             if old_id in old and (again := by_urn.get(urn)) and again.id != old_id:
@@ -36,16 +37,15 @@ def made_again(claims: Claims) -> Iterator[Case]:
 def taken_back(claims: Claims, reported: Collection[Claim]) -> Iterator[Case]:
     """What a state was to forget, and has. Those that are `reported` have a finding already."""
     forgotten = {
-        (facts["state"]["lineage"], name): playbook
-        for playbook, facts in claims.handovers
-        for names in facts.get("forgotten", {}).values()
+        (normalised(each.folder / each.facts["state"]["root"]), each.facts["state"]["lineage"], name): each.playbook
+        for each in claims.handovers
+        for names in each.facts.get("forgotten", {}).values()
         for name in names
     }
     leaving = set(claims.leaving)
     for claim in claims.resources if forgotten else ():
-        playbook = forgotten.get((claim.holder.lineage, claim.arn)) or forgotten.get(
-            (claim.holder.lineage, claim.address)
-        )
+        state = (claim.holder.path, claim.holder.lineage)
+        playbook = forgotten.get((*state, claim.arn)) or forgotten.get((*state, claim.address))
         if not playbook or claim in reported:
             continue
         is_leaving = claim in leaving

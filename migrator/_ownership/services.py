@@ -49,7 +49,9 @@ def deployers_of(held: ManagedService, claims: Claims, live: Live) -> list[Deplo
 
 
 def services(claims: Claims, live: Live) -> Iterator[Case]:
-    handed = {each["arn"]: (name, facts) for name, facts in claims.handovers for each in facts.get("services", [])}
+    handed = {
+        each["arn"]: (one.playbook, one.facts) for one in claims.handovers for each in one.facts.get("services", [])
+    }
     for held in claims.managed:
         playbook, facts = handed.get(held.managed.arn, ("", {}))
         spared_by = f"the handover {playbook}" * (facts.get("method", "whole-service") != "whole-service")

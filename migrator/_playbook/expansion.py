@@ -115,7 +115,7 @@ class _Expansion:
 
     def _steps(self, scope: Scope, specs: list[StepSpec], raw: list[Any], inherited: _Inherited) -> Iterator[Task]:
         document = scope.document
-        taken = {spec.id for spec in specs if spec.id}
+        taken = {*scope.steps, *(spec.id for spec in specs if spec.id)}
         for spec, written in zip(specs, raw, strict=True):
             with pointing_at(written["uses"], written):
                 target = self.finder.find(written["uses"], document.folder)

@@ -59,6 +59,7 @@ def mend_moto() -> None:
         (EC2ContainerServiceResponse, "update_service", _update_service),
         (EC2ContainerServiceResponse, "list_task_definitions", _list_task_definitions),
         (EC2ContainerServiceBackend, "describe_task_definition", _describe_task_definition),
+        (EC2ContainerServiceBackend, "register_task_definition", _register_task_definition),
         (ApplicationAutoScalingResponse, "register_scalable_target", _register_scalable_target),
         (SecurityGroupBackend, "_delete_security_group", _group_mends.delete_unless_in_use),
     ):
@@ -146,6 +147,12 @@ def _list_task_definitions(original: Callable[..., Any], response: Any) -> Any:
     if response._get_param("sort") == "DESC":
         result.result["taskDefinitionArns"].reverse()
     return result
+
+
+def _register_task_definition(original: Callable[..., Any], backend: Any, *args: Any, **kwargs: Any) -> Any:
+    definition = original(backend, *args, **kwargs)
+    definition.registered_at = utcnow()
+    return definition
 
 
 def _describe_task_definition(original: Callable[..., Any], backend: Any, task_definition_str: str) -> Any:

@@ -148,3 +148,8 @@ def test_every_step_of_every_shipped_playbook_has_a_note():
         )
         children = [child for task in tasks for repair in task.repairs for child in repair.tasks]
         assert tasks and [task.id for task in (*tasks, *children) if task.note.count(".") < 2] == []
+
+
+def test_repair_may_use_the_same_step_as_an_earlier_one_without_an_id():
+    repairs = [{"steps": [shell("true")]}]
+    assert len(migrator.validate(playbook(shell("true"), shell("true", on_failure={"repairs": repairs})))) == 2

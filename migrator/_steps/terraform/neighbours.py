@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +38,23 @@ def _of_other_playbooks(run: Run, root: Root) -> list[Expected]:
         repository = Repository.around(processes(run), run.folder)
         paths.update(repository.files_ending_in(SUFFIX) if repository else ())
     lineage = root.state().lineage
-    declared = [facts for _, facts in facts_in(paths - {run._context.editor.manifest_path})]
+    declared = [each.facts for each in facts_in(paths - {run._context.editor.manifest_path})]
     return expectations([each for each in declared if lineage and each.get("state", {}).get("lineage") == lineage])
 
 
-def facts_in(paths: Iterable[Path]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """What each step of each manifest has noted, with the playbook's name."""
+@dataclass(frozen=True)
+class Noted:
+    """What one step has noted in a manifest."""
+
+    playbook: str
+    folder: Path
+    facts: dict[str, Any]
+
+
+def facts_in(paths: Iterable[Path]) -> Iterator[Noted]:
     for path in sorted(paths):
         # Other tools name files so too.
         with suppress(BlockedError, OSError, ValueError):
             manifest = parse_document(Manifest, path.read_bytes(), path, "")
-            yield from (
-                (manifest.playbook, facts) for steps in manifest.environments.values() for facts in steps.values()
-            )
+            for steps in manifest.environments.values():
+                yield from (Noted(manifest.playbook, path.parent, facts) for facts in steps.values())
