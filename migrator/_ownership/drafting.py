@@ -90,7 +90,7 @@ class Drafter:
         )
         remarks = {
             "ecspresso": "files that exist there are kept",
-            "method": "or ignore-changes, track-latest, whole-service",
+            "method": "one of ignore-changes, track-latest, whole-service",
         }
         steps = [
             DraftStep(

@@ -166,3 +166,25 @@ def test_count_is_not_renumbered_where_another_workspace_may_have_more(shapes):
     shapes("workspace", "new", "prod")
     shapes("workspace", "select", "default")
     assert "infra/main.tf:1: to take" in shapes.refused(tf("forget", resources="terraform_data.app[0]"))
+
+
+def test_environments_that_share_the_code_each_move_their_own_instance_and_go_back_together(shapes):
+    shapes.create(FOR_EACH)
+    shapes("workspace", "new", "prod")
+    shapes("apply", "-auto-approve")
+    original, root = shapes.code(), {"dir": "infra", "workspace": "${{ inputs.workspace }}"}
+    path = playbook(
+        tf("ignore_changes", root, resources={ORDERS: ["input"]}),
+        tf("clean", root),
+        inputs={"workspace": {}},
+        environments={"dev": {"workspace": "default"}, "prod": {"workspace": "prod"}},
+    )
+
+    def plans():
+        return [(shapes("workspace", "select", name), shapes.planned())[1] for name in ("default", "prod")]
+
+    for name in ("dev", "prod"):
+        assert_ok(migrator.run(path, environment=name))
+    assert plans() == [{}, {}]
+    codes = [migrator.rollback(path, environment=name).exit_code for name in ("dev", "prod", "dev", "prod")]
+    assert (codes, shapes.code(), plans()) == ([4, 0, 0, 0], original, [{}, {}])

@@ -98,7 +98,7 @@ def test_terragrunt_unit_is_refused_where_terraform_would_see_something_else(sha
 
 def test_terragrunt_unit_with_its_code_and_backend_in_place_works(shapes, sandbox):
     sandbox.client("s3").create_bucket(Bucket="states")
-    write("infra/terragrunt.hcl", 'include "root" {\n  path = "../root.hcl"\n}\n')
+    write("infra/terragrunt.hcl", 'generate "versions" {\n  contents = <<-E\n  source = "hashicorp/aws"\n  E\n}\n')
     write("infra/backend.tf", 'terraform {\n  backend "s3" {\n    bucket = "states"\n    key = "a"\n  }\n}\n')
     shapes.create(THREE)
     shapes.hand_over(FORGET)

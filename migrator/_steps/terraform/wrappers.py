@@ -42,7 +42,8 @@ def refuse_terragrunt_unit(spec: TerraformRoot, label: str, has_code: bool, has_
     file = spec.dir / TERRAGRUNT_FILE
     if not file.is_file():
         return
-    text = re.sub(r"(?m)^\s*(#|//).*", "", file.read_text(errors="replace"))
+    # What `generate` writes may name a provider's `source`.
+    text = re.sub(r"(?ms)<<-?(\w+)$.*?^\s*\1$|^\s*(#|//)[^\n]*", "", file.read_text(errors="replace"))
     if not has_code or re.search(r"\bsource\s*=", text):
         why = "its code is somewhere else, and Terragrunt runs a copy of that"
     elif not has_backend and re.search(r"\b(remote_state|include|generate)\b", text):

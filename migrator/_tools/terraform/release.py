@@ -8,7 +8,7 @@ from migrator._errors import BlockedError
 # OpenTofu kept Terraform's numbers up to 1.6, and got each of these in the version of the same number.
 _FIRST_WITH = {
     "gated plans": (1, 0),
-    "`moved` blocks": (1, 3),
+    "`moved` blocks": (1, 1),
     "`import` blocks": (1, 5),
     "`removed` blocks": (1, 7),
 }
