@@ -102,6 +102,13 @@ class Telling:
             if status == "paused" and blocker["message"].startswith(start):
                 act(self.sandbox)
                 return
+        if "Delete the empty `.attrs` file" in blocker["remedy"]:
+            self.helped.append(self.killed_at()[-1])
+            (empty,) = (
+                each for each in _backend(self.sandbox).glob(".pulumi/stacks/*/*.json.attrs") if not each.read_bytes()
+            )
+            empty.unlink()
+            return
         assert "has pending operations" in blocker["message"], (self.killed_at()[-1:], blocker)
         self.helped.append(self.killed_at()[-1])
         for name in re.findall(r"creating Canary (\S+)", "\n".join(blocker["details"])):

@@ -203,3 +203,14 @@ def test_settling_time_is_skipped_when_iam_did_not_change(inputs, slept, monkeyp
     monkeypatch.setattr(time, "time", lambda: 1000)
     assert_ok(migrator.run(playbook(step("iam.settle", inputs))))
     assert sleeps == slept
+
+
+def test_backend_that_a_killed_pulumi_has_left_half_written_has_a_remedy_that_works(sandbox):
+    write("cut/Pulumi.yaml", "name: cut\nruntime: python\n")
+    sandbox.pulumi(Path("cut"), "stack", "init", "prod")
+    (file,) = Path(sandbox.env["PULUMI_BACKEND_URL"].removeprefix("file://")).glob(".pulumi/stacks/cut/prod.json.attrs")
+    file.write_text("")
+    path = playbook(step("pulumi.outputs", {"pulumi": {"dir": "cut", "stack": "prod"}}))
+    assert "Delete the empty `.attrs` file" in blocker(migrator.run(path))
+    file.unlink()
+    assert_ok(migrator.run(path))

@@ -16,6 +16,10 @@ _REMEDIES = {
     r"incorrect passphrase|passphrase must be set": "Set PULUMI_CONFIG_PASSPHRASE to the stack's passphrase.",
     r"no stack named": "Check the stack's name, and that you are logged in to its backend: `pulumi stack ls`.",
     r"PULUMI_ACCESS_TOKEN|pulumi login": "Log in to the stack's backend, or set PULUMI_BACKEND_URL.",
+    r"failed to load checkpoint: EOF": (
+        "Pulumi was killed while it wrote to its file backend. Delete the empty `.attrs` file beside the stack's own, "
+        "under `.pulumi/stacks` there, and run the same command again."
+    ),
     r"Missing required configuration": "Set that key, then run the same command again.",
     r"violates plan|not allowed by the plan": (
         "Run the same command again. If the program differs from run to run, set `saved_plans: false` on the stack."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,8 @@ class Terraform:
             if "workspaces not supported" in str(error):
                 return ["default"]
             raise
-        return [line[2:].strip() for line in listed.splitlines() if line.startswith(("* ", "  "))]
+        # Warnings are printed there too, with indented lines of their own.
+        return re.findall(r"(?m)^[* ] (\S+)$", listed)
 
     def pull_state(self) -> bytes:
         return self._run("state pull", no_color=True, is_data=True).stdout.read_bytes()
