@@ -48,6 +48,9 @@ class Editor:
         steps = set(step_ids)
         return sorted({normalised(self._folder / edit.path) for edit in self._manifest.edits if edit.step in steps})
 
+    def edited(self) -> list[Path]:
+        return self.edited_by(edit.step for edit in self._manifest.edits)
+
     def edits_of(self, step_id: str) -> list[EditRecord]:
         return [edit for edit in self._manifest.edits if edit.step == step_id]
 

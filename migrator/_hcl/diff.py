@@ -1,5 +1,6 @@
 """A diff that is safe to show: our own text in full, and of the user's only what is known to be harmless."""
 
+import itertools
 import re
 
 from migrator._hcl.document import Copied, Document
@@ -32,7 +33,10 @@ def safe_diff(document: Document) -> str:
         lines.append(f"@@ line {number} @@")
         if old:
             lines.append(f"- … {count(len(old), 'line')}")
-        lines += [f"+ {_shown(line)}".rstrip() for line in new]
+        for is_copy, group in itertools.groupby(new, _is_only_copied):
+            some = list(group)
+            shown = [f"… {count(len(some), 'line')}, copied"] if is_copy else map(_shown, some)
+            lines += [f"+ {line}".rstrip() for line in shown]
     return "\n".join(lines)
 
 
@@ -73,7 +77,10 @@ def _lines(original: bytes, pieces: list[range | bytes]) -> list[Line]:
         for index, part in enumerate(content.split(b"\n")):
             if index:
                 lines.append([])
-            lines[-1].append((part.rstrip(b"\r"), not isinstance(piece, range | Copied)))
+            text = part.rstrip(b"\r")
+            lines[-1].append(
+                (Copied(text) if isinstance(piece, Copied) else text, not isinstance(piece, range | Copied))
+            )
     return lines if _whole(lines[-1]) else lines[:-1]
 
 
@@ -81,12 +88,17 @@ def _whole(line: Line) -> bytes:
     return b"".join(text for text, _ in line)
 
 
+def _is_only_copied(line: Line) -> bool:
+    """Even what looks like an argument's name may be a line of a heredoc."""
+    return any(isinstance(text, Copied) for text, _ in line) and not any(ours and text.strip() for text, ours in line)
+
+
 def _shown(line: Line) -> str:
     parts = [(text.decode(errors="replace"), ours) for text, ours in line if text]
     theirs = "".join(text for text, ours in parts if not ours)
     if _HARMLESS_LINE.fullmatch(theirs) and not re.search(r"/[/*]", theirs) and not looks_secret(theirs):
         return "".join(text for text, _ in parts)
-    name = re.match(r"\s*(?:[\w-]+\s*= *)?", parts[0][0])
+    name = re.match(r"\s*(?:[a-z_][a-z0-9_-]*\s+= *)?", parts[0][0])
     lead = name[0] if name and not parts[0][1] else ""
     parts[0] = (parts[0][0].removeprefix(lead), parts[0][1])
     return lead + "".join(text if ours or not text.strip() else "…" for text, ours in parts)

@@ -1,7 +1,10 @@
 """What each tool would set at its next run. A data source or a reference is no claim."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from migrator._steps.ecs.managed import Managed
 from migrator._steps.terraform.neighbours import Noted
@@ -9,6 +12,10 @@ from migrator._tools.ecs import ServiceId
 from migrator._tools.rules import Rule
 
 TERRAFORM, PULUMI, ECSPRESSO = "Terraform", "Pulumi", "ecspresso"
+_PARENT = re.compile(
+    r"(api|resource|restapi|usageplan|userpool)id|(autoscalinggroup|cluster|domain|eventbus|function|layer|loggroup)name"
+    r"|cluster|qualifier|scalabledimension"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -40,9 +47,17 @@ class Claim:
     region: str = ""
     # As a person would look for it.
     label: str = ""
+    # What it belongs to, where its id is unique only there.
+    within: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.label or self.address} in {self.holder}"
+
+
+def parents_in(attributes: Mapping[str, Any]) -> tuple[str, ...]:
+    """From either tool's spelling."""
+    named = ((name.replace("_", "").lower(), value) for name, value in attributes.items() if isinstance(value, str))
+    return tuple(sorted(f"{name} {value}" for name, value in named if value and _PARENT.fullmatch(name)))
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def _keys(claim: Claim) -> Iterator[tuple[str, ...]]:
             yield name, claim.id
         elif claim.id and claim.account and not is_whole:
             region = "-" if name.startswith(_WITHOUT_A_REGION) else claim.region
-            yield from [(name, claim.id, claim.account, region)] * bool(region)
+            yield from [(name, claim.id, claim.account, region, claim.arn, *claim.within)] * bool(region)
 
 
 def same_resources(claims: Sequence[Claim]) -> list[list[Claim]]:

@@ -1,6 +1,6 @@
 """What a Pulumi stack claims."""
 
-from migrator._ownership.claims import Claim, Claims, HeldCanary, Holder, InlineRules, StandaloneRule
+from migrator._ownership.claims import Claim, Claims, HeldCanary, Holder, InlineRules, StandaloneRule, parents_in
 from migrator._ownership.of_terraform import sole
 from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.security_group.in_pulumi import GROUPS, RULES, inline_directions, standalone_rules
@@ -17,7 +17,14 @@ def pulumi_claims(holder: Holder, state: State) -> Claims:
         arn, own = arns.get(each.urn), each.outputs.get("region")
         place = (arn and arn.account) or account, (arn and arn.region) or (own if isinstance(own, str) else region)
         whole[each.urn] = Claim(
-            holder, each.urn, each.type, each.id, _arn(each) if arn else "", *place, label_of(each.urn)
+            holder,
+            each.urn,
+            each.type,
+            each.id,
+            _arn(each) if arn else "",
+            *place,
+            label_of(each.urn),
+            parents_in(each.outputs),
         )
     found = Claims(list(whole.values()))
     for each in ours:

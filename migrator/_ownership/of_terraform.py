@@ -8,11 +8,20 @@ from migrator._hcl.edits import is_covered
 from migrator._hcl.overrides import argument_of, ignored_by
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import plain_string
-from migrator._ownership.claims import Claim, Claims, HeldCanary, Holder, InlineRules, ManagedService, StandaloneRule
+from migrator._ownership.claims import (
+    Claim,
+    Claims,
+    HeldCanary,
+    Holder,
+    InlineRules,
+    ManagedService,
+    StandaloneRule,
+    parents_in,
+)
 from migrator._secrets import looks_secret
 from migrator._steps.ecs.managed import Managed, services_in, tracks_unsafely
 from migrator._steps.security_group.in_terraform import RULE_TYPES, standalone_rules
-from migrator._steps.terraform.locating import Declaration, Locator
+from migrator._steps.terraform.locating import Declaration, Locator, destroys
 from migrator._tools.aws import Arn
 from migrator._tools.ecs import revision_name
 from migrator._tools.rules import DIRECTIONS, inline_rules
@@ -25,7 +34,9 @@ def terraform_claims(holder: Holder, tree: Tree, state: State) -> Claims:
     whole = {each.address: each for each in _whole_resources(holder, state)}
     found.resources += whole.values()
     if any(module.declarations("removed") for _, module in tree.local_modules()):
-        found.leaving += [each for address, each in whole.items() if places.removal(address)]
+        found.leaving += [
+            e for address, e in whole.items() if (block := places.removal(address)) and not destroys(block)
+        ]
     staying = whole.keys() - {each.address for each in found.leaving}
 
     def held(*kinds: str) -> Iterator[tuple[Claim, Instance]]:
@@ -57,7 +68,15 @@ def _whole_resources(holder: Holder, state: State) -> Iterator[Claim]:
         text = plain(each, "arn") or plain(each, "id")
         arn = Arn.parse(text)
         place = (arn and arn.account) or account, (arn and arn.region) or plain(each, "region") or region
-        yield Claim(holder, each.address, each.type, plain(each, "id"), text if arn else "", *place)
+        yield Claim(
+            holder,
+            each.address,
+            each.type,
+            plain(each, "id"),
+            text if arn else "",
+            *place,
+            within=parents_in(each.attributes),
+        )
 
 
 def sole(values: set[str]) -> str:

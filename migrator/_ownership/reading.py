@@ -93,7 +93,16 @@ def _of_root(run: Run, path: Path) -> Iterator[Reading]:
         is_missing = not state.content.strip() and len(root.setup.workspaces) == 1
         warning = f"{label} has no state. If it is kept somewhere else, that one was not read." * is_missing
         source = AuditedSource(TERRAFORM, label, len(state.managed()))
-        return [Reading(source, claims, root.setup.place_of(workspace), state.sensitive_values(), warning, holder)]
+        return [
+            Reading(
+                source,
+                claims,
+                f"{root.setup.place_of(workspace)} {state.lineage}",
+                state.sensitive_values(),
+                warning,
+                holder,
+            )
+        ]
 
     for workspace in root.setup.workspaces:
         label = root.path if workspace == "default" else f"{root.path} (workspace {workspace})"

@@ -7,8 +7,11 @@ import pytest
 from support import assert_ok, playbook, spy_on_terraform, step, tree, wait_until, write
 
 import migrator
+from migrator._api.looking import looking
 from migrator._ownership.claims import Claim, Holder
 from migrator._ownership.duplicates import same_resources
+from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._steps.terraform.root import Root
 from migrator.sandbox._ecs_example import deploy, scale
 
 ARN = "arn:aws:{}:us-east-1:123456789012:{}".format
@@ -261,3 +264,36 @@ def test_it_writes_nothing_starts_no_provider_and_batches_its_calls(sandbox, roo
     calls = sorted(each.operation for each in sandbox.requests()[start:])
     assert calls == ["DescribeScalableTargets", *["DescribeServices"] * 3, "GetCallerIdentity"]
     assert (tree(), commands()) == (files, [])
+
+
+def test_ids_that_are_unique_only_within_another_resource_are_no_conflict(root):
+    held = {f"aws_lambda_permission.{name}": {"id": "AllowEvents", "function_name": name} for name in "ab"}
+    held |= {f"aws_appautoscaling_policy.{name}": {"id": "cpu", "arn": ARN("autoscaling", name)} for name in "ab"}
+    root("a", held)
+    assert found() == []
+    root("b", {"aws_lambda_permission.c": held["aws_lambda_permission.a"], "aws_sns_topic.alerts": TOPIC})
+    assert found() == [("two-states", "conflict")]
+
+
+@pytest.mark.parametrize(("destroy", "conflicts"), [("true", 1), ("false", 0)])
+def test_removed_block_ends_a_claim_only_if_it_forgets(root, destroy, conflicts):
+    root("a", {"aws_sns_topic.alerts": TOPIC})
+    root(
+        "b",
+        {"aws_sns_topic.alerts": TOPIC},
+        f"removed {{\n from = aws_sns_topic.alerts\n lifecycle {{ destroy = {destroy} }}\n}}\n",
+    )
+    assert len(found()) == conflicts
+
+
+def test_states_that_differ_only_in_their_address_are_two(root):
+    for name in "ab":
+        root(name, {}, 'terraform {\n  backend "http" {}\n}\n')
+        write(
+            f"{name}/.terraform/terraform.tfstate",
+            json.dumps({"backend": {"type": "http", "config": {"address": name}}}),
+        )
+    with looking() as run:
+        assert (
+            len({Root(run, TerraformRoot(dir=Path(name).absolute())).setup.place_of("default") for name in "ab"}) == 2
+        )

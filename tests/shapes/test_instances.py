@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import assert_ok, playbook, tf
+from support import assert_ok, playbook, tf, write
 
 import migrator
 
@@ -188,3 +188,52 @@ def test_environments_that_share_the_code_each_move_their_own_instance_and_go_ba
     assert plans() == [{}, {}]
     codes = [migrator.rollback(path, environment=name).exit_code for name in ("dev", "prod", "dev", "prod")]
     assert (codes, shapes.code(), plans()) == ([4, 0, 0, 0], original, [{}, {}])
+
+
+def with_a_second_workspace(shapes):
+    shapes("workspace", "new", "prod")
+    shapes("apply", "-auto-approve")
+    shapes("workspace", "select", "default")
+
+
+@pytest.mark.parametrize("address", ["terraform_data.app", ORDERS])
+def test_keys_of_one_state_are_not_written_out_for_all(shapes, address):
+    shapes.create(
+        'resource "terraform_data" "app" {\n  for_each = toset(["orders", terraform.workspace])\n}\n'
+        'resource "terraform_data" "logs" {\n  for_each = terraform_data.app\n}\n'
+    )
+    with_a_second_workspace(shapes)
+    assert "may have other keys" in shapes.refused(tf("forget", resources=address))
+
+
+def test_count_that_only_has_a_switch_in_it_is_no_switch(shapes):
+    shapes.create(
+        'resource "terraform_data" "app" {\n  count = (terraform.workspace == "prod" ? 3 : 1) * (true ? 1 : 0)\n}\n'
+    )
+    with_a_second_workspace(shapes)
+    assert "may have more of them" in shapes.refused(ignore("terraform_data.app[0]"))
+
+
+def test_backend_that_init_was_given_may_have_a_sibling(shapes):
+    write(
+        "infra/main.tf", 'terraform {\n backend "local" {}\n}\nresource "terraform_data" "app" {\n count = 1 + 1\n}\n'
+    )
+    shapes("init", "-backend-config=path=staging.tfstate")
+    shapes("apply", "-auto-approve")
+    assert "may have more of them" in shapes.refused(ignore("terraform_data.app[0]"))
+
+
+def test_import_that_is_still_pending_follows_its_instance(shapes):
+    shapes.create('resource "terraform_data" "app" {\n  count = 2\n}\n')
+    shapes.edit("count = 2", "count = 3")
+    shapes.add('import {\n  to = terraform_data.app[2]\n  id = "live"\n}')
+    assert_ok(migrator.prepare(playbook(ignore("terraform_data.app[0]"))))
+    assert shapes.planned()['terraform_data.app["2"]'] == "import"
+
+
+def test_copy_of_a_block_shows_none_of_its_text(shapes):
+    shapes.create(
+        'resource "terraform_data" "app" {\n for_each = toset(["orders", "b"])\n input = <<E\nplanted = a\nE\n}\n'
+    )
+    (file, _) = assert_ok(migrator.plan(playbook(ignore(ORDERS)))).files
+    assert "planted" not in file.diff and "lines, copied" in file.diff

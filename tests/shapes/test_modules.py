@@ -176,3 +176,25 @@ def test_module_with_a_script_is_not_copied(shapes):
 def test_misspelt_module_is_named(shapes):
     shapes.create(RELEASE + call("orders"))
     assert "Did you mean module.orders?" in shapes.refused(ignore("module.order"))
+
+
+def test_module_whose_path_ends_up_in_a_resource_is_not_copied(shapes):
+    write("modules/service/zip.tf", 'resource "terraform_data" "zip" {\n  input = "${path.module}/a.zip"\n}\n')
+    shapes.create(RELEASE + call("orders") + call("cart"))
+    assert "modules/service/zip.tf:2 uses `path.module`" in shapes.refused(ignore("module.orders"))
+
+
+def test_keys_of_one_caller_are_not_written_out_for_another(shapes):
+    keyed = 'resource "terraform_data" "a" {\n for_each = toset([var.name])\n}\n'
+    write("modules/service/more.tf", keyed + 'resource "terraform_data" "b" {\n for_each = terraform_data.a\n}\n')
+    shapes.create(RELEASE + call("orders") + call("cart"))
+    addresses = [f"module.{name}.terraform_data.a" for name in ("orders", "cart")]
+    assert "may have other keys" in shapes.refused(tf("forget", resources=addresses))
+
+
+def test_tidy_leaves_a_block_that_a_person_wrote_into_a_module(shapes):
+    write("modules/service/old.tf", 'resource "terraform_data" "old" {}\n')
+    shapes.create(RELEASE + call("orders") + 'resource "terraform_data" "own" {}\n')
+    write("modules/service/old.tf", "removed {\n from = terraform_data.old\n lifecycle {\n destroy = false\n }\n}\n")
+    shapes.hand_over(tf("forget", resources=["module.orders.terraform_data.old", "terraform_data.own"]))
+    assert [each.path for each in assert_ok(migrator.tidy("playbook.yaml")).files][:-1] == ["infra/main.tf"]

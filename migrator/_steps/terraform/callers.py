@@ -19,7 +19,10 @@ from migrator._steps.terraform.work import Work
 from migrator._words import listing
 
 _SOURCE = re.compile(r"""\bsource"?\s*[=:]\s*"([^"\n]*(?:"[^"\n]*"[^"\n]*)*?)"\s*(?:[,}#]|//|/\*|$)""", re.MULTILINE)
-_NOT_A_MODULES_OWN = r"\..*|terraform\.tfstate.*|.*\.tfvars(\.json)?|node_modules|examples|tests"
+_NOT_A_MODULES_OWN = r"\.git|\.terraform.*|\.migrator|terraform\.tfstate.*|.*\.tfvars(\.json)?"
+_BESIDE_A_MODULE = ("examples", "tests")
+# Anywhere but in a function that reads a file, the module's own path can end up in a resource.
+_OWN_PATH = re.compile(rb'(?:\b((?:template)?file(?!set)\w*)\(\s*\\?"\$\{\s*)?\bpath\.module\b')
 _MOST_FILES = 200
 
 
@@ -79,11 +82,16 @@ class Callers:
             raise refusal(f"it has over {_MOST_FILES} files")
         if special := [path for path in paths if _is_special(path)]:
             raise refusal(f"{tree.label(special[0])} is a link or a program")
+        for path in filter(is_configuration, paths):
+            content = self._files.read(path) or b""
+            if found := next((each for each in _OWN_PATH.finditer(content) if not each[1]), None):
+                line = content.count(b"\n", 0, found.start()) + 1
+                raise refusal(f"{tree.label(path)}:{line} uses `path.module`, which would change")
         target = self._free_folder(source, calls[-1])
         waiting = {path: content for path, (_, content) in tree.copies.items() if path.is_relative_to(source)}
         tree.copy({path: self._files.read(path) or b"" for path in paths} | waiting, source, target)
-        path = relative(target, caller.folder)
-        set_attribute(call, "source", to_hcl(path if is_local(path) else f"./{path}"))
+        way = relative(target, caller.folder)
+        set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
         work.did("copy module", module.label, f"to {tree.label(target)}")
         work.warnings.append(
             f"{module.label} also serves {listing(others)}, so module.{calls[-1]} now calls a copy of it, "
@@ -106,7 +114,8 @@ class Callers:
     def _files_of(self, folder: Path) -> Iterator[Path]:
         rehearsed = [path for path in self._files.overlay if path.is_relative_to(folder) and not path.exists()]
         for path in itertools.chain(files_below(folder, _NOT_A_MODULES_OWN), rehearsed):
-            if self._files.overlay.get(path, b"") is not None:
+            is_there = self._files.overlay.get(path, b"") is not None
+            if is_there and path.relative_to(folder).parts[0] not in _BESIDE_A_MODULE:
                 yield path
 
     @cached_property

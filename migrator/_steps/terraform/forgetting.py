@@ -1,13 +1,13 @@
 """Letting go of resources without destroying them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, replace_block
-from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.module import Module
 from migrator._hcl.splitting import as_key, header
 from migrator._steps.inputs import OneOrMany
@@ -17,6 +17,7 @@ from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.inverses import reimport
 from migrator._steps.terraform.isolating import Departure, drop_imports, refuse_json_references
+from migrator._steps.terraform.locating import destroys
 from migrator._steps.terraform.rewiring import Leaving, Rewiring, safe_to_copy
 from migrator._tools.terraform.address import Address, contains, parts, without_keys
 from migrator._tools.terraform.release import Release
@@ -105,6 +106,9 @@ def _take_out(code: Code, module: Module, addresses: Sequence[str], departures: 
         else Leaving(local, by_key)
         for local, by_key in instances.items()
     ]
+    if any(key for by_key in instances.values() for key in by_key):
+        varies = code.serves_other_states() or code.uses_of(module) > 1
+        leaving = [replace(each, keys_may_vary=varies) for each in leaving]
     for each in leaving:
         _refuse_json(module, each.address)
     prefix = without_keys(Address.parse(code.now(addresses[0])).prefix)
@@ -154,13 +158,7 @@ def removed_lines(address: str, release: Release) -> list[str]:
 
 
 def _refuse_destruction(code: Code, address: str) -> None:
-    if not (block := code.removal(address)):
-        return
-    if isinstance(block, JsonBlock):
-        said = [str(each.get("destroy")).lower() for each in block.nested("lifecycle")]
-    else:
-        said = [str(each.expression("destroy")) for each in block.blocks("lifecycle")]
-    if "false" not in said and (said or not code.root.release.is_opentofu):
+    if (block := code.removal(address)) and destroys(block, by_default=not code.root.release.is_opentofu):
         raise BlockedError(
             f"{block.where}: this `removed` block would destroy {address}",
             "Give it `lifecycle { destroy = false }`, or delete it.",

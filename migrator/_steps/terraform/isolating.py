@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from migrator._errors import BlockedError
 from migrator._hcl import splitting
 from migrator._hcl.document import Block
-from migrator._hcl.edits import add_after, assignments, block_lines, remove_nested
+from migrator._hcl.edits import add_after, assignments, block_lines, remove_nested, set_attribute
 from migrator._hcl.gathering import gather, gatherer, is_in_gatherer
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference
@@ -20,10 +20,10 @@ from migrator._hcl.splitting import as_key, header, may_reach, reaches_only
 from migrator._steps.terraform.callers import Callers
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.work import Work
-from migrator._tools.terraform.address import Address, contains, joined, parts, without_keys
+from migrator._tools.terraform.address import Address, contains, covers, joined, parts, without_keys
 from migrator._words import listing
 
-_ONE_OR_NONE = re.compile(r"1|.*\?\s*(1\s*:\s*0|0\s*:\s*1)\)?", re.DOTALL)
+_ONE_OR_NONE = re.compile(r"1|[^?]*\?\s*(1\s*:\s*0|0\s*:\s*1)")
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,6 @@ class Isolator:
         refuse_json_references(module, local)
         twin = self._free_name(module, level, keys[0])
         staying = sorted(self._indexes(level) - {*keys, ""}, key=int) if count else []
-        self._drop_spent_imports(level, keys, is_renumbered=bool(count))
         if with_twin:
             splitting.add_twin(document, local, twin, keys)
         else:
@@ -149,6 +148,7 @@ class Isolator:
             ends = {"from": f"{local}[{key}]", "to": f"{target}[{as_key(key)}]"}
             add_after(module.blocks(*header(twin if with_twin else local))[0], block_lines("moved", assignments(ends)))
         self._places.moves_were_added()
+        follow_with_imports(self._places, level, was_count=bool(count))
         if count:
             _renumber(module, local)
         if with_twin:
@@ -172,27 +172,45 @@ class Isolator:
             and not self._places.state.within(parsed.prefix + name)
         )
 
-    def _drop_spent_imports(self, level: str, keys: Sequence[str], is_renumbered: bool) -> None:
-        """Terraform refuses an `import` block whose instance is no longer in the code."""
-        leaving = [level] if is_renumbered else [f"{level}[{key}]" for key in keys]
-        drop_imports(self._tree.root, leaving)
+
+def _imports_into(root: Module, address: str) -> list[Block]:
+    """Those whose target is plain. One with a computed key cannot be told to leave an instance out."""
+    found = []
+    for block in root.blocks("import"):
+        target = block.address("to")
+        if joined(parts(target)) == target:
+            found += [block] * covers(address, target)
+        elif contains(address, target):
+            found.append(block)
+        elif contains(without_keys(address), re.sub(r"\[.*?\]+(?=\.|$)", "", target)):
+            raise _computed_import(block, address)
+    return found
+
+
+def _computed_import(block: Block, address: str) -> BlockedError:
+    return BlockedError(
+        f"{block.where}: this block may import {address}, under a key that is computed",
+        "Once every state has taken it in, delete it. Then run the same command again.",
+    )
+
+
+def follow_with_imports(places: Locator, address: str, was_count: bool = False) -> None:
+    """Terraform refuses an `import` block whose instance has left the code, and some state may still need it."""
+    for block in reversed(_imports_into(places.tree.root, address)):
+        if joined(parts(target := block.address("to"))) != target:
+            raise _computed_import(block, address)
+        some, depth = parts(places.now(target)), len(parts(address)) - 1
+        # An instance that no state has yet gets no `moved` block.
+        if was_count and some[depth][1]:
+            some[depth] = (some[depth][0], f"[{as_key(some[depth][1][1:-1])}]")
+        if joined(some) != target:
+            set_attribute(block, "to", joined(some))
 
 
 def drop_imports(root: Module, addresses: Sequence[str]) -> None:
-    def spent(block: Block) -> bool:
-        target = block.address("to")
-        if any(contains(each, target) for each in addresses):
-            return True
-        block_of_target = re.sub(r"\[[^\]]*\]", "", target)
-        is_computed = re.search(r'\[(?![\d"])', target)
-        if is_computed and any(contains(without_keys(each), block_of_target) for each in addresses):
-            raise BlockedError(
-                f"{block.where}: this block may import {addresses[0]} again", "It is spent by now, so delete it."
-            )
-        return False
-
-    while found := next(filter(spent, root.blocks("import")), None):
-        remove_nested(found)
+    for address in addresses:
+        for block in reversed(_imports_into(root, address)):
+            remove_nested(block)
 
 
 def refuse_json_references(module: Module, address: str) -> None:

@@ -19,6 +19,14 @@ from migrator._words import did_you_mean
 Declaration = Block | JsonBlock
 
 
+def destroys(removal: Declaration, by_default: bool = True) -> bool:
+    if isinstance(removal, JsonBlock):
+        said = [str(each.get("destroy")).lower() for each in removal.nested("lifecycle")]
+    else:
+        said = [str(each.expression("destroy")) for each in removal.blocks("lifecycle")]
+    return "false" not in said if said else by_default
+
+
 @dataclass(frozen=True)
 class Move:
     block: Declaration
@@ -84,6 +92,15 @@ class Locator:
                 if contains(block.address("from") or "?", without_keys(joined(rest))):
                     return block
         return None
+
+    def uses_of(self, module: Module) -> int:
+        """How many calls and instances of a module the code and the state show."""
+        paths = [calls for calls, each in self.tree.local_modules() if each is module]
+        if module is self.tree.root or len(paths) > 1:
+            return len(paths)
+        depth, static = len(paths[0]), ".".join(f"module.{name}" for name in paths[0])
+        above = {joined(parts(self.now(each.address))[:depth]) for each in self.state.managed() if "[" in each.address}
+        return sum(without_keys(each) == static for each in above) or 1
 
     def await_moves(self, address: str, work: Work) -> None:
         """Call for the moves of single instances by which this address has come to a block of its own."""

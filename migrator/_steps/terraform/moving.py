@@ -8,7 +8,7 @@ from migrator._steps.terraform.base import not_in_state
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
-from migrator._steps.terraform.isolating import drop_imports, refuse_json_references
+from migrator._steps.terraform.isolating import follow_with_imports, refuse_json_references
 from migrator._tools.terraform.address import Address
 
 
@@ -45,6 +45,8 @@ class TerraformMove(TerraformEdit):
                 append_block(module.document(MIGRATIONS_FILE), lines)
                 code.moves_were_added()
                 work.did("add moved", new, f"from {old}")
+            if Address.parse(old).module:
+                follow_with_imports(code, old)
             work.awaited.append(Expected(address=new, action="move", source=old))
 
 
@@ -74,6 +76,4 @@ def _rename(code: Code, old: Address, new: Address) -> bool:
     references = [each for each in module.references(old.local) if each.block.kind not in ("moved", "removed")]
     for reference in reversed(references):
         reference.rename(new.local)
-    if old.module:
-        drop_imports(code.module, [old.prefix + old.local])
     return bool(block or references)

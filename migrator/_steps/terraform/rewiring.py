@@ -38,6 +38,8 @@ class Leaving:
     # By key, which is empty without `count` or `for_each`: the instance, once for each use of the module.
     instances: Mapping[str, Sequence[Instance]]
     departure: Departure | None = None
+    # Whether its block also serves other states, or other uses of its module, where it may have other keys.
+    keys_may_vary: bool = False
 
 
 class Rewiring:
@@ -98,6 +100,7 @@ class Rewiring:
         elif _is_ignored_revision(leaving, reference) and is_single:
             set_attribute(reference.block, "task_definition", self._stand_in(leaving, reference, "family"))
         elif _is_ignored_revision(leaving, reference) and reference.selector and _reads_only(leaving, reference):
+            self._attributes_read(leaving, reference)
             families = {key: self._literal(leaving, reference, key, "family") for key in leaving.instances}
             chosen = f"{_collection(families)}[{reference.selector}]" if len(families) > 1 else min(families.values())
             set_attribute(reference.block, "task_definition", chosen)
@@ -110,6 +113,8 @@ class Rewiring:
             reference.rename(_local_for(leaving))
 
     def _attributes_read(self, leaving: Leaving, reference: Reference) -> set[str]:
+        if leaving.keys_may_vary:
+            raise _refusal(leaving, reference, "another workspace, backend or use of the module may have other keys")
         if (names := attributes_read(self._module, reference, leaving.instances)) is None:
             raise _refusal(leaving, reference, "it is not plain which of its attributes are read")
         return names

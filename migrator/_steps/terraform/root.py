@@ -75,7 +75,7 @@ class Root:
 
     @property
     def may_serve_other_states(self) -> bool:
-        return bool(self.spec.backend_config) or len(self.setup.workspaces) > 1
+        return bool(self.spec.backend_config) or self.setup.is_partial or len(self.setup.workspaces) > 1
 
     def take_turn(self) -> None:
         if self._context.mode == "run" and take_turn(self._run, self.setup.place_of(self.workspace), self.label):

@@ -23,6 +23,8 @@ from migrator._tools.terraform.release import parse_version
 from migrator._words import did_you_mean
 
 _LOCATING_SETTINGS = ("bucket", "key", "prefix", "path", "container_name", "namespace", "secret_suffix", "schema_name")
+# These count only where they are set, so that the names of other backends' locks stay as they are.
+_FURTHER_LOCATING_SETTINGS = ("address", "storage_account_name")
 # By which version managers choose the program.
 _VERSION_FILES = (".terraform-version", ".opentofu-version", ".tool-versions")
 Answer = TypeVar("Answer")
@@ -114,6 +116,12 @@ class Setup:
     def is_hcp(self) -> bool:
         return self.backend[0] in ("remote", "cloud")
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether `init` was told where the state is, so that another `init` may be told another place."""
+        values = [self.backend[1].get(name) for name in (*_LOCATING_SETTINGS, *_FURTHER_LOCATING_SETTINGS)]
+        return any(value and to_hcl(value).encode() not in self._backend_code for value in values)
+
     def downloaded(self, calls: Sequence[str]) -> Path | None:
         """Where `init` has put a module."""
         file = self.initialised.data_folder / "modules" / "modules.json"
@@ -124,7 +132,8 @@ class Setup:
         """A name for where a state is kept, which is the same from any checkout and holds no secret."""
         kind, settings = self.backend
         names = ("hostname", "organization", "workspaces") if self.is_hcp else _LOCATING_SETTINGS
-        place = self.local_state_file(workspace) or [kind, workspace, *map(settings.get, names)]
+        further = filter(None, map(settings.get, _FURTHER_LOCATING_SETTINGS))
+        place = self.local_state_file(workspace) or [kind, workspace, *map(settings.get, names), *further]
         return blob_id(repr(place).encode())[:20]
 
     def local_state_file(self, workspace: str) -> Path | None:

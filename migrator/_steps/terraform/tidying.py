@@ -54,7 +54,14 @@ class Tidy(TerraformStep, EditStep):
     def observe(self, run: Run) -> Observation:
         root, changes = self._root(run), list[Change]()
         places = Locator(root.tree(), root.state())
-        spent = [(each, block) for each in self.inverse for block in _blocks(places, each)]
+        # In a module, a block that a person wrote may be needed by other roots still.
+        ours = run._context.editor.edited()
+        spent = [
+            (each, block)
+            for each in self.inverse
+            for block in _blocks(places, each)
+            if block.path.parent == root.folder or block.path in ours
+        ]
         if not spent:
             return Done("there are none")
         warnings = self._require_spent(run, places, [each for each, _ in spent])
@@ -119,5 +126,4 @@ def _blocks(places: Locator, inverse: Expected) -> list[Block]:
         found += [move.block for move, _ in ours] or root.blocks_naming("moved", "from", inverse.address)
     elif inverse.action == "import" and (removal := places.removal(inverse.address)):
         found += [*(move.block for move, _ in trail), removal]
-    editable = {module.folder for _, module in places.tree.local_modules()}
-    return [each for each in found if isinstance(each, Block) and each.path.parent in editable]
+    return [each for each in found if isinstance(each, Block)]
