@@ -3,7 +3,6 @@
 import contextlib
 import json
 import shutil
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from support import write
 
 from migrator.sandbox import Sandbox
 
-ROOTS, EACH, SERVICES, ROUNDS = 50, 200, 4, 3
+ROOTS, EACH, SERVICES = 50, 200, 4
 ARN = "arn:aws:{}:us-east-1:123456789012:{}".format
 
 
@@ -60,16 +59,11 @@ def create_roots(sandbox):
 if __name__ == "__main__":
     with Sandbox() as cloud, tempfile.TemporaryDirectory() as top, contextlib.chdir(top):
         create_roots(cloud)
-        pulls, audits = [], []
-        for _ in range(ROUNDS):
-            pulls.append(
-                sum(seconds(["terraform", "state", "pull"], cwd=f"root{n}", env=cloud.env) for n in range(ROOTS))
-            )
-            start = len(cloud.requests())
-            audits.append(seconds([*MIGRATE_WITH_PEAK, "audit", "--report", "audit.json"], env=cloud.env))
-            calls = sum(each.service != "s3" for each in cloud.requests()[start:])
+        pulling = sum(seconds(["terraform", "state", "pull"], cwd=f"root{n}", env=cloud.env) for n in range(ROOTS))
+        start = len(cloud.requests())
+        auditing = seconds([*MIGRATE_WITH_PEAK, "audit", "--report", "audit.json"], env=cloud.env)
+        calls = sum(each.service != "s3" for each in cloud.requests()[start:])
         assert sum(each["resources"] for each in json.loads(Path("audit.json").read_text())["sources"]) == ROOTS * EACH
-        pulling, auditing = statistics.median(pulls), statistics.median(audits)
         print("| Pulling the states, in turn | `migrate audit` | Ratio | AWS calls, S3 aside | Our peak memory |")
         print("| --- " * 5 + "|")
         print(

@@ -13,7 +13,7 @@ from support import playbook, tf, write
 from migrator.sandbox import Sandbox
 
 GROUPS = 100
-ROUNDS = 5
+ROUNDS = 3
 MIGRATE = Path(sys.executable).with_name("migrate")
 PLAN, APPLY, PROVE = ["plan", "-out=plan"], ["apply", "plan"], ["plan", "-detailed-exitcode"]
 

@@ -73,7 +73,9 @@ class Document:
         return self.text[node.start_byte : node.end_byte].decode(errors="surrogateescape")
 
     def where(self, offset: int) -> str:
-        line = self.text.count(b"\n", 0, offset) + 1
+        """The line that it has on disk. For text of our own, that of the place where it goes."""
+        kept = [piece for piece in self._stretch(0, offset) if isinstance(piece, range)]
+        line = (self.original or b"").count(b"\n", 0, kept[-1].stop if kept else 0) + 1
         return f"{self.label}:{line}"
 
     def line_start(self, offset: int) -> int:

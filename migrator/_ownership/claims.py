@@ -1,6 +1,5 @@
 """What each tool would set at its next run. A data source or a reference is no claim."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -12,10 +11,6 @@ from migrator._tools.ecs import ServiceId
 from migrator._tools.rules import Rule
 
 TERRAFORM, PULUMI, ECSPRESSO = "Terraform", "Pulumi", "ecspresso"
-_PARENT = re.compile(
-    r"(api|resource|restapi|usageplan|userpool)id|(autoscalinggroup|cluster|domain|eventbus|function|layer|loggroup)name"
-    r"|cluster|qualifier|scalabledimension"
-)
 
 
 @dataclass(frozen=True, order=True)
@@ -47,17 +42,28 @@ class Claim:
     region: str = ""
     # As a person would look for it.
     label: str = ""
-    # What it belongs to, where its id is unique only there.
-    within: tuple[str, ...] = ()
+    # A hash of its plain attributes, which tells apart two that have one id in different parents.
+    likeness: int = 0
+    # What else identifies it in its account, whatever its type and id.
+    aliases: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.label or self.address} in {self.holder}"
 
 
-def parents_in(attributes: Mapping[str, Any]) -> tuple[str, ...]:
-    """From either tool's spelling."""
-    named = ((name.replace("_", "").lower(), value) for name, value in attributes.items() if isinstance(value, str))
-    return tuple(sorted(f"{name} {value}" for name, value in named if value and _PARENT.fullmatch(name)))
+def traits(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """A claim's `likeness` and `aliases`, from either tool's spelling."""
+    texts = {
+        name.replace("_", "").lower(): value for name, value in attributes.items() if value and isinstance(value, str)
+    }
+    texts.pop("region", None)
+    aliases = [texts.get("securitygroupruleid")]
+    aliases += [
+        f"{kind} {texts[kind]} {texts['policyarn']}"
+        for kind in ("role", "user", "group")
+        if {kind, "policyarn"} <= texts.keys()
+    ]
+    return {"likeness": hash(frozenset(texts.items())), "aliases": tuple(filter(None, aliases))}
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,10 @@ class Outline:
 
 def slug(text: str, joiner: str = "-") -> str:
     return re.sub(r"[^a-z0-9]+", joiner, text.lower()).strip(joiner)[:40].strip(joiner)
+
+
+def _numbered(stem: str, joiner: str) -> Iterator[str]:
+    return itertools.chain([stem], (f"{stem}{joiner}{number}" for number in itertools.count(2)))
 
 
 class Drafter:
@@ -117,7 +121,7 @@ class Drafter:
         state = open_stack(self._run, PulumiStack(dir=group.holder.path, stack=group.holder.name)).state()
         name, groups = name_of(group.address), state.of_type(in_pulumi.GROUP)
         stem = re.sub(r"^(?=\d|$)", "group_", slug(name, "_"))
-        names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+        names = _numbered(stem, "_")
         free = next(each for each in names if not root.module().declarations("resource", "aws_security_group", each))
         inputs = {
             "pulumi": self._pulumi(group.holder),
@@ -173,7 +177,10 @@ class Drafter:
 
     def _name(self, subject: str, holder: Holder, verb: str) -> str:
         is_one_of_many = len({each.holder for each in self._claims.resources if each.holder.path == holder.path}) > 1
-        return "-".join(filter(None, [slug(subject), slug(holder.name)[:20] * is_one_of_many, verb]))
+        stem = "-".join(filter(None, [slug(subject), slug(holder.name)[:20] * is_one_of_many, verb]))
+        # A run is known by its name, so that of an earlier handover would count as finished.
+        taken = {each.playbook for each in self._claims.handovers}
+        return next(name for name in _numbered(stem, "-") if name not in taken)
 
     def _path(self, path: Path) -> str:
         return relative(path, self._folder)

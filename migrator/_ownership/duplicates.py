@@ -14,6 +14,10 @@ _PART = re.compile(
     r"|options|settings?|attributes|tag)"
 )
 _IS_UNIQUE = re.compile(r"[a-z]+(-[a-z]+)*-[0-9a-f]{8}([0-9a-f]{9})?|arn:.*|https://.*")
+# Their ids name the parent too. Any other's may be unique only there, as a statement's is in its function.
+_HAS_A_WHOLE_ID = re.compile(
+    r"s3bucket(?!object).*|iam(role|user|group)policy|route53record|route|securitygrouprule|ecsclustercapacityproviders"
+)
 _WITHOUT_A_REGION = ("iam", "route53", "s3", "cloudfront", "organizations")
 
 
@@ -36,7 +40,14 @@ def _keys(claim: Claim) -> Iterator[tuple[str, ...]]:
             yield name, claim.id
         elif claim.id and claim.account and not is_whole:
             region = "-" if name.startswith(_WITHOUT_A_REGION) else claim.region
-            yield from [(name, claim.id, claim.account, region, claim.arn, *claim.within)] * bool(region)
+            likeness = "" if _HAS_A_WHOLE_ID.fullmatch(name) else str(claim.likeness)
+            yield from [(name, claim.id, claim.account, region, likeness)] * bool(region)
+    yield from (("alias", claim.account, each) for each in claim.aliases if claim.account)
+
+
+def _may_be_one(first: Claim, second: Claim) -> bool:
+    """Within one tool, another type with the same ARN is a part that we do not know as one."""
+    return first.holder.tool != second.holder.tool or bool(_names(first) & _names(second))
 
 
 def same_resources(claims: Sequence[Claim]) -> list[list[Claim]]:
@@ -45,13 +56,8 @@ def same_resources(claims: Sequence[Claim]) -> list[list[Claim]]:
         for key in _keys(claim):
             by_key.setdefault(key, {})[claim] = None
     cluster_of: dict[Claim, frozenset[Claim]] = {}
-    for sharing in (list(each) for each in by_key.values() if len(each) > 1):
-        # Within one tool, another type with the same ARN is a part that we do not know as one.
-        alike = [
-            a
-            for a in sharing
-            if any(a is not b and (a.holder.tool != b.holder.tool or _names(a) & _names(b)) for b in sharing)
-        ]
+    for key, sharing in ((key, list(each)) for key, each in by_key.items() if len(each) > 1):
+        alike = [a for a in sharing if any(a is not b and (key[0] != "arn" or _may_be_one(a, b)) for b in sharing)]
         cluster = frozenset(each for claim in alike for each in cluster_of.get(claim, [claim]))
         cluster_of |= dict.fromkeys(cluster, cluster)
     return sorted(map(sorted, set(cluster_of.values())))

@@ -1,6 +1,6 @@
 """What a Pulumi stack claims."""
 
-from migrator._ownership.claims import Claim, Claims, HeldCanary, Holder, InlineRules, StandaloneRule, parents_in
+from migrator._ownership.claims import Claim, Claims, HeldCanary, Holder, InlineRules, StandaloneRule, traits
 from migrator._ownership.of_terraform import sole
 from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.security_group.in_pulumi import GROUPS, RULES, inline_directions, standalone_rules
@@ -24,7 +24,7 @@ def pulumi_claims(holder: Holder, state: State) -> Claims:
             _arn(each) if arn else "",
             *place,
             label_of(each.urn),
-            parents_in(each.outputs),
+            **traits(each.outputs),
         )
     found = Claims(list(whole.values()))
     for each in ours:

@@ -16,7 +16,7 @@ from migrator._ownership.claims import (
     InlineRules,
     ManagedService,
     StandaloneRule,
-    parents_in,
+    traits,
 )
 from migrator._secrets import looks_secret
 from migrator._steps.ecs.managed import Managed, services_in, tracks_unsafely
@@ -75,7 +75,7 @@ def _whole_resources(holder: Holder, state: State) -> Iterator[Claim]:
             plain(each, "id"),
             text if arn else "",
             *place,
-            within=parents_in(each.attributes),
+            **traits(each.attributes),
         )
 
 

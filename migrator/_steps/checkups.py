@@ -96,6 +96,7 @@ def _of_identity(run: Run, step: AwsStep) -> Checkup:
 
 def _of_root(run: Run, step: TerraformStep, accounts: set[str]) -> Checkup:
     root = step._root(run)
+    root.var_files()
     state, release, backend = root.state(), root.release, root.setup.backend[0]
     provider = root.setup.provider_version("/aws")
     programs = str(release) + (f", AWS provider {'.'.join(map(str, provider))}" if provider else "")

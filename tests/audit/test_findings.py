@@ -218,6 +218,10 @@ def test_handover_whose_edit_was_taken_out_has_come_undone(sandbox, service):
     inputs = {"terraform": "infra", "service": "aws_ecs_service.orders", "ecspresso": "deploy"}
     assert_ok(migrator.prepare(playbook(step("ecs-to-ecspresso", inputs))))
     assert found() == [("flag", "note"), ("behind", "note")]
+    Path("test.manifest.json").write_text(
+        Path("test.manifest.json").read_text().replace('"test"', '"orders-to-ecspresso"')
+    )
+    assert migrator.new(migrator.audit().findings[1].id).path == "orders-to-ecspresso-2.yaml"
     service()
     assert found() == [("undone", "conflict"), ("flag", "note")]
 
@@ -269,6 +273,7 @@ def test_it_writes_nothing_starts_no_provider_and_batches_its_calls(sandbox, roo
 def test_ids_that_are_unique_only_within_another_resource_are_no_conflict(root):
     held = {f"aws_lambda_permission.{name}": {"id": "AllowEvents", "function_name": name} for name in "ab"}
     held |= {f"aws_appautoscaling_policy.{name}": {"id": "cpu", "arn": ARN("autoscaling", name)} for name in "ab"}
+    held |= {f"aws_s3_object.{name}": {"id": "index.html", "bucket": name} for name in "ab"}
     root("a", held)
     assert found() == []
     root("b", {"aws_lambda_permission.c": held["aws_lambda_permission.a"], "aws_sns_topic.alerts": TOPIC})
@@ -297,3 +302,15 @@ def test_states_that_differ_only_in_their_address_are_two(root):
         assert (
             len({Root(run, TerraformRoot(dir=Path(name).absolute())).setup.place_of("default") for name in "ab"}) == 2
         )
+
+
+def test_one_rule_or_attachment_under_two_ids_is_one_resource(root):
+    attachment = {"role": "app", "policy_arn": "arn:aws:iam::aws:policy/ReadOnlyAccess"}
+    for folder, kind in (("a", "aws_security_group_rule"), ("b", "aws_vpc_security_group_ingress_rule")):
+        held = {
+            f"{kind}.a": RULE | {"id": folder, "security_group_rule_id": "sgr-0123abcd"},
+            "aws_iam_role_policy_attachment.a": attachment | {"id": f"app-{folder}"},
+            "aws_sns_topic.own": {"id": ARN("sns", folder)},
+        }
+        root(folder, held)
+    assert found() == [("two-states", "conflict")] * 2

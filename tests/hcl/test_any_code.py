@@ -54,7 +54,7 @@ class PlainCode(Code):
 
     def __init__(self, text, state):
         Locator.__init__(self, Tree(Path(), Path(), lambda _: {FILE: text}), state)
-        self.module, self.work, self._callers = self.tree.root, Work(), None
+        self.module, self.work, self.callers = self.tree.root, Work(), None
         self.root = SimpleNamespace(release=Release("Terraform", (1, 9)), may_serve_other_states=False)
         self.shared = SimpleNamespace(others={})
 

@@ -88,6 +88,13 @@ def test_edit_goes_into_the_override_that_has_the_last_word(shapes):
     assert shapes.planned("-var=release=2") == {}
 
 
+def test_setting_what_is_ignored_is_warned_of(shapes):
+    write("infra/override.tf", OVERRIDE)
+    shapes.create(OVERRIDDEN)
+    report = shapes.hand_over(tf("set", resources={"terraform_data.a": {"triggers_replace": 2}}))
+    assert "ignores changes to triggers_replace" in report.warnings[0]
+
+
 def test_forgetting_takes_the_overrides_along(shapes):
     write("infra/override.tf", OVERRIDE)
     shapes.create(OVERRIDDEN)
@@ -130,6 +137,7 @@ def test_block_in_json_is_changed_through_an_override(shapes):
 
 def test_block_in_json_is_forgotten_once_a_person_has_taken_it_out(shapes):
     generate(shapes)
+    assert_ok(migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": ["input"]}), name="earlier")))
     forget = tf("forget", resources="terraform_data.a")
     assert shapes.refused(forget).startswith("infra/cdk.tf.json:17: terraform_data.a is declared in JSON")
     write("infra/cdk.tf.json", json.dumps(GENERATED | {"resource": GENERATED["resource"][:1]}))

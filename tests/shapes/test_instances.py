@@ -206,6 +206,15 @@ def test_keys_of_one_state_are_not_written_out_for_all(shapes, address):
     assert "may have other keys" in shapes.refused(tf("forget", resources=address))
 
 
+def test_id_of_one_workspace_is_not_written_out_for_all(shapes):
+    shapes.create(
+        f'resource "terraform_data" "app" {{\n for_each = toset(["orders"])\n}}\n'
+        f'output "o" {{\n value = {ORDERS}.id\n}}\n'
+    )
+    with_a_second_workspace(shapes)
+    assert shapes.refused(tf("forget", resources=ORDERS)).startswith("infra/main.tf:5: output.o refers to")
+
+
 def test_count_that_only_has_a_switch_in_it_is_no_switch(shapes):
     shapes.create(
         'resource "terraform_data" "app" {\n  count = (terraform.workspace == "prod" ? 3 : 1) * (true ? 1 : 0)\n}\n'

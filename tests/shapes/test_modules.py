@@ -198,3 +198,36 @@ def test_tidy_leaves_a_block_that_a_person_wrote_into_a_module(shapes):
     write("modules/service/old.tf", "removed {\n from = terraform_data.old\n lifecycle {\n destroy = false\n }\n}\n")
     shapes.hand_over(tf("forget", resources=["module.orders.terraform_data.old", "terraform_data.own"]))
     assert [each.path for each in assert_ok(migrator.tidy("playbook.yaml")).files][:-1] == ["infra/main.tf"]
+
+
+def test_environments_with_roots_of_their_own_go_back_one_by_one(shapes, sandbox):
+    for name in ("dev", "prod"):
+        write(f"{name}/main.tf", RELEASE + call("orders"))
+        sandbox.terraform(Path(name), "init")
+        sandbox.terraform(Path(name), "apply", "-auto-approve")
+    original, name = shapes.code()["modules/service/main.tf"], "${{ inputs.name }}"
+    path = playbook(
+        tf("set", name, resources={"module.orders.terraform_data.this": {"input": name}}),
+        inputs={"name": {}},
+        environments={each: {"name": each} for each in ("dev", "prod")},
+    )
+    for each in ("dev", "prod"):
+        assert_ok(migrator.run(path, environment=each))
+    assert shapes.code()["modules/service/main.tf"] == original
+    assert_ok(migrator.rollback(path, environment="dev"))
+    assert (following_a_release(shapes, "dev"), following_a_release(shapes, "prod")) == ({"module.orders"}, set())
+    assert shapes.planned(folder="dev") == {}
+
+
+def test_root_that_is_also_called_as_a_module_is_warned_of(shapes):
+    write("other/main.tf", 'module "all" {\n  source = "../infra"\n}\n')
+    shapes.create('resource "terraform_data" "a" {}\n')
+    report = shapes.hand_over(tf("forget", resources="terraform_data.a"))
+    assert "infra is also a module of other, where these edits act too." in report.warnings
+
+
+def test_move_that_would_make_a_circle_is_refused(shapes):
+    shapes.create('resource "terraform_data" "b" {}\nmoved {\n  from = terraform_data.a\n  to = terraform_data.b\n}\n')
+    assert "infra/main.tf:2: this block moves" in shapes.refused(
+        tf("move", resources={"terraform_data.b": "terraform_data.a"})
+    )

@@ -159,6 +159,8 @@ def _allow_update(code: Code, address: str, values: Mapping[str, Any]) -> None:
     held, work = code.held(address), code.work
     if all(as_text(each.attributes.get(name)) == as_text(value) for each in held for name, value in values.items()):
         return
+    if hidden := [name for name in values if is_covered(name, ignored_by(code.declarations(address)))]:
+        work.warnings.append(f"{address} ignores changes to {listing(hidden)}, so only a new resource gets that value.")
     is_in_place = all(contains(address, code.now(each.address)) for each in held)
     for before, after in [(address, address)] if is_in_place else [(e.address, code.now(e.address)) for e in held]:
         work.allowed.append(Expected(address=after, action="update", attributes=list(values)))

@@ -24,6 +24,12 @@ _BESIDE_A_MODULE = ("examples", "tests")
 # Anywhere but in a function that reads a file, the module's own path can end up in a resource.
 _OWN_PATH = re.compile(rb'(?:\b((?:template)?file(?!set)\w*)\(\s*\\?"\$\{\s*)?\bpath\.module\b')
 _MOST_FILES = 200
+_NOTE = "COPIED_FROM"
+_NOTE_TEXT = """{}
+
+This module is a copy of the one above, made by migrator for one caller. Changes there do not reach it.
+While this file exists, no handover edits the original, since a rollback would return to it.
+"""
 
 
 class Callers:
@@ -41,12 +47,24 @@ class Callers:
         if not real.is_relative_to(self._top):
             return ["whatever calls it from outside this repository"]
         ours = {each.folder.resolve() for _, each in self._tree.local_modules()}
-        return sorted(
+        return self._copies_of(module) + sorted(
             {
                 self._tree.label(file.parent)
                 for file, source in self._sources
                 if file.parent.resolve() not in ours and self._may_name(source, file.parent, real)
             }
+        )
+
+    def _copies_of(self, module: Module) -> list[str]:
+        """Their callers come back with a rollback, and must find it as they left it."""
+        folder = module.folder
+        notes = {path: self._files.read(path) for path in (*folder.parent.glob(f"*/{_NOTE}"), *self._files.overlay)}
+        notes |= {path: content for path, (_, content) in self._tree.copies.items()}
+        return sorted(
+            f"a rollback from {self._tree.label(path.parent)}"
+            for path, text in notes.items()
+            if (path.name, path.parent.parent) == (_NOTE, folder.parent)
+            and (text or b"").splitlines()[:1] == [f"../{folder.name}".encode()]
         )
 
     def others(self, calls: Calls) -> list[str]:
@@ -90,6 +108,7 @@ class Callers:
         target = self._free_folder(source, calls[-1])
         waiting = {path: content for path, (_, content) in tree.copies.items() if path.is_relative_to(source)}
         tree.copy({path: self._files.read(path) or b"" for path in paths} | waiting, source, target)
+        tree.copies[target / _NOTE] = (source, _NOTE_TEXT.format(f"../{source.name}").encode())
         way = relative(target, caller.folder)
         set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
         work.did("copy module", module.label, f"to {tree.label(target)}")

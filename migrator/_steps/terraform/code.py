@@ -20,7 +20,7 @@ class Code(Locator):
         self.module = self.tree.root
         self.work = Work()
         self.shared = SharedRoot(run, root)
-        self._callers = Callers(self.tree, run._context.files, run.folder)
+        self.callers = Callers(self.tree, run._context.files, run.folder)
 
     def serves_other_states(self) -> bool:
         return bool(self.shared.others) or self.root.may_serve_other_states
@@ -30,7 +30,7 @@ class Code(Locator):
             if "[" in address and not self.held(address):
                 raise not_in_state(self.root, address)
         changes = len(self.work.changes)
-        departures = Isolator(self, self._callers, self.work, self.serves_other_states).isolate(
+        departures = Isolator(self, self.callers, self.work, self.serves_other_states).isolate(
             addresses, change, leaving
         )
         if any(each.action == "split off" for each in self.work.changes[changes:]):

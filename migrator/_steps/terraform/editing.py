@@ -104,6 +104,8 @@ def _mind_other_states(code: Code, edits: bool) -> None:
         work.warnings.append(
             f"If {root.path} serves other workspaces or backends, these edits act there too at the next apply."
         )
+    if edits and (callers := code.callers.beyond_the_root(code.module)):
+        work.warnings.append(f"{root.path} is also a module of {listing(callers)}, where these edits act too.")
     recorded = context.editor.recall_by_environment(context.step_id)
     lacking = [name for name in others if name not in recorded]
     if lacking and work.awaited and not context.program.prepares_all:

@@ -8,7 +8,7 @@ from pydantic import Field
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, replace_block
-from migrator._hcl.module import Module
+from migrator._hcl.module import Module, is_override
 from migrator._hcl.splitting import as_key, header
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.base import not_in_state
@@ -106,9 +106,17 @@ def _take_out(code: Code, module: Module, addresses: Sequence[str], departures: 
         else Leaving(local, by_key)
         for local, by_key in instances.items()
     ]
-    if any(key for by_key in instances.values() for key in by_key):
-        varies = code.serves_other_states() or code.uses_of(module) > 1
-        leaving = [replace(each, keys_may_vary=varies) for each in leaving]
+    if module is not code.module or any(key for by_key in instances.values() for key in by_key):
+        elsewhere = code.serves_other_states()
+        varies = elsewhere or code.uses_of(module) > 1
+        leaving = [
+            replace(
+                each,
+                keys_may_vary=varies,
+                values_may_vary=elsewhere and bool(each.departure or module is not code.module),
+            )
+            for each in leaving
+        ]
     for each in leaving:
         _refuse_json(module, each.address)
     prefix = without_keys(Address.parse(code.now(addresses[0])).prefix)
@@ -143,11 +151,12 @@ def _mark_removed(code: Code, module: Module, leaving: Leaving, prefix: str) -> 
         return True
     is_marked, had_block = code.removal(prefix + leaving.address), bool(module.blocks(*kind))
     while blocks := [each for each in module.declarations(*kind) if isinstance(each, Block)]:
-        if len(blocks) > 1 or is_marked:
+        # In an override file, a `removed` block would have no effect.
+        if is_override(blocks[-1].path) or is_marked:
             remove_block(blocks[-1])
         else:
-            replace_block(blocks[0], removed_lines(leaving.address, release))
-    return had_block
+            replace_block(blocks[-1], removed_lines(leaving.address, release))
+    return had_block and bool(code.removal(prefix + leaving.address))
 
 
 def removed_lines(address: str, release: Release) -> list[str]:

@@ -37,6 +37,11 @@ class TerraformMove(TerraformEdit):
                 continue
             if any(each not in waiting for each in arrived):
                 raise BlockedError(f"both {old} and {new} are in the state of {root.label}", "Choose a free address.")
+            if earlier := next((move for move, later in code.trail(new) if later == old), None):
+                raise BlockedError(
+                    f"{earlier.block.where}: this block moves {new} to {old}, and the move back would make a circle",
+                    "Once every state has taken it in, delete it, as `migrate tidy` does.",
+                )
             if _rename(code, Address.parse(old), Address.parse(new)):
                 work.did("rename", old, f"to {new}")
             is_declared = any(later == new for _, later in code.trail(old))

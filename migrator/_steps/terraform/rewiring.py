@@ -40,6 +40,8 @@ class Leaving:
     departure: Departure | None = None
     # Whether its block also serves other states, or other uses of its module, where it may have other keys.
     keys_may_vary: bool = False
+    # Whether no value of this state may be written out, since it would serve other states too.
+    values_may_vary: bool = False
 
 
 class Rewiring:
@@ -167,6 +169,8 @@ class Rewiring:
         values = [safe_to_copy(each, attribute) for each in instances]
         if not values or None in values:
             raise _refusal(leaving, reference, f"the state has no {attribute} for it that is safe to copy")
+        if leaving.values_may_vary and not by_environment:
+            raise _refusal(leaving, reference, f"another workspace or backend may have another {attribute} for it")
         self._work.holds_ids |= not by_environment
         if len(set(values)) == 1:
             return to_hcl(values[0])
