@@ -11,10 +11,10 @@ test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
 
 sweep: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/crash
+	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/crash --ignore tests/state_moves/test_kills.py
 
 crash-test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP tests/crash
+	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP tests/crash tests/state_moves/test_kills.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     )
     from migrator._steps.assertions import AssertEqual, AssertFile
     from migrator._steps.aws import AwsStep
+    from migrator._steps.backend.editing import BackendEdit, BackendReconfigure
+    from migrator._steps.backend.moving import BackendMove
     from migrator._steps.canary.steps import CanaryDeleteBroken, CanaryHealthy
     from migrator._steps.commands import AssertCommand, RunCommand
     from migrator._steps.ecs.checks import EcsStable, EcsUnchanged
@@ -92,6 +94,8 @@ _MODULES = {
     ),
     "_steps.assertions": "AssertEqual AssertFile",
     "_steps.aws": "AwsStep",
+    "_steps.backend.editing": "BackendEdit BackendReconfigure",
+    "_steps.backend.moving": "BackendMove",
     "_steps.commands": "AssertCommand RunCommand",
     "_steps.ecs.checks": "EcsStable EcsUnchanged",
     "_steps.ecs.survey": "EcsSurvey",
@@ -124,6 +128,9 @@ __all__ = [
     "Audit",
     "AuditedSource",
     "AwsStep",
+    "BackendEdit",
+    "BackendMove",
+    "BackendReconfigure",
     "Blocked",
     "BlockedError",
     "Blocker",

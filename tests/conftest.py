@@ -1,21 +1,27 @@
 import os
 import signal
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from github_server import GitHub
 from support import Infra
 from toolchains import switch_to
 
+from migrator import BlockedError
+from migrator.sandbox._cluster import Cluster
+
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_IS_CI = bool(os.environ.get("CI"))
 _OF_CI = ("CI", "GITHUB_", "GH_", "JENKINS_", "CODEBUILD_")
 
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the caller's credentials, CI or git settings, whether or not it uses the sandbox."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_", *_OF_CI))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_", "KUBE", *_OF_CI))]:
         monkeypatch.delenv(name)
     settings = {
         "AWS_CONFIG_FILE": os.devnull,
@@ -57,3 +63,22 @@ def github(monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture(scope="session")
+def _cluster():
+    with ExitStack() as stack:
+        try:
+            started = stack.enter_context(Cluster())
+        except BlockedError as error:
+            if _IS_CI:
+                raise
+            pytest.skip(f"no cluster: {error.message}")
+        yield started
+
+
+@pytest.fixture
+def cluster(_cluster, sandbox):
+    _cluster.reset()
+    _cluster.write_kubeconfig(Path("kubeconfig"))
+    return _cluster

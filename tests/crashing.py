@@ -218,3 +218,7 @@ def ending(sandbox):
 
 def _without_expects(data):
     return {key: value for key, value in data.items() if key != "expects"}
+
+
+# Its estate needs a cluster, so `tests/state_moves` builds it and judges its ending.
+STATE_MOVE = Story("move-state", lambda sandbox: None)

@@ -24,12 +24,12 @@ def without(kinds: Sequence[str], path: Path, content: bytes) -> bytes:
     if path.suffix == ".json":
         return _without_in_json(kinds, content)
     document = Document(path, content)
-    while blocks := _settings(kinds, document):
+    while blocks := settings_blocks(kinds, document):
         remove_block(blocks[0])
     return document.text
 
 
-def _settings(kinds: Sequence[str], document: Document) -> list[Block]:
+def settings_blocks(kinds: Sequence[str], document: Document) -> list[Block]:
     return [inner for outer in document.blocks("terraform") for inner in outer.blocks() if inner.kind in kinds]
 
 

@@ -50,6 +50,11 @@ def set_attribute(block: Block, name: str, expression: str) -> None:
     block.document.splice(node.start_byte, node.end_byte, expression)
 
 
+def remove_attribute(document: Document, expression: Node) -> None:
+    assert expression.parent
+    _remove(document, expression.parent.start_byte, expression.parent.end_byte)
+
+
 def assignments(attributes: Mapping[str, str]) -> list[str]:
     """Lines with their equals signs aligned, as `terraform fmt` wants them."""
     width = max(map(len, attributes), default=0)
@@ -87,7 +92,8 @@ def add_lines(block: Block, lines: Sequence[str]) -> None:
 
 
 def replace_block(block: Block, lines: Sequence[str]) -> None:
-    text = _indented(lines, "", indent_unit(block.document)).rstrip("\n")
+    indent = block.document.indent_at(block.node.start_byte)
+    text = _indented(lines, indent, indent_unit(block.document)).strip()
     block.document.splice(block.node.start_byte, block.node.end_byte, text)
 
 

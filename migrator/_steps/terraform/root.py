@@ -51,7 +51,7 @@ class Root:
             refuse_terragrunt_unit(spec, self.path, has_code=False, has_backend=False)
             problem = "holds no Terraform files" if spec.dir.is_dir() else "is not a folder"
             raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=self.path)
-        self.setup = Setup(run, spec, self._as_the_user_runs_it(), code)
+        self.setup = Setup(run, spec, self.as_the_user_runs_it(), code)
         refuse_terragrunt_unit(spec, self.path, has_code=True, has_backend=self.setup.declares_backend)
         # State changes that this command's edit steps have called for, and that the next plan must hold.
         self.awaited: list[Expected] = []
@@ -182,19 +182,19 @@ class Root:
         state, initialised = self.state(), self.setup.initialised
         if not (self._run.dry or self.setup.is_hcp):
             self.setup.lend_lock_file()
-            return replace(self._as_the_user_runs_it(), data_folder=self._own_data_folder or initialised.data_folder)
+            return replace(self.as_the_user_runs_it(), data_folder=self._own_data_folder or initialised.data_folder)
         # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
         copied_at = None if self._run.dry else (state.serial, self._context.editor.changes())
         if self._rehearsal is None or copied_at != self._copied_at:
             copy = self._context.files.copy(self.folder)
             self._rehearsal, self._copied_at = Rehearsal(copy, initialised, self.workspace, state.content), copied_at
-        return self._rehearsal.terraform(self._as_the_user_runs_it())
+        return self._rehearsal.terraform(self.as_the_user_runs_it())
 
     @cached_property
     def release(self) -> Release:
-        return self._as_the_user_runs_it().release()
+        return self.as_the_user_runs_it().release()
 
-    def _as_the_user_runs_it(self) -> Terraform:
+    def as_the_user_runs_it(self) -> Terraform:
         environment = clean_environment(self.spec.env)
         binary = program_for(self.spec, environment, self._run.folder)
         place = (self.folder, self.spec._data_folder(), self.workspace)

@@ -7,17 +7,8 @@ from pathlib import Path
 from migrator._engine.files import Copy
 from migrator._hcl.backend import BACKEND, ENCRYPTION, without
 from migrator._hcl.module import is_configuration
+from migrator._tools.backends.local import local_state_file
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform
-
-
-def local_state_file(folder: Path, workspace: str, settings: dict[str, str | None]) -> Path:
-    if workspace == "default":
-        return folder / (settings.get("path") or "terraform.tfstate")
-    return local_workspaces(folder, settings) / workspace / "terraform.tfstate"
-
-
-def local_workspaces(folder: Path, settings: dict[str, str | None]) -> Path:
-    return folder / (settings.get("workspace_dir") or "terraform.tfstate.d")
 
 
 def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path]) -> Terraform:
@@ -29,6 +20,14 @@ def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path]) -> 
     _link_providers(terraform.data_folder, own.data_folder)
     own.init(backend_config)
     return own
+
+
+def with_providers_of(terraform: Terraform, folder: Path) -> Path:
+    """A data folder for that folder, in which `init` need not download the root's providers again."""
+    _link_providers(terraform.data_folder, folder / ".terraform")
+    if (terraform.folder / LOCK_FILE).exists():
+        shutil.copyfile(terraform.folder / LOCK_FILE, folder / LOCK_FILE)
+    return folder / ".terraform"
 
 
 def borrowed_data_folder(source: Path, target: Path) -> Path:

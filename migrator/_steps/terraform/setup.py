@@ -18,6 +18,7 @@ from migrator._hcl.values import plain_string, to_hcl
 from migrator._steps.commands import processes
 from migrator._steps.terraform import scratch
 from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._tools.backends.local import local_state_file, local_workspaces
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform
 from migrator._tools.terraform.release import parse_version
 from migrator._words import did_you_mean
@@ -129,13 +130,13 @@ class Setup:
 
     def local_state_file(self, workspace: str) -> Path | None:
         kind, settings = self.backend
-        return scratch.local_state_file(self._spec.dir, workspace, settings) if kind == "local" else None
+        return local_state_file(self._spec.dir, workspace, settings) if kind == "local" else None
 
     @cached_property
     def workspaces(self) -> list[str]:
         kind, settings = self.backend
         if kind == "local":
-            return ["default", *(each.name for each in scratch.local_workspaces(self._spec.dir, settings).glob("*/"))]
+            return ["default", *(each.name for each in local_workspaces(self._spec.dir, settings).glob("*/"))]
         # HCP Terraform has no default workspace.
         asked_in = self._spec.model_copy(update={"workspace": None})._workspace() if self.is_hcp else "default"
         return self._ask_backend(asked_in, Terraform.workspaces)

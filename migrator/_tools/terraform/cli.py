@@ -53,14 +53,14 @@ class Terraform:
         self.progress(f"terraform get for {self.label}, in a folder of our own")
         self._run("get", no_color=True)
 
-    def init(self, backend_config: Sequence[Path]) -> None:
+    def init(self, backend_config: Sequence[Path], may_change_lock_file: bool = False) -> None:
         self.progress(f"terraform init for {self.label}, in a folder of our own")
         files = [str(path) for path in backend_config]
         self._run(
             "init",
             no_color=True,
             backend_config=files,
-            lockfile="readonly" if (self.folder / LOCK_FILE).exists() else None,
+            lockfile="readonly" if (self.folder / LOCK_FILE).exists() and not may_change_lock_file else None,
         )
 
     def workspaces(self) -> list[str]:
@@ -76,11 +76,13 @@ class Terraform:
     def pull_state(self) -> bytes:
         return self._run("state pull", no_color=True, is_data=True).stdout.read_bytes()
 
-    def plan(self, var_files: Sequence[Path], targets: Sequence[str] = ()) -> Plan:
+    def plan(self, var_files: Sequence[Path], targets: Sequence[str] = (), lock: bool = True) -> Plan:
         self.progress(f"terraform plan in {self.label}")
         file = self.processes.private_file("plan")
         files = [str(path) for path in var_files]
-        finished = self._run("plan", json=True, out=str(file), var_file=files, target=list(targets))
+        finished = self._run(
+            "plan", json=True, out=str(file), var_file=files, target=list(targets), lock=None if lock else "false"
+        )
         return Plan(file, from_stream(json_lines(finished.output())))
 
     def read_in_detail(self, plan: Plan) -> None:
@@ -100,8 +102,11 @@ class Terraform:
         # Else a backup, with its secrets, is left in the user's folder.
         self._run("state rm", *addresses, no_color=True, backup=str(self.processes.private_file("state.backup")))
 
-    def push_state(self, file: Path) -> None:
-        self._run("state push", str(file), no_color=True)
+    def push_state(self, file: Path, force: bool = False) -> None:
+        self._run("state push", str(file), no_color=True, force=force or None)
+
+    def create_workspace(self, name: str) -> None:
+        self._run("workspace new", name, no_color=True)
 
     def force_unlock(self, lock_id: str) -> None:
         self._run("force-unlock", lock_id, no_color=True, force=True)

@@ -1,0 +1,73 @@
+"""A move is undone as it was made: the current state goes back first, and then the code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.manifest import EditRecord
+from migrator._engine.undoing import Reversing, RevertFiles
+from migrator._engine.way_back import WayBack
+from migrator._steps.backend.config import BackendConfig
+from migrator._steps.backend.editing import BackendReconfigure
+from migrator._steps.backend.moving import BackendMove
+from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._steps.terraform.root import Root
+
+
+class _MoveBack(Reversing, BackendMove):
+    """`to` is the old backend."""
+
+    new: BackendConfig
+    record: dict[str, Any] = Field(exclude=True)
+
+    def _ends(self, run: Run, root: Root) -> tuple[BackendConfig, BackendConfig]:
+        return self.new, self.to
+
+    def _earlier(self) -> Mapping[str, Any]:
+        return self.record
+
+
+@dataclass
+class _Return:
+    terraform: TerraformRoot
+    edits: list[EditRecord] = field(default_factory=list)
+    move: _MoveBack | None = None
+
+    def finish(self, way: WayBack) -> None:
+        if not self.move:
+            way.refuse("the code cannot go back while the state stays where it is")
+            return
+        way.add("Move the current state back, and fence the new place", self.move)
+        if self.edits:
+            way.add(
+                "Put the old backend back into the code",
+                RevertFiles(edits=self.edits, keep=list(way.consent.keep)),
+                recheck=True,
+            )
+            way.add(
+                "Point this checkout at it", BackendReconfigure(terraform=self.terraform, to=self.move.to), recheck=True
+            )
+
+
+def _batch(way: WayBack, root: TerraformRoot) -> _Return:
+    return way.batch(("backend", root.dir), lambda: _Return(root))
+
+
+def undo_edit(way: WayBack, root: TerraformRoot) -> None:
+    if way.edits:
+        _batch(way, root).edits += way.edits
+
+
+def undo_move(way: WayBack, step: BackendMove) -> None:
+    if way.record.undo:
+        old = step.source or BackendConfig.model_validate(way.record.facts["from"])
+        _batch(way, step.terraform).move = _MoveBack(
+            terraform=step.terraform,
+            to=old,
+            new=step.to,
+            record=way.record.undo,
+            workspace_var_files=step.workspace_var_files,
+        )

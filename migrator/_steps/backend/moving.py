@@ -1,0 +1,165 @@
+"""The step that moves a root's states."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import Field, ValidationError
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Done, Needed, Observation
+from migrator._engine.step import Step
+from migrator._engine.way_back import WayBack
+from migrator._errors import BlockedError
+from migrator._report.model import Change, Ownership, Reach
+from migrator._steps.backend.config import BackendConfig, configured
+from migrator._steps.backend.contents import Held, Verdict
+from migrator._steps.backend.editing import backend_edits
+from migrator._steps.backend.opening import open_backend
+from migrator._steps.backend.proof import Prover, pending
+from migrator._steps.backend.transfer import Transfer
+from migrator._steps.inputs import OneOrMany
+from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._steps.terraform.root import Root, open_root
+from migrator._tools.backends.base import Backend
+from migrator._tools.backends.kubernetes import KubernetesBackend
+from migrator._words import count, did_you_mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Moving(Needed):
+    transfer: Transfer
+    workspaces: list[str]
+    lock_id: str
+
+
+class BackendMove(Step):
+    """Copy the state of every workspace to another backend, prove each plan unchanged, and fence the old copies.
+
+    It holds the old backend's locks throughout, and never overwrites a state. It edits no code.
+    """
+
+    uses = "backend.move"
+    reach = Reach.STATE
+    outputs: ClassVar = {
+        "from": "The old backend, without its secrets, for `backend.edit`.",
+        "workspaces": "The workspaces that were moved.",
+    }
+
+    terraform: TerraformRoot = Field(description="The Terraform root.")
+    to: BackendConfig = Field(description="The new backend, as `{type, config}`.")
+    source: BackendConfig | None = Field(default=None, alias="from", description="The old one. By default, the code's.")
+    workspace_var_files: dict[str, OneOrMany[Path]] = Field(
+        default={}, exclude=True, description="By workspace, further variable files for its plan."
+    )
+
+    def _ends(self, run: Run, root: Root) -> tuple[BackendConfig, BackendConfig]:
+        """Once the code has been edited, only the run's record says where the state was."""
+        context = run._context
+        noted = (context.record.facts or context.editor.recall(context.step_id)).get("from")
+        if self.source:
+            return self.source, self.to
+        kind, settings = configured(run, root)
+        try:
+            found = BackendConfig(type=kind, config=settings)
+        except ValidationError as error:
+            if noted:
+                return BackendConfig.model_validate(noted), self.to
+            raise BlockedError(
+                f"the backend of {root.path} cannot be moved: {error.errors()[0]['msg'].removeprefix('Value error, ')}",
+                "For a partial configuration, run `terraform init` there, or give the root its `backend_config`.",
+            ) from None
+        is_edited = found.type == self.to.type and self.to._public(run).items() <= found.config.items()
+        has_begun = is_edited or context.record.went_beyond_files
+        if noted and has_begun and noted != {"type": found.type, "config": found._public(run)}:
+            return BackendConfig.model_validate(noted), self.to
+        return found, self.to
+
+    def _earlier(self) -> Mapping[str, Any]:
+        return {}
+
+    def observe(self, run: Run) -> Observation:
+        root, context = open_root(run, self.terraform), run._context
+        old, new = self._ends(run, root)
+        source, destination = open_backend(run, root, old), open_backend(run, root, new)
+        if all(source.place(name) == destination.place(name) for name in source.workspaces()):
+            raise BlockedError(
+                f"the state of {root.path} is at {source.place('default')} already",
+                "If the code was edited before the state was moved, name the old backend under `from`.",
+            )
+        transfer = Transfer(run, source, destination, self._earlier())
+        found = transfer.survey()
+        if not self._earlier():
+            self._require_fit(run, root, found, source)
+        due = [name for name, (verdict, _) in found.items() if verdict != "moved"]
+        public = {"type": old.type, "config": old._public(run)}
+        context.remember({"from": public})
+        outputs = {"from": public, "workspaces": list(found)}
+        was_cut_off = bool(context.record.undo) and not context.record.finished
+        if not (due or (was_cut_off and found)):
+            return Done(f"{count(len(found), 'workspace')} at the new place, and the old fenced", outputs=outputs)
+        warnings = list(_cautions(source, destination, [held for _, held in found.values()]))
+        if context.mode == "run":
+            transfer.require_access(due)
+        for name in (name for name in due if run.dry and found[name][1].kind == "state"):
+            if stored := source.read(name):
+                warnings += pending(name, self._prover(run, root, new).plan_of(name, stored.content))
+        lock_id = str(uuid.uuid4())
+        return _Moving(
+            [change for name in due or found for change in _changes(name, found[name][0], source, destination)],
+            {"locks": [lock_id]},
+            outputs=outputs,
+            warnings=warnings,
+            notes=[f"{name}: {held}" for name, (_, held) in found.items()],
+            owners=[Ownership(f"state of {name}", source.place(name), destination.place(name)) for name in found],
+            transfer=transfer,
+            workspaces=list(found),
+            lock_id=lock_id,
+        )
+
+    def _require_fit(self, run: Run, root: Root, found: Mapping[str, object], source: Backend) -> None:
+        if not found:
+            raise BlockedError(f"there is no state at {source.place('default')}", "Check the backend's settings.")
+        if unknown := sorted(self.workspace_var_files.keys() - found.keys()):
+            raise BlockedError(
+                f"{root.path} has no workspace {unknown[0]}", did_you_mean(unknown[0], found, "workspaces")
+            )
+        # Tried and thrown away: with the state moved, it is too late to find that the code cannot follow.
+        backend_edits(run, root, self.to, [])
+
+    def _prover(self, run: Run, root: Root, destination: BackendConfig) -> Prover:
+        key = (Prover, run._context.step_id)
+        return run._context.shared(key, lambda: Prover(run, root, destination, self.workspace_var_files))
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        assert isinstance(needed, _Moving)
+        root = open_root(run, self.terraform)
+        needed.transfer.carry(needed.workspaces, needed.lock_id, self._prover(run, root, self._ends(run, root)[1]))
+
+    def _way_back(self, way: WayBack) -> None:
+        from migrator._steps.backend.going_back import undo_move
+
+        undo_move(way, self)
+
+
+def _changes(name: str, verdict: Verdict, source: Backend, destination: Backend) -> Iterator[Change]:
+    if verdict == "copy":
+        yield Change("copy", f"state of {name}", Reach.STATE, f"to {destination.place(name)}")
+    if verdict == "moved":
+        yield Change("unlock", source.place(name), Reach.STATE)
+    else:
+        yield Change("fence" if source.is_direct else "leave", source.place(name), Reach.STATE)
+
+
+def _cautions(source: Backend, destination: Backend, held: list[Held]) -> Iterator[str]:
+    yield from source.cautions(is_destination=False)
+    yield from destination.cautions(is_destination=True)
+    if any(each.manages_a_cluster for each in held):
+        for side, until in ((source, "Until this move, it is"), (destination, "It will be")):
+            if isinstance(side, KubernetesBackend):
+                yield (
+                    f"The state manages a cluster or what runs in one. {until} kept in {side.cluster.host}: "
+                    "if that is the same cluster, losing it loses the state."
+                )

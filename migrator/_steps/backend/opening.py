@@ -1,0 +1,68 @@
+"""From a backend's settings to the backend, and to Terraform in a copy of the root that uses it."""
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from migrator._engine.context import Run
+from migrator._hcl.backend import BACKEND, without
+from migrator._hcl.edits import block_lines
+from migrator._hcl.module import is_configuration
+from migrator._steps.backend.config import BackendConfig, setting_lines, with_variables
+from migrator._steps.terraform import scratch
+from migrator._steps.terraform.root import Root
+from migrator._tools.aws import Aws
+from migrator._tools.backends import kubernetes, s3
+from migrator._tools.backends.base import Backend
+from migrator._tools.backends.by_terraform import BackendByTerraform
+from migrator._tools.backends.local import LocalBackend
+from migrator._tools.kubernetes import Kubernetes
+from migrator._tools.terraform.cli import Terraform
+
+
+def open_backend(run: Run, root: Root, config: BackendConfig) -> Backend:
+    settings, read_only = with_variables(config, os.environ | root.spec.env), run._context.mode != "run"
+    run._context.secrets.suspect(config._secrets(run))
+    if config.type == "local":
+        return LocalBackend(root.folder, settings)
+    role = dict(settings.get("assume_role") or {}) | {
+        n: settings[n] for n in ("role_arn", "external_id") if settings.get(n)
+    }
+    has_own_credentials = any(name.startswith("AWS_") for name in root.spec.env) or role.keys() - {
+        "role_arn",
+        "session_name",
+    }
+    if config.type == "s3" and not (has_own_credentials or any(map(settings.get, s3.BEYOND_US))):
+        key = (settings.get("profile"), role.get("role_arn"), read_only)
+        return s3.S3Backend(run._context.shared((Aws, key), lambda: Aws(*key)), settings)
+    if config.type == "kubernetes" and not any(map(settings.get, kubernetes.BEYOND_US)):
+        return kubernetes.KubernetesBackend(
+            Kubernetes(settings, root.folder, run._context.scratch, read_only), settings
+        )
+    return BackendByTerraform(config._location(root.folder), lambda: _with_only(run, root, config))
+
+
+def _declare(folder: Path, config: BackendConfig) -> None:
+    lines = block_lines("terraform", block_lines(f'backend "{config.type}"', setting_lines(config.config)))
+    (folder / "migrator_backend.tf").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _with_only(run: Run, root: Root, config: BackendConfig) -> Terraform:
+    """In a folder that has no other code. `init` there may still want the providers that a state names."""
+    folder = Path(tempfile.mkdtemp(dir=run._context.scratch, prefix="backend-"))
+    _declare(folder, config._seen_from(root.folder, None))
+    users = root.as_the_user_runs_it()
+    own = replace(users, folder=folder, data_folder=scratch.with_providers_of(users, folder), workspace="default")
+    own.init([], may_change_lock_file=True)
+    return own
+
+
+def root_on(run: Run, root: Root, config: BackendConfig | None) -> Terraform:
+    """The root's code in a copy, initialised for this backend or for none."""
+    copy = run._context.files.copy(root.folder)
+    for path in filter(is_configuration, copy.refreshed().iterdir()):
+        path.write_bytes(without(BACKEND, path, path.read_bytes()))
+    if config:
+        _declare(copy.path, config._seen_from(root.folder, None))
+    return scratch.initialise(root.as_the_user_runs_it(), copy, [])

@@ -1,0 +1,66 @@
+"""Proves that Terraform plans the same from the new place as from the old."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._steps.backend.config import BackendConfig
+from migrator._steps.backend.opening import root_on
+from migrator._steps.terraform import gate
+from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.scratch import Rehearsal
+from migrator._steps.terraform.setup import existing_file
+from migrator._tools.terraform.cli import Terraform
+from migrator._tools.terraform.plan import PlannedChange
+from migrator._words import count
+
+
+class Prover:
+    def __init__(
+        self, run: Run, root: Root, destination: BackendConfig, var_files: Mapping[str, Sequence[Path]]
+    ) -> None:
+        self._run = run
+        self._root = root
+        self._destination = destination
+        self._var_files = var_files
+
+    @cached_property
+    def _terraform(self) -> Terraform:
+        # On some backends `init` writes, so a dry run has none.
+        return root_on(self._run, self._root, None if self._run.dry else self._destination)
+
+    def _plan(self, terraform: Terraform, workspace: str) -> list[PlannedChange]:
+        own = [
+            existing_file(self._run, self._root.spec, self._run.folder / e) for e in self._var_files.get(workspace, ())
+        ]
+        terraform = replace(terraform, workspace=workspace, label=f"{self._root.path} (workspace {workspace})")
+        # Nobody uses the new place yet, and a lock that a kill left there would be in their way.
+        plan = terraform.plan([*self._root.variables(), *own], lock=False)
+        plan.file.unlink()
+        return plan.changes
+
+    def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
+        rehearsal = Rehearsal(self._run._context.files.copy(self._root.folder), self._terraform, workspace, content)
+        try:
+            return self._plan(rehearsal.terraform(self._root.as_the_user_runs_it()), workspace)
+        finally:
+            rehearsal.state_file.unlink()
+
+    def prove(self, workspace: str, original: Callable[[], bytes]) -> list[PlannedChange]:
+        """Returns what is pending on both sides. An empty plan needs no second one to compare with."""
+        changes = self._plan(self._terraform, workspace)
+        if changes and (differing := set(changes) ^ set(self.plan_of(workspace, original()))):
+            raise BlockedError(
+                f"the workspace {workspace} has another plan from the new place. The old one is still in use",
+                "If something changed meanwhile, run the same command again.",
+                details=gate.described(sorted(differing, key=lambda each: each.address)),
+            )
+        return changes
+
+
+def pending(workspace: str, changes: Sequence[PlannedChange]) -> list[str]:
+    warning = f"The workspace {workspace} has {count(len(changes), 'pending change')}, with or without the move."
+    return [warning] if changes else []

@@ -1,0 +1,174 @@
+"""Carries every workspace from one backend to another: lock, back up, copy, verify, prove, fence, unlock."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from migrator._engine.context import Run
+from migrator._errors import LockedError, MigratorError, StepFailed
+from migrator._fault_points import fault_point
+from migrator._identity import holder
+from migrator._steps.backend.contents import Held, History, Side, Verdict, examine, fence, judge
+from migrator._steps.backend.proof import Prover, pending
+from migrator._tools.backends.base import Backend, LockInfo, Stored
+
+# A source that is written in spite of its lock is copied again.
+_MOST_ROUNDS = 3
+
+
+class Transfer:
+    def __init__(self, run: Run, source: Backend, destination: Backend, earlier: Mapping[str, Any]) -> None:
+        """`earlier` is the record of the move that this one takes back."""
+        self._run = run
+        self._source = source
+        self._destination = destination
+        self._earlier = earlier
+
+    def _noted(self, name: str) -> list[Any]:
+        return [*self._earlier.get(name, []), *self._run._context.record.undo.get(name, [])]
+
+    def _history(self, workspace: str) -> History:
+        return History(
+            [digest for name, digest in self._noted("verified") if name == workspace],
+            workspace in self._run._context.record.undo.get("begun", []),
+            self._source.is_direct and self._destination.is_direct,
+        )
+
+    def _judge(self, workspace: str, ours: Stored | None, theirs: Stored | None) -> tuple[Verdict, Held]:
+        source = Side(self._source.place(workspace), examine(ours))
+        destination = Side(self._destination.place(workspace), examine(theirs))
+        # Going back, this may be a copy that was cut off, beside an old place that is still in use.
+        if workspace in self._earlier.get("begun", []) and source.held.kind == "damaged" and destination.held.is_state:
+            return "fence", source.held
+        is_under_way = bool(self._earlier or self._noted("verified"))
+        verdict = judge(source, destination, self._history(workspace), is_under_way)
+        is_over = (
+            verdict == "fence"
+            and not self._source.is_direct
+            and source.held.digest in self._history(workspace).verified
+        )
+        return "moved" if is_over and self._run._context.record.finished else verdict, source.held
+
+    def survey(self) -> dict[str, tuple[Verdict, Held]]:
+        """Reads both sides of every workspace, and blocks on whatever would stop the move."""
+        # On some backends `init` writes.
+        may_read = self._destination.is_direct or self._run._context.mode == "run"
+        found = {}
+        for name in dict.fromkeys([*self._source.workspaces(), *(self._destination.workspaces() if may_read else ())]):
+            if self._source.place(name) == self._destination.place(name):
+                continue
+            if ours := self._source.read(name):
+                self._destination.refuse_name(name)
+            found[name] = self._judge(name, ours, self._destination.read(name) if may_read else None)
+            for side in (self._source, self._destination) if found[name][0] in ("copy", "fence") else ():
+                if (lock := side.holder(name)) and lock.get("ID") not in self._noted("locks"):
+                    raise _locked(side.place(name), lock)
+        return {name: each for name, each in found.items() if each[0] != "nothing"}
+
+    def require_access(self, workspaces: Sequence[str]) -> None:
+        for name in workspaces:
+            self._source.require_writable(name)
+            self._destination.require_writable(name)
+
+    def carry(self, workspaces: Sequence[str], lock_id: str, prover: Prover) -> None:
+        with self._locks(workspaces, lock_id):
+            for _ in range(_MOST_ROUNDS):
+                # Nothing is fenced until all is proven, so that a failure leaves everyone where they were.
+                copied = {name: self._copy(name, prover) for name in workspaces}
+                if not (workspaces := [name for name, version in copied.items() if not self._fence(name, version)]):
+                    return
+                self._run._context.remarks.append(
+                    f"{self._source.place(workspaces[0])} was written in spite of its lock, and was copied again."
+                )
+        raise StepFailed(
+            f"{self._source.place(workspaces[0])} keeps being written in spite of its lock",
+            "Stop whatever applies with `-lock=false`, then run the same command again.",
+        )
+
+    @contextmanager
+    def _locks(self, workspaces: Sequence[str], lock_id: str) -> Iterator[None]:
+        for name in workspaces:
+            for side in (self._source, self._destination):
+                for stale in self._noted("locks"):
+                    side.unlock(name, stale)
+        created = datetime.now(UTC).isoformat().replace("+00:00", "Z")
+        info = {"ID": lock_id, "Operation": "migrate: moving this state", "Who": holder(), "Created": created}
+        try:
+            for name in workspaces:
+                if not self._source.lock(name, info):
+                    raise _locked(self._source.place(name), self._source.holder(name) or {})
+                fault_point("source locked")
+            yield
+        except BaseException:
+            # The next run frees what cannot be freed now.
+            with suppress(MigratorError):
+                self._unlock(workspaces, lock_id)
+            raise
+        self._unlock(workspaces, lock_id)
+
+    def _unlock(self, workspaces: Sequence[str], lock_id: str) -> None:
+        for name in workspaces:
+            self._source.unlock(name, lock_id)
+
+    def _copy(self, workspace: str, prover: Prover) -> Stored | None:
+        """Returns the source's version that may now be fenced, without its content; None if it is fenced."""
+        context = self._run._context
+        ours, theirs = self._source.read(workspace), self._destination.read(workspace)
+        verdict, held = self._judge(workspace, ours, theirs)
+        if ours is None or verdict == "moved":
+            if ours:
+                self._source.settle(workspace, ours)
+            return None
+        if held.is_state:
+            backup = context.journal.store.back_up(f"terraform-{held.lineage}-{held.serial}.tfstate", ours.content)
+            context.record_undo({"backups": [backup]})
+        if verdict == "copy":
+            context.record_undo({"begun": [workspace]})
+            self._run.progress(f"copying the workspace {workspace} to {self._destination.place(workspace)}")
+            if not self._destination.write(workspace, ours.content, theirs):
+                raise StepFailed(
+                    f"{self._destination.place(workspace)} was written meanwhile", "Run the same command again."
+                )
+            fault_point("copied")
+            theirs = self._destination.read(workspace)
+            self._require_same(workspace, ours, theirs)
+        assert theirs
+        self._destination.settle(workspace, theirs)
+        if verdict == "copy" or ours.content == theirs.content:
+            context.record_undo({"verified": [[workspace, held.digest], [workspace, examine(theirs).digest]]})
+            content = ours.content
+            changes = prover.prove(workspace, lambda: content) if held.kind == "state" else []
+            context.remarks += pending(workspace, changes)
+        return Stored(b"", ours.version if self._source.is_direct else held.digest)
+
+    def _require_same(self, workspace: str, ours: Stored, theirs: Stored | None) -> None:
+        def essence(stored: Stored) -> Any:
+            data = json.loads(stored.content)
+            return data.get("resources") or [], data.get("outputs") or {}
+
+        if not theirs or (
+            ours.content != theirs.content and (self._destination.is_direct or essence(ours) != essence(theirs))
+        ):
+            raise StepFailed(
+                f"{self._destination.place(workspace)} does not hold what was written to it",
+                "The old place is still in use. Find out what changes it, then run the same command again.",
+            )
+
+    def _fence(self, workspace: str, copied: Stored | None) -> bool:
+        """False if the source is no longer what was copied."""
+        if copied is None:
+            return True
+        if not self._source.is_direct:
+            return examine(self._source.read(workspace)).digest == str(copied.version)
+        fault_point("before the fence")
+        return self._source.write(workspace, fence(self._destination.place(workspace)), copied)
+
+
+def _locked(place: str, lock: LockInfo) -> MigratorError:
+    return LockedError(
+        f"{place} is locked by a Terraform run. Nothing was moved",
+        "Wait for that run to end. Only if it is dead, free the lock with `terraform force-unlock ID`.",
+        details=[f"{name}: {lock[name]}" for name in ("ID", "Who", "Operation", "Created") if lock.get(name)],
+    )

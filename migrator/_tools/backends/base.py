@@ -1,0 +1,69 @@
+"""A Terraform backend as bytes, locks and conditional writes, with no Terraform in between."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+# The keys that Terraform gives a lock: ID, Operation, Who, Created and so on.
+LockInfo = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Stored:
+    content: bytes
+    # Whatever makes a write conditional on the content being this still.
+    version: Any
+
+
+def lock_info(text: str | bytes | None) -> LockInfo:
+    try:
+        return {name: str(value) for name, value in json.loads(text or "").items()}
+    except (ValueError, AttributeError):
+        return {"ID": "(unreadable)"}
+
+
+class Backend(ABC):
+    # False where Terraform must do the reading and writing, and so neither the bytes nor a fence can be relied on.
+    is_direct = True
+
+    @abstractmethod
+    def place(self, workspace: str) -> str:
+        """The same from any machine, and free of secrets."""
+
+    @abstractmethod
+    def workspaces(self) -> list[str]:
+        """Those that may have a state."""
+
+    def refuse_name(self, workspace: str) -> None:
+        """Block if it cannot keep a workspace of that name."""
+        return
+
+    @abstractmethod
+    def read(self, workspace: str) -> Stored | None: ...
+
+    @abstractmethod
+    def write(self, workspace: str, content: bytes, over: Stored | None) -> bool:
+        """False, and no write, if it no longer holds just that."""
+
+    def settle(self, workspace: str, stored: Stored) -> None:
+        """Finish a write of this content that was cut off after its deciding call."""
+        return
+
+    @abstractmethod
+    def holder(self, workspace: str) -> LockInfo | None: ...
+
+    @abstractmethod
+    def lock(self, workspace: str, info: LockInfo) -> bool: ...
+
+    @abstractmethod
+    def unlock(self, workspace: str, lock_id: str) -> None:
+        """Only if the lock has that id."""
+
+    @abstractmethod
+    def require_writable(self, workspace: str) -> None:
+        """Find that out without a write."""
+
+    def cautions(self, is_destination: bool) -> Iterator[str]:
+        return iter(())

@@ -1,0 +1,118 @@
+"""Calls to a cluster's API on plain data, with a guard against writes in a dry run, and errors in plain words."""
+
+import base64
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from migrator._errors import BlockedError, StepFailed
+
+_TIMEOUT = (10, 120)
+_SIGN_IN = "Check that `kubectl` can do the same with these settings."
+
+
+class Kubernetes:
+    def __init__(self, settings: Mapping[str, Any], folder: Path, scratch: Path, read_only: bool) -> None:
+        """`settings` are as Terraform's backend and providers have them, with paths relative to `folder`."""
+        try:
+            from kubernetes import client, config
+        except ImportError:
+            raise BlockedError(
+                "a cluster needs the `kubernetes` extra",
+                "In a clone of migrator, run: pip install '.[kubernetes]'. "
+                "Or, with its git URL: pip install 'migrator[kubernetes] @ git+URL'",
+            ) from None
+        self._read_only = read_only
+        configuration = client.Configuration()
+        configuration.host, configuration.retries = "", 2
+        given = settings.get("config_paths") or [settings.get("config_path")]
+        paths = [str(folder / Path(each).expanduser()) for each in given if each]
+        shared = {"client_configuration": configuration, "persist_config": False, "temp_file_path": str(scratch)}
+        try:
+            if str(settings.get("in_cluster_config")).lower() == "true":
+                config.load_incluster_config(configuration)
+            elif paths:
+                config.load_kube_config(os.pathsep.join(paths), settings.get("config_context"), **shared)
+            if not (settings.get("host") or configuration.host):
+                raise BlockedError("no cluster is named", "Set `config_path` or `host`, or KUBE_CONFIG_PATH.")
+            config.load_kube_config_from_dict(_as_kubeconfig(settings, configuration), **shared)
+        except BlockedError:
+            raise
+        except Exception as error:
+            # The library's text may quote the file, with its credentials.
+            raise BlockedError(
+                f"the cluster's settings cannot be used ({type(error).__name__})", _SIGN_IN, details=paths
+            ) from None
+        self.host: str = configuration.host
+        self._client = client.ApiClient(configuration)
+
+    def call(
+        self, method: str, path: str, body: Any = None, refusals: tuple[int, ...] = (), **query: str
+    ) -> dict[str, Any] | None:
+        """None for an answer with one of those statuses."""
+        from kubernetes.client import ApiException
+        from urllib3.exceptions import HTTPError
+
+        if method != "GET" and self._read_only:
+            raise BlockedError(f"a step called {method} {path} outside a real run", "`observe` may only read.")
+        try:
+            answer = self._client.call_api(
+                path,
+                method,
+                query_params=list(query.items()),
+                header_params={"Accept": "application/json", "Content-Type": "application/json"},
+                body=body,
+                auth_settings=["BearerToken"],
+                _return_http_data_only=True,
+                _preload_content=False,
+                _request_timeout=_TIMEOUT,
+            )
+            return dict(json.loads(answer.data))
+        except ApiException as error:
+            if error.status in refusals:
+                return None
+            # The rest of the answer may repeat what was sent.
+            problem = f"the cluster answered {method} {path} with {error.status} {error.reason}"
+            if error.status in (401, 403, 404, 422):
+                raise BlockedError(problem, _SIGN_IN) from None
+            raise StepFailed(problem, "Run the same command again.") from None
+        except HTTPError as error:
+            raise StepFailed(f"cannot reach the cluster at {self.host} ({type(error).__name__})", _SIGN_IN) from None
+
+    def may(self, verb: str, resource: str, namespace: str, name: str = "") -> bool:
+        """`resource` is such as `secrets` or `leases.coordination.k8s.io`."""
+        kind, _, group = resource.partition(".")
+        asked = {"verb": verb, "resource": kind, "group": group, "namespace": namespace, "name": name}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        return bool((self.call("POST", path, {"spec": {"resourceAttributes": asked}}) or {})["status"]["allowed"])
+
+
+def _as_kubeconfig(settings: Mapping[str, Any], loaded: Any) -> dict[str, Any]:
+    """The settings that are given outright, over what a kubeconfig has given."""
+
+    def pem(name: str, setting: str, file: str | None) -> dict[str, str]:
+        text = settings.get(setting)
+        return {f"{name}-data": base64.b64encode(text.encode()).decode()} if text else {name: file} if file else {}
+
+    host = str(settings.get("host") or loaded.host)
+    cluster = {
+        "server": host if "://" in host else f"https://{host}",
+        "insecure-skip-tls-verify": str(settings.get("insecure")).lower() == "true" or not loaded.verify_ssl,
+        **pem("certificate-authority", "cluster_ca_certificate", loaded.ssl_ca_cert),
+    }
+    user: dict[str, Any] = pem("client-certificate", "client_certificate", loaded.cert_file)
+    user |= pem("client-key", "client_key", loaded.key_file) | (
+        {"token": settings["token"]} if settings.get("token") else {}
+    )
+    if plugin := settings.get("exec"):
+        variables = [{"name": name, "value": value} for name, value in (plugin.get("env") or {}).items()]
+        command = {"apiVersion": plugin["api_version"], "command": plugin["command"], "args": plugin.get("args") or []}
+        user["exec"] = command | {"env": variables}
+    return {
+        "clusters": [{"name": "given", "cluster": cluster}],
+        "users": [{"name": "given", "user": user}],
+        "contexts": [{"name": "given", "context": {"cluster": "given", "user": "given"}}],
+        "current-context": "given",
+    }
