@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class Estate(Infra):
     def states(self):
         """What plain Terraform reads in each workspace, where its plan is empty."""
         found = {}
-        for name in self("workspace", "list").stdout.replace("*", "").split():
+        for name in re.findall(r"(?m)^[* ] (\S+)$", self("workspace", "list").stdout):
             self("workspace", "select", name)
             state = json.loads(self("state", "pull").stdout)
             found[name] = (state["lineage"], state["serial"], state["resources"])

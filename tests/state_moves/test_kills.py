@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from crashing import MODES, STATE_MOVE, Telling
+from support import assert_ok
 
 import migrator
 from migrator import _fault_points
@@ -53,9 +54,9 @@ def test_move_that_was_cut_off_goes_back_and_keeps_what_was_applied_since(estate
         migrator.run(path)
     assert estate.from_the_old_branch().returncode == 0
 
-    assert migrator.rollback(path).ok
+    assert_ok(migrator.rollback(path))
 
     assert "No changes" in estate("plan", "-var=release=2").stdout
     estate("workspace", "select", "default")
     assert estate.is_clean()
-    assert migrator.run(path).ok
+    assert_ok(migrator.run(path))

@@ -97,6 +97,7 @@ def test_root_without_a_backend_block_gets_one_and_loses_it_again(estate):
 
 def test_partial_configuration_is_edited_in_its_file_and_a_secret_stays_out(estate, cluster):
     token = json.loads(Path("kubeconfig").read_text())["users"][0]["user"]["token"]
+    cluster.write_kubeconfig(Path("guest"), "guest")
     Path("prod.hcl").write_bytes(b'# Production\r\nkey = "a"\r\nuse_lockfile = true\r\n')
     write(
         "infra/main.tf",
@@ -107,7 +108,7 @@ def test_partial_configuration_is_edited_in_its_file_and_a_secret_stays_out(esta
     before = estate.states()
     to = {
         "type": "kubernetes",
-        "config": {"secret_suffix": "a", "host": cluster.host, "insecure": True, "token": token},
+        "config": {"secret_suffix": "a", "config_path": "../guest", "token": token},
     }
 
     report = assert_ok(migrator.run(estate.move(to, {"dir": "infra", "backend_config": "prod.hcl"})))

@@ -29,7 +29,7 @@ _REQUIRED = {"s3": ("bucket", "key"), "kubernetes": ("secret_suffix",)}
 # Their names sound secret, and only say where a state is.
 _HARMLESS = ("key", "secret_suffix", "workspace_key_prefix", "kms_key_id", "bucket")
 _PATHS = {"local": ("path", "workspace_dir"), "kubernetes": ("config_path", "config_paths")}
-_LOCATING = ("address", "bucket", "container_name", "key", "path", "prefix", "schema_name", "storage_account_name")
+LOCATING = ("address", "bucket", "container_name", "key", "path", "prefix", "schema_name", "secret_suffix", "storage_account_name")
 
 
 class BackendConfig(Model):
@@ -83,7 +83,7 @@ class BackendConfig(Model):
             return f"s3://{self.config['bucket']}/{state_key(self.config, workspace)}"
         if self.type == "kubernetes":
             return f"{self.config.get('namespace') or 'default'}/tfstate-{workspace}-{self.config['secret_suffix']}"
-        texts = (str(self.config[name]) for name in _LOCATING if self.config.get(name))
+        texts = (str(self.config[name]) for name in LOCATING if self.config.get(name))
         return " ".join([self.type, *(re.sub(r"//[^/]*@|[?].*", "//", text).removesuffix("//") for text in texts)])
 
 

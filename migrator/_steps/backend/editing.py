@@ -17,7 +17,7 @@ from migrator._hcl.literals import literal_settings
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.values import to_hcl
 from migrator._report.model import Change, Reach
-from migrator._steps.backend.config import BackendConfig, backend_block, config_files, recorded, setting_lines
+from migrator._steps.backend.config import LOCATING, BackendConfig, backend_block, config_files, recorded, setting_lines
 from migrator._steps.backend.readers import follow_move
 from migrator._steps.commands import processes
 from migrator._steps.terraform import scratch
@@ -130,7 +130,7 @@ class BackendReconfigure(Step):
             return Done(f"{root.path} is not initialised")
         has_block = bool(backend_block(root.module()))
         is_set_up = self.to.type in present and all(
-            str(present[self.to.type].get(name)).lower() == str(value).lower() for name, value in self.to.config.items()
+            str(present[self.to.type].get(name)) == str(value) for name, value in self.to.config.items() if name in LOCATING
         )
         if (is_set_up and run._context.record.finished) if has_block else not present:
             return Done(f"{relative(data, run.folder)} points there already")
@@ -143,6 +143,10 @@ class BackendReconfigure(Step):
             record.unlink(missing_ok=True)
             return
         lacking = {name: value for name, value in self.to.config.items() if name not in literal_settings(block)}
+        if self.to.type == "kubernetes":
+            # Where it does not find its kubeconfig, Terraform asks localhost.
+            whole = self.to._seen_from(root.folder, None).config
+            lacking |= {name: value for name, value in whole.items() if value != self.to.config[name]}
         given = [processes(run).private_file("backend.hcl", "\n".join([*setting_lines(lacking), ""]).encode())]
         # In a copy, which has no fence in it, and where no provider or lock file of the user's can change.
         made = scratch.initialise(

@@ -58,11 +58,11 @@ def _with_only(run: Run, root: Root, config: BackendConfig) -> Terraform:
     return own
 
 
-def root_on(run: Run, root: Root, config: BackendConfig | None) -> Terraform:
+def root_on(run: Run, root: Root, config: BackendConfig | None, workspace: str) -> Terraform:
     """The root's code in a copy, initialised for this backend or for none."""
     copy = run._context.files.copy(root.folder)
     for path in filter(is_configuration, copy.refreshed().iterdir()):
         path.write_bytes(without(BACKEND, path, path.read_bytes()))
     if config:
         _declare(copy.path, config._seen_from(root.folder, None))
-    return scratch.initialise(root.as_the_user_runs_it(), copy, [])
+    return scratch.initialise(root.as_the_user_runs_it(), copy, [], workspace)

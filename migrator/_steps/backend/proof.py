@@ -26,11 +26,15 @@ class Prover:
         self._root = root
         self._destination = destination
         self._var_files = var_files
+        self._terraform: Terraform | None = None
 
-    @cached_property
-    def _terraform(self) -> Terraform:
-        # On some backends `init` writes, so a dry run has none.
-        return root_on(self._run, self._root, None if self._run.dry else self._destination)
+    def _initialised(self, workspace: str) -> Terraform:
+        """In a workspace that has been copied: the default one may still hold a fence."""
+        if self._terraform is None:
+            # On some backends `init` writes, so a dry run has none.
+            backend, workspace = (None, "default") if self._run.dry else (self._destination, workspace)
+            self._terraform = root_on(self._run, self._root, backend, workspace)
+        return self._terraform
 
     def _plan(self, terraform: Terraform, workspace: str) -> list[PlannedChange]:
         own = [
@@ -43,7 +47,7 @@ class Prover:
         return plan.changes
 
     def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
-        rehearsal = Rehearsal(self._run._context.files.copy(self._root.folder), self._terraform, workspace, content)
+        rehearsal = Rehearsal(self._run._context.files.copy(self._root.folder), self._initialised(workspace), workspace, content)
         try:
             return self._plan(rehearsal.terraform(self._root.as_the_user_runs_it()), workspace)
         finally:
@@ -51,7 +55,7 @@ class Prover:
 
     def prove(self, workspace: str, original: Callable[[], bytes]) -> list[PlannedChange]:
         """Returns what is pending on both sides. An empty plan needs no second one to compare with."""
-        changes = self._plan(self._terraform, workspace)
+        changes = self._plan(self._initialised(workspace), workspace)
         if changes and (differing := set(changes) ^ set(self.plan_of(workspace, original()))):
             raise BlockedError(
                 f"the workspace {workspace} has another plan from the new place. The old one is still in use",

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +18,15 @@ from migrator._tools.backends.base import Backend, LockInfo, Stored
 
 # A source that is written in spite of its lock is copied again.
 _MOST_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class _Copied:
+    """The source as it may be fenced."""
+
+    version: Any
+    digest: str
+    needs_proof: bool
 
 
 class Transfer:
@@ -76,7 +87,9 @@ class Transfer:
         with self._locks(workspaces, lock_id):
             for _ in range(_MOST_ROUNDS):
                 # Nothing is fenced until all is proven, so that a failure leaves everyone where they were.
-                copied = {name: self._copy(name, prover) for name in workspaces}
+                copied = {name: self._copy(name) for name in workspaces}
+                for name in (name for name, each in copied.items() if each and each.needs_proof):
+                    self._run._context.remarks += pending(name, prover.prove(name, partial(self._content, name)))
                 if not (workspaces := [name for name, version in copied.items() if not self._fence(name, version)]):
                     return
                 self._run._context.remarks.append(
@@ -112,8 +125,11 @@ class Transfer:
         for name in workspaces:
             self._source.unlock(name, lock_id)
 
-    def _copy(self, workspace: str, prover: Prover) -> Stored | None:
-        """Returns the source's version that may now be fenced, without its content; None if it is fenced."""
+    def _content(self, workspace: str) -> bytes:
+        return stored.content if (stored := self._source.read(workspace)) else b""
+
+    def _copy(self, workspace: str) -> _Copied | None:
+        """None if the source is fenced."""
         context = self._run._context
         ours, theirs = self._source.read(workspace), self._destination.read(workspace)
         verdict, held = self._judge(workspace, ours, theirs)
@@ -136,12 +152,10 @@ class Transfer:
             self._require_same(workspace, ours, theirs)
         assert theirs
         self._destination.settle(workspace, theirs)
-        if verdict == "copy" or ours.content == theirs.content:
+        is_same = verdict == "copy" or ours.content == theirs.content
+        if is_same:
             context.record_undo({"verified": [[workspace, held.digest], [workspace, examine(theirs).digest]]})
-            content = ours.content
-            changes = prover.prove(workspace, lambda: content) if held.kind == "state" else []
-            context.remarks += pending(workspace, changes)
-        return Stored(b"", ours.version if self._source.is_direct else held.digest)
+        return _Copied(ours.version, held.digest, needs_proof=is_same and held.kind == "state")
 
     def _require_same(self, workspace: str, ours: Stored, theirs: Stored | None) -> None:
         def essence(stored: Stored) -> Any:
@@ -156,14 +170,14 @@ class Transfer:
                 "The old place is still in use. Find out what changes it, then run the same command again.",
             )
 
-    def _fence(self, workspace: str, copied: Stored | None) -> bool:
+    def _fence(self, workspace: str, copied: _Copied | None) -> bool:
         """False if the source is no longer what was copied."""
         if copied is None:
             return True
         if not self._source.is_direct:
-            return examine(self._source.read(workspace)).digest == str(copied.version)
+            return examine(self._source.read(workspace)).digest == copied.digest
         fault_point("before the fence")
-        return self._source.write(workspace, fence(self._destination.place(workspace)), copied)
+        return self._source.write(workspace, fence(self._destination.place(workspace)), Stored(b"", copied.version))
 
 
 def _locked(place: str, lock: LockInfo) -> MigratorError:

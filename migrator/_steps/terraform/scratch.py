@@ -11,12 +11,12 @@ from migrator._tools.backends.local import local_state_file
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform
 
 
-def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path]) -> Terraform:
+def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path], workspace: str = "default") -> Terraform:
     """Run `init` in a copy, where it can neither rewrite the lock file nor offer to migrate a local state."""
     folder = copy.refreshed()
     (folder / "terraform.tfstate").unlink(missing_ok=True)
-    # In the default workspace, since asking a backend for one that it lacks creates it.
-    own = replace(terraform, folder=folder, data_folder=folder.with_name(f"{folder.name}.data"), workspace="default")
+    # The workspace must exist, since asking a backend for one that it lacks creates it.
+    own = replace(terraform, folder=folder, data_folder=folder.with_name(f"{folder.name}.data"), workspace=workspace)
     _link_providers(terraform.data_folder, own.data_folder)
     own.init(backend_config)
     return own
