@@ -13,7 +13,10 @@ import migrator
 PROJECT = Path(__file__).parent.parent
 PAGES_WITH_PLAYBOOKS = (
     "README.md",
-    *(f"docs/{name}.md" for name in ("playbooks", "security-group-to-terraform", "pulumi", "environments")),
+    *(
+        f"docs/{name}.md"
+        for name in ("playbooks", "security-group-to-terraform", "pulumi", "environments", "move-state")
+    ),
 )
 
 
@@ -93,3 +96,10 @@ def test_iam_page_has_every_call_of_ours_and_only_reads_for_a_dry_run():
     )
     assert len(called) > 15 and called - dry - more == set()
     assert all(action.startswith(("Get", "List", "Describe", "Simulate")) for action in dry)
+
+
+@pytest.mark.sweep
+def test_demo_tells_the_story_of_the_state(_cluster, sandbox):
+    result = migrate("demo", "move-state")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count(": No changes.") == 3 and "MOVED-to-s3-shop-terraform-state" in result.stdout

@@ -29,7 +29,17 @@ _REQUIRED = {"s3": ("bucket", "key"), "kubernetes": ("secret_suffix",)}
 # Their names sound secret, and only say where a state is.
 _HARMLESS = ("key", "secret_suffix", "workspace_key_prefix", "kms_key_id", "bucket")
 _PATHS = {"local": ("path", "workspace_dir"), "kubernetes": ("config_path", "config_paths")}
-LOCATING = ("address", "bucket", "container_name", "key", "path", "prefix", "schema_name", "secret_suffix", "storage_account_name")
+LOCATING = (
+    "address",
+    "bucket",
+    "container_name",
+    "key",
+    "path",
+    "prefix",
+    "schema_name",
+    "secret_suffix",
+    "storage_account_name",
+)
 
 
 class BackendConfig(Model):

@@ -130,7 +130,9 @@ class BackendReconfigure(Step):
             return Done(f"{root.path} is not initialised")
         has_block = bool(backend_block(root.module()))
         is_set_up = self.to.type in present and all(
-            str(present[self.to.type].get(name)) == str(value) for name, value in self.to.config.items() if name in LOCATING
+            str(present[self.to.type].get(name)) == str(value)
+            for name, value in self.to.config.items()
+            if name in LOCATING
         )
         if (is_set_up and run._context.record.finished) if has_block else not present:
             return Done(f"{relative(data, run.folder)} points there already")

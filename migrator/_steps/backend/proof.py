@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from migrator._engine.context import Run
@@ -47,7 +46,9 @@ class Prover:
         return plan.changes
 
     def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
-        rehearsal = Rehearsal(self._run._context.files.copy(self._root.folder), self._initialised(workspace), workspace, content)
+        rehearsal = Rehearsal(
+            self._run._context.files.copy(self._root.folder), self._initialised(workspace), workspace, content
+        )
         try:
             return self._plan(rehearsal.terraform(self._root.as_the_user_runs_it()), workspace)
         finally:

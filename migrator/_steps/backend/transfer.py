@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from migrator._engine.context import Run
@@ -141,7 +141,9 @@ class Transfer:
             backup = context.journal.store.back_up(f"terraform-{held.lineage}-{held.serial}.tfstate", ours.content)
             context.record_undo({"backups": [backup]})
         if verdict == "copy":
-            context.record_undo({"begun": [workspace]})
+            # A copy of the very bytes can be known again, even if we die before we have read it back.
+            known = [[workspace, held.digest]] * self._history(workspace).keeps_lineage
+            context.record_undo({"begun": [workspace], "verified": known})
             self._run.progress(f"copying the workspace {workspace} to {self._destination.place(workspace)}")
             if not self._destination.write(workspace, ours.content, theirs):
                 raise StepFailed(
