@@ -34,6 +34,7 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/large_roots.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/auditing.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/moving.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/moving.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

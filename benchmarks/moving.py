@@ -30,9 +30,8 @@ def many_workspaces(sandbox, cluster):
         seconds(["terraform", "plan", "-detailed-exitcode"], cwd="infra", env=sandbox.env | {"TF_WORKSPACE": name})
         for name in names
     )
-    print(
-        f"| {WORKSPACES} workspaces, Kubernetes to S3 | {moving:.0f} s | {plans:.0f} s | {moving / plans:.2f} | {peak_megabytes():.0f} MB |"
-    )
+    figures = f"{moving:.0f} s | {plans:.0f} s | {moving / plans:.2f} | {peak_megabytes():.0f} MB"
+    print(f"| {WORKSPACES} workspaces, Kubernetes to S3 | {figures} |")
 
 
 def large_state(sandbox, _):
