@@ -141,8 +141,8 @@ def test_block_in_json_is_forgotten_once_a_person_has_taken_it_out(shapes):
     forget = tf("forget", resources="terraform_data.a")
     assert shapes.refused(forget).startswith("infra/cdk.tf.json:17: terraform_data.a is declared in JSON")
     write("infra/cdk.tf.json", json.dumps(GENERATED | {"resource": GENERATED["resource"][:1]}))
-    shapes.hand_over(forget)
-    assert list(shapes.ids()) == ["b"]
+    assert_ok(migrator.run(playbook(forget)))
+    assert (list(shapes.ids()), shapes.planned()) == (["b"], {})
 
 
 def test_reference_in_json_is_refused_with_its_line(shapes):

@@ -2,8 +2,9 @@ import json
 import random
 
 import pytest
+from support import playbook, step
 
-from migrator import BlockedError
+from migrator import BlockedError, PlaybookError, validate
 from migrator._steps.backend.contents import History, Side, examine, fence, judge
 from migrator._tools.backends.base import Stored
 
@@ -18,8 +19,11 @@ def state(serial, lineage="a"):
     ).encode()
 
 
-def verdict(ours, theirs, verified=(), has_begun=False):
-    history = History([held(each).digest for each in verified], has_begun)
+EMPTY = b'{"version": 4, "lineage": "c", "serial": 1}'
+
+
+def verdict(ours, theirs, verified=(), has_begun=False, keeps_lineage=True):
+    history = History({held(each).digest: held(each).lineage for each in verified}, has_begun, keeps_lineage)
     try:
         return judge(Side("old", held(ours)), Side("new", held(theirs)), history, bool(verified))
     except BlockedError:
@@ -44,10 +48,37 @@ def verdict(ours, theirs, verified=(), has_begun=False):
         (fence("elsewhere"), state(1), [], "blocked"),
         (b"[]", None, [], "blocked"),
         (None, state(1), [], "blocked"),
+        (EMPTY, state(1), [state(1)], "blocked"),
+        (state(9, "b"), state(1), [state(1)], "blocked"),
     ],
 )
 def test_what_a_move_does_about_the_two_sides(ours, theirs, verified, expected):
     assert verdict(ours, theirs, verified) == expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        (state(5), state(1, "b"), "fence"),
+        (state(5), state(2, "b"), "fence"),
+        (state(6), state(1, "b"), "copy"),
+        (state(5), EMPTY, "copy"),
+        (state(5), state(1, "unrelated"), "blocked"),
+        (EMPTY, state(1, "b"), "blocked"),
+    ],
+)
+def test_copy_that_got_another_lineage_is_known_by_that(ours, theirs, expected):
+    assert verdict(ours, theirs, [state(5), state(1, "b")], True, keeps_lineage=False) == expected
+
+
+def test_same_state_behind_a_backend_without_locks_may_be_the_same_place():
+    assert verdict(state(1), state(1), keeps_lineage=False) == "blocked"
+
+
+@pytest.mark.parametrize("config", [{"path": 5}, {"assume_role": "arn"}, {"config_paths": "a"}])
+def test_setting_of_the_wrong_type_is_a_fault_of_the_playbook(config):
+    with pytest.raises(PlaybookError, match=f"`{min(config)}` must be"):
+        validate(playbook(step("backend.move", {"terraform": "infra", "to": {"type": "local", "config": config}})))
 
 
 def test_no_state_is_overwritten_or_fenced_unless_the_other_side_is_as_new():

@@ -1,5 +1,7 @@
 """A move and its rollback, killed at every point between two writes."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,3 +62,13 @@ def test_move_that_was_cut_off_goes_back_and_keeps_what_was_applied_since(estate
     estate("workspace", "select", "default")
     assert estate.is_clean()
     assert_ok(migrator.run(path))
+
+
+def test_rollback_frees_the_locks_of_a_move_that_was_killed_before_its_copies(estate):
+    estate.on("kubernetes")
+    before, path = estate.states(), estate.move("lock file")
+    dying = "lambda point: point == 'source locked' and os.kill(os.getpid(), 9)"
+    script = f"import os, migrator._fault_points as f, migrator; f.listeners.append({dying}); migrator.run('{path}')"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert_ok(migrator.rollback(path))
+    assert estate.states() == before

@@ -129,6 +129,7 @@ def test_readers_are_updated_or_listed(estate):
         'data "terraform_remote_state" "{}" {{\n  backend = "s3"\n  config = {{ bucket = "states", key = {} }}\n}}\n'
     )
     keys = {"plain": '"a/b"', "direct": '"env:/prod/a/b"', "computed": "var.key", "other": '"z"'}
+    keys["with_a_role"] = '"a/b", profile = "reader"'
     write("apps/main.tf", "".join(reader.format(*each) for each in keys.items()))
     write(
         "deploy/ecspresso.yml", "plugins:\n  - name: tfstate\n    config:\n      url: s3://states/env:/prod/a/b # ids\n"
@@ -139,7 +140,7 @@ def test_readers_are_updated_or_listed(estate):
     code = Path("apps/main.tf").read_text()
     assert (code.count('"key" = "c"'), 'workspace = "prod"' in code, 'key = "z"' in code) == (2, True, True)
     assert "url: s3://states/env:/prod/c # ids" in Path("deploy/ecspresso.yml").read_text()
-    assert any("were not edited: apps/main.tf:11." in each for each in report.warnings)
+    assert "were not edited: computed in apps/main.tf, with_a_role in apps/main.tf." in " ".join(report.warnings)
 
 
 def test_pending_changes_and_each_workspaces_variables_go_along(estate):
@@ -186,6 +187,31 @@ def test_apply_that_waits_for_a_local_lock_meets_the_fence(estate, sandbox, monk
     monkeypatch.setattr(_fault_points, "listeners", [race])
     assert_ok(migrator.run(estate.move("lock file")))
     assert ("MOVED-to" in waiting[0].communicate()[0], waiting[0].returncode) == (True, 1)
+
+
+def test_two_names_for_one_place_are_refused(estate):
+    estate.on("local", ["default"])
+    before = estate.states()
+    Path("infra/alias").symlink_to("kept")
+    report = migrator.run(estate.move({"type": "local", "config": {"path": "alias/state.json"}}))
+    assert ("are one place" in blocker(report), estate.states()) == (True, before)
+
+
+def test_changed_destination_is_judged_afresh(estate, sandbox):
+    estate.on("local", ["default"])
+    estate.edit("default = 1", "")
+    assert "No value for required variable" in blocker(migrator.run(estate.move("lock file")))
+    sandbox.client("s3").put_object(Bucket="states", Key="c", Body=b"another team's encrypted state")
+    assert "s3://states/c is not empty" in blocker(migrator.run(estate.move("DynamoDB")))
+
+
+def test_same_bucket_and_key_on_another_server_is_another_place(estate, sandbox):
+    estate.on("lock file", ["default"])
+    config = estate.backends["lock file"]["config"] | {"endpoints": {"s3": sandbox.endpoint}, "use_path_style": True}
+    path = estate.move({"type": "s3", "config": config})
+    assert [each.subject for each in assert_ok(migrator.plan(path)).owners] == ["state of default"]
+    # Here it is the same server after all.
+    assert "is not empty" in blocker(migrator.run(path))
 
 
 def hold_lock(estate, cluster):

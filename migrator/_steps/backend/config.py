@@ -40,6 +40,12 @@ LOCATING = (
     "secret_suffix",
     "storage_account_name",
 )
+_TEXTS = ("config_path", "host", "namespace", "profile", "region", "workspace_dir", "workspace_key_prefix", *LOCATING)
+_KINDS: dict[str, tuple[type, str]] = {
+    **dict.fromkeys(_TEXTS, (str, "text: put it in quotes")),
+    **dict.fromkeys(("assume_role", "endpoints", "exec", "labels"), (dict, "a map")),
+    "config_paths": (list, "a list"),
+}
 
 
 class BackendConfig(Model):
@@ -54,6 +60,9 @@ class BackendConfig(Model):
             raise ValueError(f"the {self.type} backend needs `{missing[0]}` in its `config`")
         if bad := [name for name in self.config if not re.fullmatch(r"[a-z][a-z0-9_]*", name)]:
             raise ValueError(f"{bad[0]} is not the name of a setting")
+        for name, (kind, words) in _KINDS.items():
+            if self.config.get(name) is not None and not isinstance(self.config[name], kind):
+                raise ValueError(f"`{name}` must be {words}")
         return self
 
     def _secrets(self, run: Run) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -80,10 +80,10 @@ class Side:
 
 @dataclass(frozen=True)
 class History:
-    """What this run has done for a workspace, in either direction."""
+    """What this run has done between two places, in either direction."""
 
-    # The digests of the states that it has copied, and of their copies.
-    verified: Collection[str] = ()
+    # By digest, the lineages of the states that it has copied, and of their copies.
+    verified: Mapping[str, str]
     # Whether a write to the destination may have been cut off.
     has_begun: bool = False
     keeps_lineage: bool = True
@@ -126,13 +126,17 @@ def judge(source: Side, destination: Side, history: History, is_under_way: bool)
 
 def _between_states(ours: Held, theirs: Held, history: History, is_vacant: bool) -> Verdict | None:
     if ours.digest == theirs.digest:
-        return "fence"
-    is_related = theirs.is_state and (ours.lineage == theirs.lineage or not history.keeps_lineage)
+        # Without locks to tell by, this may be one place under two names.
+        return "fence" if history.keeps_lineage or history.has_begun or history.verified or is_vacant else None
+    is_related = theirs.is_state and (
+        ours.lineage == theirs.lineage or {ours.lineage, theirs.lineage} <= {*history.verified.values()}
+    )
     is_ours_known, is_theirs_known = (each.digest in history.verified for each in (ours, theirs))
     is_behind = ours.lineage == theirs.lineage and theirs.serial < ours.serial
-    if is_related and is_ours_known and not is_behind:
+    if is_related and is_ours_known and not (is_behind and history.keeps_lineage):
         return "fence"
+    is_outdated = is_related and is_theirs_known and (is_behind or not history.keeps_lineage)
     is_half_made = history.has_begun and (
-        theirs.kind == "damaged" or (is_related and not history.verified and (is_behind or not history.keeps_lineage))
+        theirs.kind == "damaged" or (not history.verified and (is_behind or not history.keeps_lineage))
     )
-    return "copy" if is_vacant or is_theirs_known or is_half_made else None
+    return "copy" if is_vacant or is_outdated or is_half_made else None

@@ -48,7 +48,7 @@ class BackendEdit(EditStep):
         if not edits:
             return Done("the code names the new backend already", warnings=warnings)
         warnings.append(
-            "Merge these edits at once: until then, everyone else's Terraform fails at the fence. "
+            "Merge these edits at once: until then, everyone else's Terraform goes to the old place. "
             "Afterwards each checkout needs `terraform init -reconfigure`, and never `-migrate-state`."
         )
         changes = [

@@ -98,8 +98,9 @@ class BackendMove(Step):
         context.remember({"from": public})
         outputs = {"from": public, "workspaces": list(found)}
         was_cut_off = bool(context.record.undo) and not context.record.finished
-        if not (due or (was_cut_off and found)):
-            return Done(f"{count(len(found), 'workspace')} at the new place, and the old fenced", outputs=outputs)
+        unlocking = [Change("unlock", place, Reach.STATE) for place in transfer.left_locked()]
+        if not (due or unlocking or (was_cut_off and found)):
+            return Done(f"{count(len(found), 'workspace')} at the new place", outputs=outputs)
         warnings = list(_cautions(source, destination, [held for _, held in found.values()]))
         if context.mode == "run":
             transfer.require_access(due)
@@ -107,8 +108,9 @@ class BackendMove(Step):
             if stored := source.read(name):
                 warnings += pending(name, self._prover(run, root, new).plan_of(name, stored.content))
         lock_id = str(uuid.uuid4())
+        changes = [change for name in due or found for change in _changes(name, found[name][0], source, destination)]
         return _Moving(
-            [change for name in due or found for change in _changes(name, found[name][0], source, destination)],
+            list(dict.fromkeys([*unlocking, *changes])),
             {"locks": [lock_id]},
             outputs=outputs,
             warnings=warnings,

@@ -20,27 +20,31 @@ from migrator._tools.backends.local import LocalBackend
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.terraform.cli import Terraform
 
+_PASSED_ON = {"AWS_DEFAULT_REGION": "region", "AWS_REGION": "region", "AWS_PROFILE": "profile"}
+
 
 def open_backend(run: Run, root: Root, config: BackendConfig) -> Backend:
     settings, read_only = with_variables(config, os.environ | root.spec.env), run._context.mode != "run"
+    own = {name: value for name, value in root.spec.env.items() if name.startswith("AWS_")}
     run._context.secrets.suspect(config._secrets(run))
     if config.type == "local":
         return LocalBackend(root.folder, settings)
     role = dict(settings.get("assume_role") or {}) | {
         n: settings[n] for n in ("role_arn", "external_id") if settings.get(n)
     }
-    has_own_credentials = any(name.startswith("AWS_") for name in root.spec.env) or role.keys() - {
-        "role_arn",
-        "session_name",
-    }
+    has_own_credentials = own.keys() - _PASSED_ON.keys() or role.keys() - {"role_arn", "session_name", "duration"}
     if config.type == "s3" and not (has_own_credentials or any(map(settings.get, s3.BEYOND_US))):
+        settings = {setting: own[name] for name, setting in _PASSED_ON.items() if name in own} | settings
         key = (settings.get("profile"), role.get("role_arn"), read_only)
         return s3.S3Backend(run._context.shared((Aws, key), lambda: Aws(*key)), settings)
     if config.type == "kubernetes" and not any(map(settings.get, kubernetes.BEYOND_US)):
         return kubernetes.KubernetesBackend(
             Kubernetes(settings, root.folder, run._context.scratch, read_only), settings
         )
-    return BackendByTerraform(config._location(root.folder), lambda: _with_only(run, root, config))
+    endpoint = settings.get("endpoint") or (settings.get("endpoints") or {}).get("s3") or settings.get("host") or ""
+    # Never the name of a place that we reach ourselves: another server may have the same bucket and key.
+    name = f"{config._location(root.folder)} ({str(endpoint).rpartition('@')[2] or 'through Terraform'})"
+    return BackendByTerraform(name, lambda: _with_only(run, root, config))
 
 
 def _declare(folder: Path, config: BackendConfig) -> None:

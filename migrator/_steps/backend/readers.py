@@ -23,6 +23,10 @@ from migrator._words import listing
 
 _READER = "terraform_remote_state"
 _ONLY_FOR_WRITERS = ("use_lockfile", "dynamodb_table", "encrypt", "kms_key_id", "acl")
+_ACCESS = (
+    *("config_context", "config_path", "config_paths", "host", "in_cluster_config"),
+    *("access_key", "assume_role", "endpoint", "endpoints", "profile", "role_arn"),
+)
 _PLUGIN = re.compile(
     r"""\b(url|path)(["']?\s*:\s*)(["']?)([^"'\s,{}#][^"'\r\n,}#]*?)\3(?=\s*(?:[,}#]|$))""", re.MULTILINE
 )
@@ -101,14 +105,24 @@ class _Readers:
             location = read._location(here)
         workspace = self._workspaces.get(location)
         if not location or (workspace not in (None, "default") and "workspace" in block().attributes()):
-            self.left.append(block().where)
-        elif workspace and read.config != (config := self._config_for(here)):
+            self.left.append(f"{name} in {document.label}")
+        elif not workspace or read.config == (config := self._config_for(here)):
+            return
+        elif self._has_own_access(read, here):
+            self.left.append(f"{name} in {document.label}")
+        else:
             set_attribute(block(), "backend", to_hcl(self._new.type))
             lines = {"config": to_hcl(config)} | ({} if workspace == "default" else {"workspace": to_hcl(workspace)})
             if "config" in block().attributes():
                 set_attribute(block(), "config", lines.pop("config"))
             if lines:
                 add_lines(block(), assignments(lines))
+
+    def _has_own_access(self, read: BackendConfig, here: Path) -> bool:
+        """Then it may read another cluster's state of the same name, or need its credentials at the new place."""
+        theirs, ours = read._seen_from(here, None).config, self._old._seen_from(self._folder, None).config
+        names = [name for name in _ACCESS if name in theirs or read.type == "kubernetes"]
+        return any(theirs.get(name) != ours.get(name) for name in names)
 
     def _config_for(self, reader: Path) -> dict[str, object]:
         return self._new._seen_from(self._folder, reader).config

@@ -1,15 +1,16 @@
 """Carries every workspace from one backend to another: lock, back up, copy, verify, prove, fence, unlock."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from migrator._engine.context import Run
-from migrator._errors import LockedError, MigratorError, StepFailed
+from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._identity import holder
 from migrator._steps.backend.contents import Held, History, Side, Verdict, examine, fence, judge
@@ -40,10 +41,15 @@ class Transfer:
     def _noted(self, name: str) -> list[Any]:
         return [*self._earlier.get(name, []), *self._run._context.record.undo.get(name, [])]
 
+    def _pair(self, workspace: str) -> str:
+        """What has been done is noted by both places, since `to` may be changed while a run is unfinished."""
+        return " and ".join(sorted(side.place(workspace) for side in (self._source, self._destination)))
+
     def _history(self, workspace: str) -> History:
+        pair = self._pair(workspace)
         return History(
-            [digest for name, digest in self._noted("verified") if name == workspace],
-            workspace in self._run._context.record.undo.get("begun", []),
+            {digest: lineage for name, digest, lineage in self._noted("verified") if name == pair},
+            pair in self._run._context.record.undo.get("begun", []),
             self._source.is_direct and self._destination.is_direct,
         )
 
@@ -51,9 +57,10 @@ class Transfer:
         source = Side(self._source.place(workspace), examine(ours))
         destination = Side(self._destination.place(workspace), examine(theirs))
         # Going back, this may be a copy that was cut off, beside an old place that is still in use.
-        if workspace in self._earlier.get("begun", []) and source.held.kind == "damaged" and destination.held.is_state:
+        cut_off = {*self._earlier.get("begun", [])} - {*self._earlier.get("read_back", [])}
+        if self._pair(workspace) in cut_off and source.held.kind == "damaged" and destination.held.is_state:
             return "fence", source.held
-        is_under_way = bool(self._earlier or self._noted("verified"))
+        is_under_way = bool(self._earlier) or any(self._history(name).verified for name in self._workspaces)
         verdict = judge(source, destination, self._history(workspace), is_under_way)
         is_over = (
             verdict == "fence"
@@ -62,17 +69,29 @@ class Transfer:
         )
         return "moved" if is_over and self._run._context.record.finished else verdict, source.held
 
+    @cached_property
+    def _may_read_destination(self) -> bool:
+        # On some backends `init` writes.
+        return self._destination.is_direct or self._run._context.mode == "run"
+
+    @cached_property
+    def _workspaces(self) -> list[str]:
+        names = [*self._source.workspaces(), *(self._destination.workspaces() if self._may_read_destination else ())]
+        return [name for name in dict.fromkeys(names) if self._source.place(name) != self._destination.place(name)]
+
+    def left_locked(self) -> list[str]:
+        """The places that a killed run of ours still holds."""
+        sides = (self._source, self._destination) if self._noted("locks") else ()
+        holders = {side.place(name): side.holder(name) or {} for name in self._workspaces for side in sides}
+        return [place for place, lock in holders.items() if lock.get("ID") in self._noted("locks")]
+
     def survey(self) -> dict[str, tuple[Verdict, Held]]:
         """Reads both sides of every workspace, and blocks on whatever would stop the move."""
-        # On some backends `init` writes.
-        may_read = self._destination.is_direct or self._run._context.mode == "run"
         found = {}
-        for name in dict.fromkeys([*self._source.workspaces(), *(self._destination.workspaces() if may_read else ())]):
-            if self._source.place(name) == self._destination.place(name):
-                continue
+        for name in self._workspaces:
             if ours := self._source.read(name):
                 self._destination.refuse_name(name)
-            found[name] = self._judge(name, ours, self._destination.read(name) if may_read else None)
+            found[name] = self._judge(name, ours, self._destination.read(name) if self._may_read_destination else None)
             for side in (self._source, self._destination) if found[name][0] in ("copy", "fence") else ():
                 if (lock := side.holder(name)) and lock.get("ID") not in self._noted("locks"):
                     raise _locked(side.place(name), lock)
@@ -102,9 +121,9 @@ class Transfer:
 
     @contextmanager
     def _locks(self, workspaces: Sequence[str], lock_id: str) -> Iterator[None]:
-        for name in workspaces:
+        for name in self._workspaces:
             for side in (self._source, self._destination):
-                for stale in self._noted("locks"):
+                for stale in set(self._noted("locks")) - {lock_id}:
                     side.unlock(name, stale)
         created = datetime.now(UTC).isoformat().replace("+00:00", "Z")
         info = {"ID": lock_id, "Operation": "migrate: moving this state", "Who": holder(), "Created": created}
@@ -113,6 +132,11 @@ class Transfer:
                 if not self._source.lock(name, info):
                     raise _locked(self._source.place(name), self._source.holder(name) or {})
                 fault_point("source locked")
+                if (self._destination.holder(name) or {}).get("ID") == lock_id:
+                    raise BlockedError(
+                        f"{self._source.place(name)} and {self._destination.place(name)} are one place",
+                        "To spell a backend otherwise, edit its block and run `terraform init -reconfigure`.",
+                    )
             yield
         except BaseException:
             # The next run frees what cannot be freed now.
@@ -137,13 +161,14 @@ class Transfer:
             if ours:
                 self._source.settle(workspace, ours)
             return None
-        if held.is_state:
-            backup = context.journal.store.back_up(f"terraform-{held.lineage}-{held.serial}.tfstate", ours.content)
-            context.record_undo({"backups": [backup]})
+        pair = self._pair(workspace)
+        self._back_up(ours, held)
         if verdict == "copy":
+            if theirs:
+                self._back_up(theirs, examine(theirs))
             # A copy of the very bytes can be known again, even if we die before we have read it back.
-            known = [[workspace, held.digest]] * self._history(workspace).keeps_lineage
-            context.record_undo({"begun": [workspace], "verified": known})
+            known = [[pair, held.digest, held.lineage]] * self._history(workspace).keeps_lineage
+            context.record_undo({"begun": [pair], "verified": known})
             self._run.progress(f"copying the workspace {workspace} to {self._destination.place(workspace)}")
             if not self._destination.write(workspace, ours.content, theirs):
                 raise StepFailed(
@@ -156,8 +181,17 @@ class Transfer:
         self._destination.settle(workspace, theirs)
         is_same = verdict == "copy" or ours.content == theirs.content
         if is_same:
-            context.record_undo({"verified": [[workspace, held.digest], [workspace, examine(theirs).digest]]})
-        return _Copied(ours.version, held.digest, needs_proof=is_same and held.kind == "state")
+            both = [[pair, each.digest, each.lineage] for each in (held, examine(theirs))]
+            context.record_undo({"verified": both, "read_back": [pair]})
+        # A destination that has been written since is ahead, and has another plan by right.
+        is_copy = is_same or examine(theirs).digest in self._history(workspace).verified
+        return _Copied(ours.version, held.digest, needs_proof=is_copy and held.kind == "state")
+
+    def _back_up(self, stored: Stored, held: Held) -> None:
+        if held.kind != "fence":
+            name = f"{held.lineage}-{held.serial}" if held.is_state else hashlib.sha256(stored.content).hexdigest()
+            backup = self._run._context.journal.store.back_up(f"terraform-{name}.tfstate", stored.content)
+            self._run._context.record_undo({"backups": [backup]})
 
     def _require_same(self, workspace: str, ours: Stored, theirs: Stored | None) -> None:
         def essence(stored: Stored) -> Any:
