@@ -11,10 +11,10 @@ test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
 
 sweep: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/crash --ignore tests/state_moves/test_kills.py
+	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/crash -k 'not end_like_unbroken'
 
 crash-test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP tests/crash tests/state_moves/test_kills.py
+	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP -k 'test_stories or test_kills or end_like_unbroken' tests/crash tests/state_moves tests/releases
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -34,7 +34,7 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/large_roots.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/auditing.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/moving.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/moving.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/releases.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -40,6 +40,9 @@ if TYPE_CHECKING:
         StepInfo,
         StepReport,
     )
+    from migrator._steps.argocd.adopting import ArgocdAdopt
+    from migrator._steps.argocd.finishing import ArgocdAutomate, ArgocdEnable, ArgocdSynced
+    from migrator._steps.argocd.writing import ArgocdWrite
     from migrator._steps.assertions import AssertEqual, AssertFile
     from migrator._steps.aws import AwsStep
     from migrator._steps.backend.editing import BackendEdit, BackendReconfigure
@@ -50,6 +53,8 @@ if TYPE_CHECKING:
     from migrator._steps.ecs.survey import EcsSurvey
     from migrator._steps.ecspresso.commands import EcspressoDeploy, EcspressoDiff, EcspressoVerify
     from migrator._steps.ecspresso.init import EcspressoInit
+    from migrator._steps.helm.retiring import HelmRetire
+    from migrator._steps.helm.survey import HelmSurvey
     from migrator._steps.iam import IamAllows, IamSettle
     from migrator._steps.pulumi.config import PulumiConfig
     from migrator._steps.pulumi.reading import PulumiOutputs, PulumiPreview
@@ -94,6 +99,11 @@ _MODULES = {
     ),
     "_steps.assertions": "AssertEqual AssertFile",
     "_steps.aws": "AwsStep",
+    "_steps.argocd.adopting": "ArgocdAdopt",
+    "_steps.argocd.finishing": "ArgocdAutomate ArgocdEnable ArgocdSynced",
+    "_steps.argocd.writing": "ArgocdWrite",
+    "_steps.helm.retiring": "HelmRetire",
+    "_steps.helm.survey": "HelmSurvey",
     "_steps.backend.editing": "BackendEdit BackendReconfigure",
     "_steps.backend.moving": "BackendMove",
     "_steps.commands": "AssertCommand RunCommand",
@@ -122,6 +132,11 @@ _MODULES = {
 }
 
 __all__ = [
+    "ArgocdAdopt",
+    "ArgocdAutomate",
+    "ArgocdEnable",
+    "ArgocdSynced",
+    "ArgocdWrite",
     "AssertCommand",
     "AssertEqual",
     "AssertFile",
@@ -152,6 +167,8 @@ __all__ = [
     "Event",
     "FileChange",
     "Finding",
+    "HelmRetire",
+    "HelmSurvey",
     "HistoryEntry",
     "IamAllows",
     "IamSettle",

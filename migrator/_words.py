@@ -1,8 +1,11 @@
-"""Small pieces of English for messages, and wildcards."""
+"""Small pieces of English for messages, wildcards, and words that YAML takes for text."""
 
 import difflib
 import re
 from collections.abc import Iterable
+
+_OTHER_THAN_TEXT = r"(?i:y|n|yes|no|on|off|true|false|null|\.inf|\.nan)$|\.[\d_]|\.\.\.|.*:$"
+_PLAIN = re.compile(rf"(?!{_OTHER_THAN_TEXT})[A-Za-z_./][\w./:-]*|\d+\.\d+\.\d+", re.ASCII)
 
 
 def did_you_mean(word: str, known: Iterable[str], kind: str = "names") -> str:
@@ -26,3 +29,8 @@ def count(number: int, noun: str) -> str:
 def fits(pattern: str, text: str) -> bool:
     """Only `*` and `?` are wild."""
     return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), text, re.DOTALL))
+
+
+def needs_no_quotes(text: str) -> bool:
+    """In any version of YAML."""
+    return bool(_PLAIN.fullmatch(text))

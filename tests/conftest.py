@@ -9,6 +9,7 @@ from support import Infra
 from toolchains import switch_to
 
 from migrator import BlockedError
+from migrator.sandbox._argocd import ArgoCd
 from migrator.sandbox._cluster import Cluster
 
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
@@ -21,12 +22,15 @@ _OF_CI = ("CI", "GITHUB_", "GH_", "JENKINS_", "CODEBUILD_")
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the caller's credentials, CI or git settings, whether or not it uses the sandbox."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_", "KUBE", *_OF_CI))]:
+    for name in [
+        name for name in os.environ if name.startswith(("AWS_", "TF_", "GIT_", "PULUMI_", "KUBE", "HELM_", *_OF_CI))
+    ]:
         monkeypatch.delenv(name)
     settings = {
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
+        "KUBECONFIG": os.devnull,
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_AUTHOR_NAME": "test",
@@ -67,13 +71,22 @@ def github(monkeypatch):
 
 @pytest.fixture(scope="session")
 def _cluster():
+    yield from _started(Cluster())
+
+
+@pytest.fixture(scope="session")
+def argocd():
+    yield from _started(ArgoCd())
+
+
+def _started(servers):
     with ExitStack() as stack:
         try:
-            started = stack.enter_context(Cluster())
+            started = stack.enter_context(servers)
         except BlockedError as error:
             if _IS_CI:
                 raise
-            pytest.skip(f"no cluster: {error.message}")
+            pytest.skip(" ".join([error.message, *error.details]))
         yield started
 
 

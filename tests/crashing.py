@@ -227,5 +227,6 @@ def _without_expects(data):
     return {key: value for key, value in data.items() if key != "expects"}
 
 
-# Its estate needs a cluster, so `tests/state_moves` builds it and judges its ending.
+# Their estates need a cluster, so `tests/state_moves` and `tests/releases` build them and judge their endings.
 STATE_MOVE = Story("move-state", lambda sandbox: None)
+RELEASE = Story("helm-to-argocd", lambda sandbox: None)

@@ -15,7 +15,14 @@ PAGES_WITH_PLAYBOOKS = (
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("playbooks", "security-group-to-terraform", "pulumi", "environments", "move-state")
+        for name in (
+            "playbooks",
+            "security-group-to-terraform",
+            "pulumi",
+            "environments",
+            "move-state",
+            "helm-to-argocd",
+        )
     ),
 )
 

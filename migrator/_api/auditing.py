@@ -22,6 +22,7 @@ from migrator._ownership.findings import find_cases
 from migrator._ownership.live import Live, read_live
 from migrator._ownership.of_ecspresso import deploy_lines
 from migrator._ownership.reading import Reading, read_all
+from migrator._ownership.releases import Clusters, read_clusters
 from migrator._playbook.faults import validated
 from migrator._playbook.schema import Shape
 from migrator._playbook.source import parse_yaml, read_text
@@ -48,9 +49,11 @@ class Named:
     terraform: list[Path]
     pulumi: list[tuple[Path, str]]
     ecspresso: list[Path]
+    # Where Argo CD is. It narrows nothing down.
+    argocd: list[str]
 
     @classmethod
-    def of(cls, terraform: Places, pulumi: Places, ecspresso: Places) -> "Named":
+    def of(cls, terraform: Places, pulumi: Places, ecspresso: Places, argocd: str | Iterable[str]) -> "Named":
         def texts(given: Places) -> list[str]:
             return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
 
@@ -62,7 +65,10 @@ class Named:
         ]
         if bad := [stack for _, stack in stacks if stack and not re.fullmatch(r"[\w.][\w./-]*", stack)]:
             raise PlaybookError(f"{bad[0]} is not the name of a stack", "Give --pulumi DIR:STACK, or DIR for all.")
-        return cls([*map(whole, texts(terraform))], [(whole(d), s) for d, s in stacks], [*map(whole, texts(ecspresso))])
+        if bad := [each for each in texts(argocd) if not re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", each)]:
+            raise PlaybookError(f"{bad[0]} is not the name of a namespace", "Give --argocd the one that it is in.")
+        roots, configs = ([*map(whole, texts(each))] for each in (terraform, ecspresso))
+        return cls(roots, [(whole(folder), stack) for folder, stack in stacks], configs, texts(argocd))
 
     def flags(self) -> str:
         def here(path: Path) -> str:
@@ -82,11 +88,12 @@ class Examination:
     readings: list[Reading]
     claims: Claims
     live: Live
+    clusters: Clusters
     cases: list[Case]
 
     @property
     def sources(self) -> list[AuditedSource]:
-        return [*(each.source for each in self.readings), *self.live.unchecked]
+        return [*(each.source for each in self.readings), *self.clusters.sources, *self.live.unchecked]
 
 
 @contextmanager
@@ -96,8 +103,8 @@ def examined(named: Named, on_event: Callable[[Event], None] | None) -> Iterator
             run._context.progress = lambda news: on_event(Event("plan", "", "audit", "running", news))
         found = discover(run.folder)
         if not named.flags():
-            named = Named(found.roots, [(each, "") for each in found.projects], found.configs)
-        if not named.flags():
+            named = Named(found.roots, [(each, "") for each in found.projects], found.configs, named.argocd)
+        if not (named.flags() or named.argocd):
             raise PlaybookError(
                 "there is no Terraform root, Pulumi project or ecspresso config under this folder",
                 "Run it from the top of the repository, or name them with --terraform, --pulumi and --ecspresso.",
@@ -109,7 +116,8 @@ def examined(named: Named, on_event: Callable[[Event], None] | None) -> Iterator
         for each in readings:
             claims.add(each.claims)
         live = read_live(AwsStep()._unchecked(run), claims)
-        yield Examination(run, readings, claims, live, find_cases(claims, live))
+        clusters = read_clusters(run, claims, named.argocd)
+        yield Examination(run, readings, claims, live, clusters, find_cases(claims, live, clusters))
 
 
 def audit(
@@ -117,11 +125,12 @@ def audit(
     terraform: Places = (),
     pulumi: Places = (),
     ecspresso: Places = (),
+    argocd: str | Iterable[str] = (),
     accepted: Place | None = None,
     on_event: Callable[[Event], None] | None = None,
 ) -> Audit:
     """Show who owns what, across tools. It only reads. By default it takes all that is under the current folder."""
-    reasons, named = read_accepted(accepted), Named.of(terraform, pulumi, ecspresso)
+    reasons, named = read_accepted(accepted), Named.of(terraform, pulumi, ecspresso, argocd)
     with examined(named, on_event) as found:
         redact = found.run._context.secrets.redact
         findings = [replace(each.finding, accepted=reasons.get(each.finding.id, "")) for each in found.cases]
@@ -133,7 +142,7 @@ def audit(
             [AuditedSource(**_redacted(asdict(each), redact)) for each in found.sources],
             [Finding(**_redacted(asdict(each), redact)) for each in findings],
             warnings,
-            named.flags(),
+            " ".join([named.flags(), *(f"--argocd {each}" for each in named.argocd)]).strip(),
         )
 
 

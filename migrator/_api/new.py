@@ -1,13 +1,13 @@
 """The `new` command."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from migrator._api.auditing import Examination, Named, Places, examined, read_accepted
 from migrator._errors import BlockedError, PlaybookError
 from migrator._files import write_atomically
-from migrator._ownership.cases import Cure, Forget, HandOverGroup, HandOverService
+from migrator._ownership.cases import Cure, Forget, HandOverGroup, HandOverRelease, HandOverService, RepairCanary
 from migrator._ownership.claims import TERRAFORM, Claim
 from migrator._ownership.drafting import Drafter, Outline
 from migrator._ownership.writing import playbook_text
@@ -16,7 +16,11 @@ from migrator._report.model import Event
 from migrator._steps.security_group.in_pulumi import GROUP
 from migrator._words import did_you_mean
 
-_KINDS: dict[str, type[Cure]] = {"ecs-to-ecspresso": HandOverService, "security-group-to-terraform": HandOverGroup}
+_KINDS: dict[str, type[Cure]] = {
+    "ecs-to-ecspresso": HandOverService,
+    "security-group-to-terraform": HandOverGroup,
+    "helm-to-argocd": HandOverRelease,
+}
 
 
 def new(
@@ -29,6 +33,7 @@ def new(
     terraform: Places = (),
     pulumi: Places = (),
     ecspresso: Places = (),
+    argocd: str | Iterable[str] = (),
     on_event: Callable[[Event], None] | None = None,
 ) -> Draft:
     """Write a playbook for a finding's id, or a kind of handover; by default, for the one conflict with a cure."""
@@ -36,7 +41,7 @@ def new(
         raise PlaybookError(f"{output} is not the name of a playbook", "End it in .yaml.")
     _refuse_overwriting(output)
     folder = Path(output).absolute().parent.resolve() if output else Path.cwd()
-    with examined(Named.of(terraform, pulumi, ecspresso), on_event) as found:
+    with examined(Named.of(terraform, pulumi, ecspresso, argocd), on_event) as found:
         outline = _outline(found, _choose(found, what, resource), folder, own_settings, alone=resource is not None)
         reasons = [*map(found.run._context.secrets.redact, outline.reasons)]
     text = playbook_text(Outline(outline.name, outline.purpose, outline.steps, reasons), expand)
@@ -55,12 +60,15 @@ def _refuse_overwriting(path: str | os.PathLike[str] | None) -> None:
 def _claim(cure: Cure) -> Claim:
     if isinstance(cure, HandOverService):
         return cure.service.claim
-    return cure.group if isinstance(cure, HandOverGroup) else cure.claim if isinstance(cure, Forget) else cure.canary
+    return (
+        cure.group if isinstance(cure, HandOverGroup) else cure.canary if isinstance(cure, RepairCanary) else cure.claim
+    )
 
 
 def _names(cure: Cure) -> set[str]:
     claim = _claim(cure)
     more = [str(cure.service.id), cure.service.id.name] if isinstance(cure, HandOverService) else []
+    more += [claim.id.partition("/")[2]] * isinstance(cure, HandOverRelease)
     return {claim.address, claim.id, claim.arn, claim.label.partition(" ")[2], *more} - {""}
 
 
@@ -71,12 +79,12 @@ def _open_cures(found: Examination) -> dict[Cure, str]:
     return dict(reversed({each.cure: each.finding.id for each in reversed(cases) if each.cure}.items()))
 
 
-def _choose(found: Examination, what: str | None, resource: str | None) -> Cure:
+def _choose(found: Examination, what: str | None, resource: str | None) -> list[Cure]:
     by_id = {each.finding.id: each for each in found.cases}
     if what in by_id:
         if not (cure := by_id[what].cure):
             raise BlockedError(f"no playbook cures {what}", by_id[what].finding.remedy)
-        return cure
+        return [cure]
     if what and what not in _KINDS:
         raise _nothing(
             found, f"{what} is neither a finding nor a kind of handover", did_you_mean(what, [*_KINDS, *by_id])
@@ -93,15 +101,15 @@ def _choose(found: Examination, what: str | None, resource: str | None) -> Cure:
         raise _nothing(found, problem, f"Name a finding of `migrate audit`, or one of {', '.join(_KINDS)}.")
     is_one_root = (
         all(isinstance(each, HandOverService) and each in ids for each in chosen)
-        and len({_claim(each).holder for each in chosen}) == 1
-    )
+        or all(isinstance(each, HandOverRelease) for each in chosen)
+    ) and len({_claim(each).holder for each in chosen}) == 1
     if len(chosen) > 1 and not is_one_root:
         raise PlaybookError(
             "there is more than one thing to write a playbook for",
             "Name a finding, or narrow it down with --resource, --terraform or --pulumi.",
             details=[" ".join(filter(None, [ids.get(each), _described(each)])) for each in chosen[:30]],
         )
-    return chosen[0]
+    return chosen
 
 
 def _described(cure: Cure) -> str:
@@ -113,6 +121,7 @@ def _others(found: Examination, what: str | None, conflicts: Sequence[Cure]) -> 
     claims, taken = found.claims, {_claim(each) for each in conflicts}
     roots = [each.holder for each in found.readings if each.holder and each.holder.tool == TERRAFORM]
     cures: list[Cure] = [HandOverService(each) for each in claims.managed]
+    cures += dict.fromkeys(each.cure for each in found.cases if isinstance(each.cure, HandOverRelease))
     cures += [HandOverGroup(each, root) for each in claims.resources if each.type == GROUP for root in roots]
     return [each for each in cures if _claim(each) not in taken and (not what or isinstance(each, _KINDS[what]))]
 
@@ -124,8 +133,12 @@ def _nothing(found: Examination, problem: str, remedy: str) -> PlaybookError:
     return PlaybookError(problem, remedy, details=[*map(found.run._context.secrets.redact, unread)])
 
 
-def _outline(found: Examination, cure: Cure, folder: Path, own_settings: bool | None, alone: bool) -> Outline:
-    drafter = Drafter(found.run, found.claims, found.live, folder)
+def _outline(
+    found: Examination, cures: Sequence[Cure], folder: Path, own_settings: bool | None, alone: bool
+) -> Outline:
+    drafter, cure = Drafter(found.run, found.claims, found.live, folder), cures[0]
+    if isinstance(cure, HandOverRelease):
+        return drafter.of_releases([each for each in cures if isinstance(each, HandOverRelease)])
     if isinstance(cure, HandOverService):
         # Another service of the root that is in conflict would block the plan.
         others = [

@@ -51,3 +51,7 @@ Stacks = Annotated[
     list[str] | None, typer.Option("--pulumi", metavar="DIR:STACK", help="A stack, or all of DIR's. Repeatable.")
 ]
 Configs = Annotated[list[Path] | None, typer.Option("--ecspresso", metavar="FILE", help="A config. Repeatable.")]
+Namespaces = Annotated[
+    list[str] | None,
+    typer.Option("--argocd", metavar="NAMESPACE", help="Where Argo CD is, if not in argocd. Repeatable."),
+]

@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 import migrator
-from migrator._cli.options import Configs, Reports, Roots, Stacks, shipped_names
+from migrator._cli.options import Configs, Namespaces, Reports, Roots, Stacks, shipped_names
 
 
 def audit(
     terraform: Roots = None,
     pulumi: Stacks = None,
     ecspresso: Configs = None,
+    argocd: Namespaces = None,
     accepted: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Accepted findings. By default, migrator-accepted.yaml.")
     ] = None,
@@ -29,6 +30,7 @@ def audit(
             terraform=terraform or (),
             pulumi=pulumi or (),
             ecspresso=ecspresso or (),
+            argocd=argocd or (),
             accepted=accepted,
             on_event=show.news,
         )
@@ -56,6 +58,7 @@ def new(
     terraform: Roots = None,
     pulumi: Stacks = None,
     ecspresso: Configs = None,
+    argocd: Namespaces = None,
 ) -> None:
     """Write a playbook for a finding of the audit, or for a kind of handover."""
     from migrator._report.terminal import printable
@@ -69,6 +72,7 @@ def new(
         terraform=terraform or (),
         pulumi=pulumi or (),
         ecspresso=ecspresso or (),
+        argocd=argocd or (),
         on_event=lambda event: print(printable(event.message), file=sys.stderr),
     )
     print(

@@ -33,7 +33,15 @@ class RepairCanary:
     canary: Claim
 
 
-Cure = HandOverService | HandOverGroup | Forget | RepairCanary
+@dataclass(frozen=True)
+class HandOverRelease:
+    claim: Claim
+    argocd_namespace: str
+    # The name of the Application that it has already.
+    application: str = ""
+
+
+Cure = HandOverService | HandOverRelease | HandOverGroup | Forget | RepairCanary
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from migrator._steps.ecs.managed import Managed
+from migrator._steps.helm.held import Installation
 from migrator._steps.terraform.neighbours import Noted
 from migrator._tools.ecs import ServiceId
 from migrator._tools.rules import Rule
 
-TERRAFORM, PULUMI, ECSPRESSO = "Terraform", "Pulumi", "ecspresso"
+TERRAFORM, PULUMI, ECSPRESSO, ARGOCD = "Terraform", "Pulumi", "ecspresso", "Argo CD"
 
 
 @dataclass(frozen=True, order=True)
@@ -122,6 +123,14 @@ class HeldCanary:
     is_doubted: bool
 
 
+@dataclass(frozen=True)
+class HeldRelease:
+    """Apart from `resources`, since its name identifies it only within a cluster."""
+
+    claim: Claim
+    installation: Installation
+
+
 @dataclass
 class Claims:
     resources: list[Claim] = field(default_factory=list)
@@ -130,6 +139,7 @@ class Claims:
     inline: list[InlineRules] = field(default_factory=list)
     standalone: list[StandaloneRule] = field(default_factory=list)
     canaries: list[HeldCanary] = field(default_factory=list)
+    releases: list[HeldRelease] = field(default_factory=list)
     # In a state, while a `removed` block waits to take them out.
     leaving: list[Claim] = field(default_factory=list)
     handovers: list[Noted] = field(default_factory=list)

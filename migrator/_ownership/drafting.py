@@ -3,18 +3,20 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from migrator._engine.context import Run
 from migrator._errors import BlockedError
-from migrator._files import relative
-from migrator._ownership.cases import Forget, HandOverGroup, RepairCanary
+from migrator._files import files_below, relative
+from migrator._ownership.cases import Forget, HandOverGroup, HandOverRelease, RepairCanary
 from migrator._ownership.claims import Claims, Holder, ManagedService
 from migrator._ownership.live import Live
 from migrator._ownership.methods import recommend
 from migrator._ownership.services import deployers_of
+from migrator._steps.argocd.manifests import YAML_ENDINGS, applications_in
 from migrator._steps.aws import AwsStep
 from migrator._steps.pulumi.inputs import PulumiStack
 from migrator._steps.pulumi.stack import open_stack
@@ -141,6 +143,40 @@ class Drafter:
         step = DraftStep("security-group-to-terraform", inputs, remarks)
         return Outline(self._name(name, group.holder, "to-terraform"), purpose, [step], self._reasons)
 
+    def of_releases(self, cures: Sequence[HandOverRelease]) -> Outline:
+        claims, namespace = [each.claim for each in cures], cures[0].argocd_namespace
+        holder, name = claims[0].holder, claims[0].id.partition("/")[2]
+        place = self._manifest_of(cures[0]) or self._run.folder / "apps" / f"{cures[0].application or name}.yaml"
+        inputs = {
+            "terraform": self._terraform(holder, self._root(holder)),
+            "release": [each.address for each in claims] if claims[1:] else claims[0].address,
+            "application": self._path(place.parent if claims[1:] else place),
+            **({"argocd_namespace": namespace} if namespace != "argocd" else {}),
+            "sync": "manual",
+        }
+        remarks = {
+            "application": "a manifest that exists there is checked and used",
+            "sync": "or automated, at the end",
+        }
+        purpose = f"Hands {listing(each.id for each in claims)} from Terraform to Argo CD."
+        subject = f"{holder.path.name} releases" if claims[1:] else name
+        return Outline(
+            self._name(subject, holder, "to-argocd"),
+            purpose,
+            [DraftStep("helm-to-argocd", inputs, remarks)],
+            self._reasons,
+        )
+
+    def _manifest_of(self, cure: HandOverRelease) -> Path | None:
+        for path in (
+            each for each in files_below(self._run.folder) if cure.application and each.suffix in YAML_ENDINGS
+        ):
+            with suppress(BlockedError):
+                is_likely = b"argoproj.io" in (self._run._context.files.read(path) or b"")
+                if is_likely and any(each.name == cure.application for each in applications_in(self._run, path)):
+                    return path
+        return None
+
     def of_forgetting(self, cure: Forget) -> Outline:
         claim = cure.claim
         terraform = self._terraform(claim.holder, self._root(claim.holder))
@@ -176,7 +212,8 @@ class Drafter:
         return Outline(self._name(canary.id, canary.holder, "repair"), purpose, steps)
 
     def _name(self, subject: str, holder: Holder, verb: str) -> str:
-        is_one_of_many = len({each.holder for each in self._claims.resources if each.holder.path == holder.path}) > 1
+        claims = [*self._claims.resources, *(each.claim for each in self._claims.releases)]
+        is_one_of_many = len({each.holder for each in claims if each.holder.path == holder.path}) > 1
         stem = "-".join(filter(None, [slug(subject), slug(holder.name)[:20] * is_one_of_many, verb]))
         # A run is known by its name, so that of an earlier handover would count as finished.
         taken = {each.playbook for each in self._claims.handovers}

@@ -6,13 +6,20 @@ from migrator._ownership.duplicates import duplicates
 from migrator._ownership.groups import broken_canaries, mixed_rules
 from migrator._ownership.handovers import made_again, taken_back
 from migrator._ownership.live import Live
+from migrator._ownership.releases import Clusters, release_cases
 from migrator._ownership.services import services
 from migrator._report.audit import SEVERITIES
 
 
-def find_cases(claims: Claims, live: Live) -> list[Case]:
+def find_cases(claims: Claims, live: Live, clusters: Clusters) -> list[Case]:
     """The gravest first."""
-    cases = [*made_again(claims), *duplicates(claims), *services(claims, live), *mixed_rules(claims)]
+    cases = [
+        *made_again(claims),
+        *duplicates(claims),
+        *services(claims, live),
+        *mixed_rules(claims),
+        *release_cases(clusters),
+    ]
     cases += broken_canaries(claims, live, [each.cure for each in cases if isinstance(each.cure, HandOverGroup)])
     undone = [each.cure for each in cases if each.finding.kind == "undone"]
     cases += taken_back(claims, {each.service.claim for each in undone if isinstance(each, HandOverService)})

@@ -43,7 +43,7 @@ def taken_back(claims: Claims, reported: Collection[Claim]) -> Iterator[Case]:
         for name in names
     }
     leaving = set(claims.leaving)
-    for claim in claims.resources if forgotten else ():
+    for claim in [*claims.resources, *(each.claim for each in claims.releases)] if forgotten else ():
         state = (claim.holder.path, claim.holder.lineage)
         playbook = forgotten.get((*state, claim.arn)) or forgotten.get((*state, claim.address))
         if not playbook or claim in reported:

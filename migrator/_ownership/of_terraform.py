@@ -12,6 +12,7 @@ from migrator._ownership.claims import (
     Claim,
     Claims,
     HeldCanary,
+    HeldRelease,
     Holder,
     InlineRules,
     ManagedService,
@@ -20,6 +21,7 @@ from migrator._ownership.claims import (
 )
 from migrator._secrets import looks_secret
 from migrator._steps.ecs.managed import Managed, services_in, tracks_unsafely
+from migrator._steps.helm.held import RELEASE, Installation
 from migrator._steps.security_group.in_terraform import RULE_TYPES, standalone_rules
 from migrator._steps.terraform.locating import Declaration, Locator, destroys
 from migrator._tools.aws import Arn
@@ -54,6 +56,11 @@ def terraform_claims(holder: Holder, tree: Tree, state: State) -> Claims:
     services = services_in(state)
     found.managed += [_service(places, claim, services[claim.address]) for claim, _ in held("aws_ecs_service")]
     found.canaries += [HeldCanary(claim, each.tainted) for claim, each in held("aws_synthetics_canary")]
+    for held_release in map(Installation.of, state.managed(RELEASE)):
+        claim = Claim(holder, held_release.address, RELEASE, f"{held_release.namespace}/{held_release.name}")
+        found.releases.append(HeldRelease(claim, held_release))
+        if (block := places.removal(claim.address)) and not destroys(block):
+            found.leaving.append(claim)
     return found
 
 

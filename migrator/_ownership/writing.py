@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +11,7 @@ from ruamel.yaml import YAML
 from migrator._errors import PlaybookError
 from migrator._ownership.drafting import DraftStep, Outline
 from migrator._shipping import shipped_playbooks
-
-_PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|\.inf|\.nan)$|\.\d)[A-Za-z_./][\w./-]*", re.ASCII)
+from migrator._words import needs_no_quotes
 
 
 def playbook_text(outline: Outline, expand: bool) -> str:
@@ -48,7 +46,7 @@ def _flow(value: Any) -> str:
         return f"{{{', '.join(f'{key}: {_flow(item)}' for key, item in value.items())}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
-    if _PLAIN.fullmatch(value):
+    if needs_no_quotes(value) and ":" not in value:
         return str(value)
     return f"'{value}'" if value.isprintable() and "'" not in value else json.dumps(value)
 

@@ -13,6 +13,7 @@ from migrator._files import relative
 from migrator._report.model import Checkup
 from migrator._steps.aws import AwsStep
 from migrator._steps.commands import processes
+from migrator._steps.helm.base import ClusterStep
 from migrator._steps.pulumi.base import PulumiStep
 from migrator._steps.terraform.base import TerraformStep
 from migrator._tools.aws import Arn
@@ -26,6 +27,7 @@ _PROGRAMS = {
     "tofu": ((1, 7), "only OpenTofu roots need it"),
     "pulumi": ((3, 125), "only Pulumi stacks need it"),
     "ecspresso": ((2, 3), "without it, ecspresso's files are written but not checked"),
+    "helm": ((3, 15), "only a handover to Argo CD needs it"),
     "git": ((2, 24), "without it, a run in a repository needs `edits: local`"),
 }
 _QUIET = {"CHECKPOINT_DISABLE": "1", "PULUMI_SKIP_UPDATE_CHECK": "true"}
@@ -61,9 +63,13 @@ def of_playbook(run: Run) -> Iterator[Checkup]:
     stacks = {each.pulumi._key(): each for each in _steps(run, PulumiStep)}
     for stack in stacks.values():
         yield attempt(relative(stack.pulumi.dir, run.folder), partial(_of_stack, run, stack))
-    names = {task.uses.partition(".")[0] for task in tasks} & {"pulumi", "ecspresso"}
+    for each in {repr(each): each for each in _steps(run, ClusterStep)}.values():
+        yield attempt("Argo CD", partial(_of_argocd, run, each))
+    names = {task.uses.partition(".")[0] for task in tasks} & {"pulumi", "ecspresso", "helm"}
     for name in sorted(names | ({"git"} if run._context.program.code_before_state else set())):
-        yield attempt(name, partial(_of_program, run, name, is_required=name == "pulumi" and not stacks))
+        yield attempt(
+            name, partial(_of_program, run, name, is_required=name == "helm" or (name == "pulumi" and not stacks))
+        )
     for task in tasks:
         if any(issubclass(task.kind, kind) and not task.peek(kind) for kind in (TerraformStep, PulumiStep)):
             yield Checkup(task.id, "warning", "not checked, since its root or stack is not known yet", "Give --set.")
@@ -125,3 +131,10 @@ def _of_stack(run: Run, step: PulumiStep) -> Checkup:
     return Checkup(
         stack.label, "ok", f"its state can be read, and holds {count(len(stack.state().resources), 'resource')}"
     )
+
+
+def _of_argocd(run: Run, step: ClusterStep) -> Checkup:
+    argocd, cluster = step._argocd(run), step._cluster(run)
+    argocd.require_installed()
+    detail = f"in {argocd.namespace} at {argocd.cluster.host}, for Kubernetes {cluster.version} at {cluster.host}"
+    return Checkup("Argo CD", "ok", detail)

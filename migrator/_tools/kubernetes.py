@@ -3,14 +3,41 @@
 import base64
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from migrator._errors import BlockedError, StepFailed
+from migrator._tools.objects import Object, Ref
 
 _TIMEOUT = (10, 120)
 _SIGN_IN = "Check that `kubectl` can do the same with these settings."
+_VARIABLES = {
+    "config_path": "KUBE_CONFIG_PATH",
+    "config_context": "KUBE_CTX",
+    "namespace": "KUBE_NAMESPACE",
+    "host": "KUBE_HOST",
+    "token": "KUBE_TOKEN",
+    "insecure": "KUBE_INSECURE",
+    "in_cluster_config": "KUBE_IN_CLUSTER_CONFIG",
+    "client_certificate": "KUBE_CLIENT_CERT_DATA",
+    "client_key": "KUBE_CLIENT_KEY_DATA",
+    "cluster_ca_certificate": "KUBE_CLUSTER_CA_CERT_DATA",
+    "config_context_auth_info": "KUBE_CTX_AUTH_INFO",
+    "config_context_cluster": "KUBE_CTX_CLUSTER",
+}
+_MOST_CONFLICTS = 20
+
+
+def with_variables(settings: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
+    """The settings, with those that Terraform would take from the environment."""
+    found: dict[str, Any] = {name: variables[each] for name, each in _VARIABLES.items() if variables.get(each)}
+    if variables.get("KUBE_CONFIG_PATHS") and not {**found, **settings}.get("config_path"):
+        found["config_paths"] = variables["KUBE_CONFIG_PATHS"].split(os.pathsep)
+    return {**found, **settings}
 
 
 class Kubernetes:
@@ -81,12 +108,69 @@ class Kubernetes:
         except HTTPError as error:
             raise StepFailed(f"cannot reach the cluster at {self.host} ({type(error).__name__})", _SIGN_IN) from None
 
+    def items(self, path: str, selector: str = "") -> Iterator[Object]:
+        page: Object = {}
+        while not page or page["metadata"].get("continue"):
+            further = {"continue": page["metadata"]["continue"]} if page else {}
+            page = self.call("GET", path, None, (), labelSelector=selector, limit="20", **further) or {}
+            yield from page["items"]
+
+    def update(self, path: str, change: Callable[[Object], object]) -> Object | None:
+        """Change an object in place, on condition that nobody else has meanwhile. None if there is none."""
+        for _ in range(_MOST_CONFLICTS):
+            if not (found := self.call("GET", path, refusals=(404,))):
+                return None
+            before = json.dumps(found)
+            change(found)
+            if written := (found if json.dumps(found) == before else self.call("PUT", path, found, (409,))):
+                return written
+        raise StepFailed(f"{path} keeps changing", "Run the same command again.")
+
+    @cached_property
+    def kinds(self) -> dict[tuple[str, str, str], Object]:
+        """What the cluster serves, by group, version and kind."""
+        groups = (self.call("GET", "/apis") or {})["groups"]
+        found: dict[tuple[str, str, str], Object] = {}
+        for group, version in [("", "v1"), *((g["name"], v["version"]) for g in groups for v in g["versions"])]:
+            # An extension's server may be down.
+            served = self.call("GET", _api(group, version), refusals=(403, 404, 503)) or {}
+            resources = (each for each in served.get("resources") or [] if "/" not in each["name"])
+            found |= {(group, version, each["kind"]): each for each in resources}
+        return found
+
+    @cached_property
+    def version(self) -> str:
+        about = self.call("GET", "/version") or {}
+        return str(about["gitVersion"]).removeprefix("v").partition("-")[0].partition("+")[0]
+
+    @cached_property
+    def identity(self) -> str:
+        with suppress(BlockedError):
+            return str((self.call("GET", "/api/v1/namespaces/kube-system") or {})["metadata"]["uid"])
+        return ""
+
+    def is_namespaced(self, ref: Ref) -> bool:
+        return bool(self.kinds.get((ref.group, ref.version, ref.kind), {"namespaced": True})["namespaced"])
+
+    def path_of(self, ref: Ref) -> str | None:
+        if not (kind := self.kinds.get((ref.group, ref.version, ref.kind))):
+            return None
+        scope = f"/namespaces/{ref.namespace}" * kind["namespaced"]
+        return f"{_api(ref.group, ref.version)}{scope}/{kind['name']}/{quote(ref.name, safe=':')}"
+
+    def read(self, ref: Ref) -> Object | None:
+        return self.call("GET", path, refusals=(404,)) if (path := self.path_of(ref)) else None
+
     def may(self, verb: str, resource: str, namespace: str, name: str = "") -> bool:
         """`resource` is such as `secrets` or `leases.coordination.k8s.io`."""
         kind, _, group = resource.partition(".")
         asked = {"verb": verb, "resource": kind, "group": group, "namespace": namespace, "name": name}
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
         return bool((self.call("POST", path, {"spec": {"resourceAttributes": asked}}) or {})["status"]["allowed"])
+
+
+def _api(group: str, version: str) -> str:
+    return f"/apis/{group}/{version}" if group else f"/api/{version}"
 
 
 def _as_kubeconfig(settings: Mapping[str, Any], loaded: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from migrator._errors import INTERRUPTED, MigratorError, PlaybookError
 from migrator._words import did_you_mean
-from migrator.sandbox import _ecs_story, _group_story, _state_story
+from migrator.sandbox import _ecs_story, _group_story, _helm_story, _state_story
 from migrator.sandbox._sandbox import Sandbox
 from migrator.sandbox._telling import heading
 
@@ -14,6 +14,7 @@ _STORIES = {
     "ecs-to-ecspresso": _ecs_story.tell,
     "security-group-to-terraform": _group_story.tell,
     "move-state": _state_story.tell,
+    "helm-to-argocd": _helm_story.tell,
 }
 
 

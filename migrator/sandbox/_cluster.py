@@ -27,8 +27,8 @@ class Cluster:
     """Use it in a `with` block. The user `admin` may do anything, and `guest` only what a test allows."""
 
     def __enter__(self) -> Self:
-        self._programs = install_programs(_PACKAGES) / "bin"
-        self._home = Path(tempfile.mkdtemp(prefix="migrator-cluster-"))
+        self.programs = install_programs(_PACKAGES) / "bin"
+        self.home = Path(tempfile.mkdtemp(prefix="migrator-cluster-"))
         self._tokens = {name: secrets.token_hex(16) for name in ("admin", "guest")}
         self._servers: list[subprocess.Popen[bytes]] = []
         try:
@@ -42,7 +42,7 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         for server in reversed(self._servers):
             server.communicate()
-        shutil.rmtree(self._home, ignore_errors=True)
+        shutil.rmtree(self.home, ignore_errors=True)
 
     def _start(self) -> None:
         with socket.socket() as probe:
@@ -50,8 +50,8 @@ class Cluster:
             port = probe.getsockname()[1]
         self.host = f"https://127.0.0.1:{port}"
         users = [f"{self._tokens['admin']},admin,admin,system:masters", f"{self._tokens['guest']},guest,guest"]
-        (self._home / "tokens.csv").write_text("\n".join(users))
-        (self._home / "signing.key").write_bytes(_new_key())
+        (self.home / "tokens.csv").write_text("\n".join(users))
+        (self.home / "signing.key").write_bytes(_new_key())
         # etcd listens on sockets in our folder, so it needs no port.
         clients, peers = "unix://clients:0", "unix://peers:0"
         self._serve(
@@ -75,19 +75,19 @@ class Cluster:
             service_account_issuer=self.host,
             service_account_key_file="signing.key",
             service_account_signing_key_file="signing.key",
-            service_cluster_ip_range="10.96.0.0/24",
+            service_cluster_ip_range="10.96.0.0/16",
             endpoint_reconciler_type="none",
         )
 
     def _serve(self, program: str, **flags: object) -> None:
         command = [
-            str(self._programs / program),
+            str(self.programs / program),
             *(f"--{name.replace('_', '-')}={value}" for name, value in flags.items()),
         ]
-        with (self._home / f"{program}.log").open("wb") as log:
+        with (self.home / f"{program}.log").open("wb") as log:
             server = subprocess.Popen(
                 ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", *command],
-                cwd=self._home,
+                cwd=self.home,
                 env={},
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -103,26 +103,32 @@ class Cluster:
                 self.call("GET", "/api/v1/namespaces/default")
                 return
             time.sleep(0.2)
-        logs = [line for log in sorted(self._home.glob("*.log")) for line in log.read_text().splitlines()[-3:]]
-        raise BlockedError("the sandbox's cluster did not start", details=logs)
+        raise BlockedError("the sandbox's cluster did not start", details=self.last_words())
+
+    def last_words(self) -> list[str]:
+        return [line for log in sorted(self.home.glob("*.log")) for line in log.read_text().splitlines()[-3:]]
 
     @property
-    def _certificate(self) -> Path:
-        return self._home / "certificates" / "apiserver.crt"
+    def certificate(self) -> Path:
+        return self.home / "certificates" / "apiserver.crt"
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
+        with self.open(method, path, body) as answer:
+            return json.load(answer)
+
+    def open(self, method: str, path: str, body: Any = None) -> Any:
         """As `admin`. Only our own server has this certificate, so nothing is sent to another that took the port."""
         handlers = (
             urllib.request.ProxyHandler({}),
-            urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=self._certificate)),
+            urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=self.certificate)),
         )
-        headers = {"Authorization": f"Bearer {self._tokens['admin']}", "Content-Type": "application/json"}
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {self._tokens['admin']}", "Content-Type": kind}
         request = urllib.request.Request(self.host + path, body and json.dumps(body).encode(), headers, method=method)
-        with urllib.request.build_opener(*handlers).open(request, timeout=60) as answer:
-            return json.load(answer)
+        return urllib.request.build_opener(*handlers).open(request, timeout=60)
 
     def write_kubeconfig(self, path: Path, user: str = "admin") -> None:
-        authority = base64.b64encode(self._certificate.read_bytes()).decode()
+        authority = base64.b64encode(self.certificate.read_bytes()).decode()
         settings = {
             "apiVersion": "v1",
             "kind": "Config",

@@ -21,7 +21,7 @@ from migrator.sandbox._requests import Request
 
 REGION = "us-east-1"
 _KEY = "sandbox-access-key"
-_CALLERS_SETTINGS = ("AWS_", "TF_", "ECSPRESSO_", "PULUMI_", "KUBE", "MOTO_")
+_CALLERS_SETTINGS = ("AWS_", "TF_", "ECSPRESSO_", "PULUMI_", "KUBE", "HELM_", "MOTO_")
 _PULUMI_PROGRAMS = ("pulumi", "pulumi-language-python", "pulumi-language-python-exec")
 
 
@@ -41,17 +41,23 @@ class Sandbox:
         self._log.touch()
         (self._home / "empty").touch()
         (self._home / "bin").mkdir()
-        for name in ("terraform", *_PULUMI_PROGRAMS):
-            (self._home / "bin" / name).symlink_to(self._programs / "bin" / name)
+        self._prefixes: list[Path] = []
+        self._add_programs(self._programs, "terraform", *_PULUMI_PROGRAMS)
         self._faults = self._home / "faults.json"
         self._install_pulumi_provider()
         self._start_afresh()
-        mirror = json.dumps(str(self._programs / "plugins"))
-        (self._home / "terraformrc").write_text(
-            f"provider_installation {{\n  filesystem_mirror {{\n    path = {mirror}\n  }}\n}}\n"
-        )
         self._start_server()
         return self
+
+    def _add_programs(self, prefix: Path, *names: str) -> None:
+        """With the Terraform providers that the prefix holds."""
+        if prefix in self._prefixes:
+            return
+        self._prefixes.append(prefix)
+        for name in names:
+            (self._home / "bin" / name).symlink_to(prefix / "bin" / name)
+        mirrors = (f"filesystem_mirror {{\npath = {json.dumps(str(each / 'plugins'))}\n}}\n" for each in self._prefixes)
+        (self._home / "terraformrc").write_text(f"provider_installation {{\n{''.join(mirrors)}}}\n")
 
     def _install_pulumi_provider(self) -> None:
         plugins = self._home / "pulumi" / "plugins"
@@ -103,6 +109,9 @@ class Sandbox:
             "AWS_CONFIG_FILE": str(self._home / "empty"),
             "AWS_SHARED_CREDENTIALS_FILE": str(self._home / "empty"),
             "AWS_EC2_METADATA_DISABLED": "true",
+            "KUBECONFIG": str(self._home / "empty"),
+            **{f"HELM_{kind}_HOME": str(self._home / "helm") for kind in ("CACHE", "CONFIG", "DATA")},
+            "DOCKER_CONFIG": str(self._home / "helm"),
         }
 
     @property

@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 import pytest
-from crashing import MODES, STATE_MOVE, STORIES, Telling, cloud, ending, held_by_the_tools, users_files
+from crashing import MODES, RELEASE, STATE_MOVE, STORIES, Telling, cloud, ending, held_by_the_tools, users_files
 
 import migrator
 from migrator._shipping import shipped_playbooks
@@ -30,7 +30,9 @@ def telling(sandbox, name, mode, tmp_path):
 
 
 def test_every_shipped_playbook_has_a_story():
-    assert {STATE_MOVE.playbook, *(STORIES[name].playbook for name in KILLED)} == set(shipped_playbooks())
+    assert {STATE_MOVE.playbook, RELEASE.playbook, *(STORIES[name].playbook for name in KILLED)} == set(
+        shipped_playbooks()
+    )
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """A backend's type and settings: as a playbook gives them, and as a root has them."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -152,27 +151,3 @@ def recorded(root: Root) -> dict[str, dict[str, Any]]:
         return {}
     config = {name: value for name, value in (record.get("config") or {}).items() if value not in (None, [], {})}
     return {record["type"]: config | ({"exec": config["exec"][0]} if isinstance(config.get("exec"), list) else {})}
-
-
-def with_variables(config: BackendConfig, variables: Mapping[str, str]) -> dict[str, Any]:
-    """The settings, with those that Terraform would take from the environment."""
-    if config.type != "kubernetes":
-        return config.config
-    names = {
-        "config_path": "KUBE_CONFIG_PATH",
-        "config_context": "KUBE_CTX",
-        "namespace": "KUBE_NAMESPACE",
-        "host": "KUBE_HOST",
-        "token": "KUBE_TOKEN",
-        "insecure": "KUBE_INSECURE",
-        "in_cluster_config": "KUBE_IN_CLUSTER_CONFIG",
-        "client_certificate": "KUBE_CLIENT_CERT_DATA",
-        "client_key": "KUBE_CLIENT_KEY_DATA",
-        "cluster_ca_certificate": "KUBE_CLUSTER_CA_CERT_DATA",
-        "config_context_auth_info": "KUBE_CTX_AUTH_INFO",
-        "config_context_cluster": "KUBE_CTX_CLUSTER",
-    }
-    found: dict[str, Any] = {name: variables[each] for name, each in names.items() if variables.get(each)}
-    if variables.get("KUBE_CONFIG_PATHS") and not (found | config.config).get("config_path"):
-        found["config_paths"] = variables["KUBE_CONFIG_PATHS"].split(os.pathsep)
-    return found | config.config

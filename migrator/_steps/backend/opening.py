@@ -9,7 +9,7 @@ from migrator._engine.context import Run
 from migrator._hcl.backend import BACKEND, without
 from migrator._hcl.edits import block_lines
 from migrator._hcl.module import is_configuration
-from migrator._steps.backend.config import BackendConfig, setting_lines, with_variables
+from migrator._steps.backend.config import BackendConfig, setting_lines
 from migrator._steps.terraform import scratch
 from migrator._steps.terraform.root import Root
 from migrator._tools.aws import Aws
@@ -17,14 +17,16 @@ from migrator._tools.backends import kubernetes, s3
 from migrator._tools.backends.base import Backend
 from migrator._tools.backends.by_terraform import BackendByTerraform
 from migrator._tools.backends.local import LocalBackend
-from migrator._tools.kubernetes import Kubernetes
+from migrator._tools.kubernetes import Kubernetes, with_variables
 from migrator._tools.terraform.cli import Terraform
 
 _PASSED_ON = {"AWS_DEFAULT_REGION": "region", "AWS_REGION": "region", "AWS_PROFILE": "profile"}
 
 
 def open_backend(run: Run, root: Root, config: BackendConfig) -> Backend:
-    settings, read_only = with_variables(config, os.environ | root.spec.env), run._context.mode != "run"
+    settings, read_only = config.config, run._context.mode != "run"
+    if config.type == "kubernetes":
+        settings = with_variables(settings, os.environ | root.spec.env)
     own = {name: value for name, value in root.spec.env.items() if name.startswith("AWS_")}
     run._context.secrets.suspect(config._secrets(run))
     if config.type == "local":

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._hcl.overrides import ignored_by
-from migrator._steps.terraform.base import not_in_state
+from migrator._steps.terraform.base import handed_over
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
 from migrator._tools.ecs import family_of, revision_name
-from migrator._tools.terraform.address import Address, covers
+from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.state import Instance, State
 
 SERVICE = "aws_ecs_service"
@@ -37,19 +36,11 @@ class Managed:
 
 def find_managed(root: Root, addresses: Sequence[str], recalled: Sequence[Mapping[str, Any]]) -> list[Managed]:
     remembered = {each["address"]: Managed(**each) for each in recalled}
-    in_state, found = services_in(root.state()), dict[str, Managed]()
-    for address in addresses:
-        held = [in_state[each.address] for each in root.state().within(address) if each.type == SERVICE]
-        if not held and root.state().within(address):
-            raise BlockedError(f"{address} is not an {SERVICE}", "Give the address of the service.", about=address)
-        # Once the edits are merged, anyone's apply may have done the forgetting.
-        held = held or [each for each in remembered.values() if covers(address, each.address)]
-        if not held:
-            raise not_in_state(root, address, SERVICE)
-        for each in held:
-            earlier = remembered.get(each.address, each)
-            found[each.address] = replace(each, definitions=each.definitions or earlier.definitions)
-    return list(found.values())
+    known = remembered | services_in(root.state())
+    held = [known[address] for address in handed_over(root, addresses, SERVICE, remembered)]
+    return [
+        replace(each, definitions=each.definitions or remembered.get(each.address, each).definitions) for each in held
+    ]
 
 
 def services_in(state: State) -> dict[str, Managed]:

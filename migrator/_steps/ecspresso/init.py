@@ -1,7 +1,6 @@
 """Writes ecspresso's files from live services."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import Root, open_root
 from migrator._steps.terraform.sensitivity import read_sensitivity
 from migrator._tools.ecs import Ecs, Service, ServiceId
+from migrator._words import needs_no_quotes
 
 
 class Deployment(Model):
@@ -143,10 +143,7 @@ def _text_of(project: Project, new: dict[Path, str]) -> str:
 
 
 def _yaml(text: str) -> str:
-    is_plain = re.fullmatch(r"[A-Za-z./][\w./:-]*\w", text) and not re.fullmatch(
-        r"(?i)true|false|yes|no|on|off|null|\.inf|\.nan|\.\d.*", text
-    )
-    return templates.literal(text if is_plain else json.dumps(text, ensure_ascii=False))
+    return templates.literal(text if needs_no_quotes(text) else json.dumps(text, ensure_ascii=False))
 
 
 def _shown(text: str) -> str:

@@ -10,6 +10,7 @@ from migrator._engine.step import Step
 from migrator._errors import BlockedError
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
 from migrator._steps.terraform.root import Root, open_root
+from migrator._tools.terraform.address import covers
 from migrator._words import did_you_mean
 
 
@@ -35,6 +36,22 @@ def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedEr
     known = [each.address for each in root.state().managed(kind)]
     remedy = did_you_mean(address, known, "addresses") if known else "Check the workspace and the backend."
     return BlockedError(f"no resource {address} in the state of {root.label}", remedy, about=address)
+
+
+def handed_over(root: Root, addresses: Iterable[str], kind: str, recalled: Iterable[str]) -> list[str]:
+    """The instances of a type at these addresses: in the state, or else as the manifest recalls them."""
+    found, earlier = list[str](), list(recalled)
+    for address in addresses:
+        within = root.state().within(address)
+        held = [each.address for each in within if each.type == kind]
+        if within and not held:
+            article = "an" if kind.startswith("a") else "a"
+            raise BlockedError(f"{address} is not {article} {kind}", "Give the address of one.", about=address)
+        # Once the edits are merged, anyone's apply may have done the forgetting.
+        if not (held := held or [each for each in earlier if covers(address, each)]):
+            raise not_in_state(root, address, kind)
+        found += held
+    return list(dict.fromkeys(found))
 
 
 def state_identity(root: Root) -> dict[str, str]:

@@ -18,7 +18,7 @@ from migrator._steps.terraform.base import ExclusiveStep
 from migrator._steps.terraform.editing import file_edits
 from migrator._steps.terraform.forgetting import removed_lines
 from migrator._steps.terraform.inputs import Expected
-from migrator._steps.terraform.inverses import is_spent
+from migrator._steps.terraform.inverses import is_spent, needs_its_backup
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
@@ -95,7 +95,8 @@ def _write_bridge(tree: Tree, inverses: Mapping[str, Sequence[Expected]], shared
     inverse = list({(each.action, each.address): each for some in inverses.values() for each in some}.values())
     bridge: list[list[str]] = []
     blocks = {module.document(_BRIDGE): bridge}
-    for each in inverse:
+    # Without a block for a release, an apply fails at Helm's record of it, and so does no harm.
+    for each in (each for each in inverse if not needs_its_backup(each)):
         address = Address.parse(each.address)
         declared = bool(address.module or module.declarations(*address.block))
         if each.action == "import":

@@ -14,6 +14,8 @@ from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.bridge import DropBridge, RestoreCode
 from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
+from migrator._steps.terraform.inverses import needs_its_backup
+from migrator._steps.terraform.reinstating import Reinstate
 from migrator._steps.terraform.restoring import (
     JudgeRestored,
     RemoveFromState,
@@ -55,9 +57,14 @@ class _Restoration:
             accept=way.consent.accept_conflict,
         )
         way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
+        saved = [each.address for each in inverse if needs_its_backup(each)]
+        inverse = [each for each in inverse if not needs_its_backup(each)]
         if inverse or self.others:
             way.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
             way.add("Carry Terraform's state back", _restore_state(way, root, inverse, by_hand=False))
+        if saved:
+            way.add("Put back into the state what an import would change", Reinstate(terraform=root, addresses=saved))
+        if inverse or self.others:
             dropping = DropBridge(terraform=root, point=f"after {self.point}", others=self.others)
             way.add("Remove the blocks that carried it", dropping, recheck=True)
         _judge_at_the_end(way, root)
@@ -68,7 +75,9 @@ def undo_edit(way: WayBack, root: TerraformRoot) -> None:
     sharing = sharers(way.program, way.step_id, root.dir)
     others, inverse = list(sharing), _inverse_in(way.record.facts)
     edits = way.edits_with(lambda edit: bool(sharing) and is_shared_edit(edit, way.program.folder, root, sharing))
-    if unnamed := [each.address for each in inverse if each.action == "import" and not each.source]:
+    if unnamed := [
+        each.address for each in inverse if each.action == "import" and not (each.source or needs_its_backup(each))
+    ]:
         way.refuse(f"{unnamed[0]} cannot be imported again, since its id may be secret")
     elif edits or inverse:
         # Without edits, there is nothing that this environment's way back could do to another.

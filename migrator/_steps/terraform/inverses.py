@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator._secrets import looks_secret
 from migrator._steps.terraform.inputs import Expected
-from migrator._tools.terraform.address import contains, without_keys
+from migrator._tools.terraform.address import Address, contains, without_keys
 from migrator._tools.terraform.state import Instance, State
 
 
@@ -24,6 +24,11 @@ def reimport(instance: Instance) -> Expected:
     text = import_id(instance)
     is_safe = text and "id" not in instance.sensitive and not looks_secret(text.replace("-", " "))
     return Expected(address=instance.address, action="import", source=text if is_safe else None)
+
+
+def needs_its_backup(inverse: Expected) -> bool:
+    """The import of a Helm release lacks its values, so the next apply would upgrade it."""
+    return inverse.action == "import" and Address.parse(inverse.address).type == "helm_release"
 
 
 def import_id(instance: Instance) -> str:

@@ -26,14 +26,14 @@ from migrator._tools.terraform.state import Instance
 from migrator._words import listing
 
 
-class _StateStep(Reversing, ExclusiveStep, StateWriter):
+class StateStep(Reversing, ExclusiveStep, StateWriter):
     reach = Reach.STATE
 
     def _batch(self) -> str:
         return self.terraform._state_key()
 
 
-class RemoveFromState(_StateStep):
+class RemoveFromState(StateStep):
     """No `removed` block can stand beside the resource's own, or name one instance."""
 
     inverse: list[Expected]
@@ -139,7 +139,7 @@ class _Settling(Needed):
     plan: Plan
 
 
-class JudgeRestored(_StateStep):
+class JudgeRestored(StateStep):
     """A rehearsal refuses a rollback that would end in a conflict. The real one, by now, can only warn."""
 
     accept: bool = Field(exclude=True)

@@ -22,7 +22,7 @@ from migrator._tools.terraform.state import Instance
 # Attributes whose values may be copied into the code and shown.
 _HARMLESS = re.compile(
     r"(?:\w+_)?(?:id|arn|name)|arn_without_revision|family|revision|cluster|task_definition|desired_count|cpu|memory"
-    r"|network_mode|launch_type|platform_version|bucket|region|cidr_block|iam_role"
+    r"|network_mode|launch_type|platform_version|bucket|region|cidr_block|iam_role|namespace|chart|version"
 )
 # The code's value for these is not what the state, and so whatever refers to them, has.
 _DRIFTING = ("task_definition", "desired_count")

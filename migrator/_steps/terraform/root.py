@@ -134,15 +134,18 @@ class Root:
         """Run a command that writes the state, after a backup."""
         if not self._run.dry and self.setup.is_hcp:
             raise self.left_to_hcp()
+        self.back_up()
+        try:
+            self._persevere(command)
+        finally:
+            self._state = None
+
+    def back_up(self) -> None:
         if not self._run.dry and (state := self.current_state()).content:
             store = self._context.journal.store
             backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
             self._context.record_undo({"backups": [backup]})
             self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
-        try:
-            self._persevere(command)
-        finally:
-            self._state = None
 
     def left_to_hcp(self, changes: Sequence[str] = ()) -> PausedError:
         return PausedError(

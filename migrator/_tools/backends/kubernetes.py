@@ -43,13 +43,7 @@ class KubernetesBackend(Backend):
         return f"secret {self._namespace}/{self._name(workspace)} at {self.cluster.host.partition('://')[2]}"
 
     def _list(self, labels: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-        selector, page = ",".join(map("=".join, labels.items())), dict[str, Any]()
-        while not page or page["metadata"].get("continue"):
-            further = {"continue": page["metadata"]["continue"]} if page else {}
-            page = (
-                self.cluster.call("GET", self._secrets, None, (), labelSelector=selector, limit="20", **further) or {}
-            )
-            yield from page["items"]
+        return self.cluster.items(self._secrets, ",".join(map("=".join, labels.items())))
 
     def workspaces(self) -> list[str]:
         names = {

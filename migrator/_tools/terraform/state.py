@@ -1,7 +1,7 @@
 """Reads a Terraform state."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -86,15 +86,33 @@ def _head(address: str) -> str:
     return ".".join(address.partition("[")[0].split(".")[:2])
 
 
-def _instances(data: dict[str, Any]) -> Iterator[Instance]:
+def with_instances(state: State, sources: Iterable[tuple[State, str]]) -> bytes:
+    """Its next serial, with each of these addresses as that other state has it."""
+    data = json.loads(state.content)
+    resources = {_base(each): each for each in data.setdefault("resources", [])}
+    for source, wanted in sources:
+        for address, resource, instance in _entries(json.loads(source.content)):
+            if address == wanted:
+                resources.setdefault(_base(resource), resource | {"instances": []})["instances"].append(instance)
+    return json.dumps(data | {"serial": state.serial + 1, "resources": list(resources.values())}).encode()
+
+
+def _base(resource: dict[str, Any]) -> str:
+    mode = "" if resource["mode"] == "managed" else "data"
+    return ".".join(filter(None, [resource.get("module"), mode, resource["type"], resource["name"]]))
+
+
+def _entries(data: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
     for resource in data.get("resources", []):
-        managed = resource["mode"] == "managed"
-        base = ".".join(
-            filter(None, [resource.get("module"), "" if managed else "data", resource["type"], resource["name"]])
-        )
+        base = _base(resource)
         for instance in resource["instances"]:
             if "deposed" not in instance:
                 key = f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else ""
-                marks = instance.get("sensitive_attributes", [])
-                tainted = instance.get("status") == "tainted"
-                yield Instance(base + key, resource["type"], managed, instance.get("attributes", {}), marks, tainted)
+                yield base + key, resource, instance
+
+
+def _instances(data: dict[str, Any]) -> Iterator[Instance]:
+    for address, resource, instance in _entries(data):
+        marks, tainted = instance.get("sensitive_attributes", []), instance.get("status") == "tainted"
+        managed = resource["mode"] == "managed"
+        yield Instance(address, resource["type"], managed, instance.get("attributes", {}), marks, tainted)

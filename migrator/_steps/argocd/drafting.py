@@ -1,0 +1,153 @@
+"""Works out the Application that renders what Helm has installed."""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from migrator._errors import BlockedError
+from migrator._hcl.diff import new_file_diff
+from migrator._steps.argocd.judging import Comparison, Difference
+from migrator._steps.argocd.rendering import Renderer
+from migrator._steps.helm.values import PLACEHOLDER, helm_settings, with_placeholders
+from migrator._tools import go_yaml
+from migrator._tools.argocd import RESPECT_IGNORED, Application
+from migrator._tools.helm.records import Record
+from migrator._tools.helm.rendering import Rendering
+from migrator._tools.objects import Field, Object, Ref, spelt, touches, value_at, varying
+
+# From here on, Go prints a float with an exponent.
+_LARGE = 1_000_000
+# A client-side apply keeps a copy of the object in an annotation, which holds no more.
+_LARGEST_APPLIED = 250_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """A release, and where its Application belongs."""
+
+    record: Record
+    installed: Rendering
+    repository: str
+    hidden: list[Field]
+    integers: list[Field]
+    # Whether something other than the chart has shaped its objects.
+    is_post_rendered: bool
+    skips_crds: bool
+    autoscaled: Collection[tuple[str, str]]
+    metadata: Object
+    project: str
+    server: str
+
+
+@dataclass(frozen=True)
+class Draft:
+    application: Application
+    # Why each field is left to the cluster, and the like.
+    notes: list[str]
+    warnings: list[str]
+
+    def text(self) -> str:
+        lines = go_yaml.dump(self.application.data).splitlines(keepends=True)
+        if "  ignoreDifferences:\n" in lines:
+            at = lines.index("  ignoreDifferences:\n")
+            lines[at:at] = [f"  # {json.dumps(each, ensure_ascii=False)[1:-1]}\n" for each in self.notes]
+        return "".join(lines)
+
+    def shown(self) -> str:
+        """A value that passed as harmless is still only the file's business."""
+        data = json.loads(json.dumps(self.application.data))
+        if "values" in (helm := data["spec"]["source"]["helm"]):
+            helm["values"] = f"… {len(helm['values'].splitlines())} lines"
+        return new_file_diff(go_yaml.dump(data))
+
+
+class Drafter:
+    def __init__(self, source: Source, renderer: Renderer, compare: Callable[[Application], Comparison]) -> None:
+        self._source = source
+        self._renderer = renderer
+        self._compare = compare
+
+    def draft(self, keeps_drift: bool) -> Draft:
+        source, warnings = self._source, []
+        values = with_placeholders(source.record.values, source.hidden)
+        integers = self._integers_that_matter(values)
+        skips_crds = source.skips_crds
+        if not skips_crds and (stale := self._stale_crds(self._compare(self._application(values, integers)))):
+            skips_crds = True
+            warnings.append(
+                f"{source.metadata['name']}: the cluster's {', '.join(stale)} is not the chart's, so the Application "
+                "has `skipCrds`. Take that out when Argo CD is to upgrade the CRDs."
+            )
+        application = self._application(values, integers, skips_crds)
+        compared = self._compare(application)
+        real = compared.first
+        if source.hidden:
+            real = self._renderer.render(self._application(source.record.values, integers, skips_crds), is_secret=True)
+        reasons = {each: self._why(each, application, compared.first, real) for each in compared.differences()}
+        kept = {each: why or "changed in the cluster" for each, why in reasons.items() if why or keeps_drift}
+        is_large = any(len(json.dumps(each)) > _LARGEST_APPLIED for each in compared.first.objects.values())
+        options = [RESPECT_IGNORED] * bool(kept) + ["ServerSideApply=true"] * is_large
+        application.spec.update({"ignoreDifferences": compared.entries(list(kept))} if kept else {})
+        application.spec.update({"syncPolicy": {"syncOptions": options}} if options else {})
+        notes = [f"The value {spelt(path)} is secret: {PLACEHOLDER}, or 0, stands for it." for path in source.hidden]
+        return Draft(application, notes + [f"{each} is {why}." for each, why in kept.items()], warnings)
+
+    def _application(self, values: Object, integers: Collection[Field], skips_crds: bool = False) -> Application:
+        source, record = self._source, self._source.record
+        helm = {"releaseName": record.name} | ({"skipCrds": True} if skips_crds or source.skips_crds else {})
+        spec = {
+            "project": source.project,
+            "destination": {"server": source.server, "namespace": record.namespace},
+            "source": {
+                "repoURL": source.repository.removeprefix("oci://"),
+                "chart": record.chart,
+                "targetRevision": record.version,
+                "helm": helm | helm_settings(values, integers),
+            },
+        }
+        kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
+        return Application({**kind, "metadata": source.metadata, "spec": spec})
+
+    def _integers_that_matter(self, values: Object) -> list[Field]:
+        """Parameters are awkward to edit, so small numbers stay among the values if they render the same there."""
+        every = [each for each in self._source.integers if each not in self._source.hidden]
+        large = [each for each in every if abs(value_at(values, each)) >= _LARGE]
+        if large == every:
+            return every
+        try:
+            first, second = self._renderer.twice(self._application(values, large))
+        except BlockedError:
+            return every
+        exact = self._renderer.render(self._application(values, every))
+        return every if any(_lasting_differences(first, second, exact)) else large
+
+    def _stale_crds(self, compared: Comparison) -> list[str]:
+        """Those of the chart's `crds` folder, which Helm installs once and never looks at again."""
+        differing = {each.ref for each in compared.differences()} | (
+            compared.first.objects.keys() - compared.live.keys()
+        )
+        return sorted(str(ref) for ref in differing if ref.is_crd and ref not in self._source.installed.objects)
+
+    def _why(self, found: Difference, application: Application, rendered: Rendering, real: Rendering) -> str:
+        """Why it is right to leave a field to the cluster. Empty if it is not known to be."""
+        source, wanted = self._source, rendered.objects[found.ref]
+        if found.is_generated:
+            return "generated by the chart"
+        if touches(found.path, varying(wanted, real.objects.get(found.ref))):
+            return "made from a secret value"
+        if found.path == ("spec", "replicas") and (found.ref.kind, found.ref.name) in source.autoscaled:
+            return "set by an autoscaler"
+        if value_at(wanted, found.path) == "":
+            return "filled in by the cluster"
+        is_helms = touches(found.path, varying(wanted, source.installed.objects.get(found.ref)))
+        if is_helms and not source.is_post_rendered and self._renderer.reads_the_moment(application):
+            return "looked up by the chart, which Argo CD cannot do"
+        return ""
+
+
+def _lasting_differences(first: Rendering, second: Rendering, other: Rendering) -> Iterator[Ref]:
+    one, again, theirs = ({**each.objects, **each.hooks} for each in (first, second, other))
+    for ref in one.keys() | theirs.keys():
+        generated = varying(one.get(ref), again.get(ref))
+        if any(not touches(path, generated) for path in varying(one.get(ref), theirs.get(ref))):
+            yield ref

@@ -1,0 +1,124 @@
+"""Renders an Application here as Argo CD's repo server would, so that a dry run can see what it would apply."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._files import normalised
+from migrator._steps.commands import processes
+from migrator._tools import go_yaml
+from migrator._tools.argocd import Application, plain_url
+from migrator._tools.git import check_out
+from migrator._tools.helm.cli import Helm
+from migrator._tools.helm.rendering import Rendering
+from migrator._tools.kubernetes import Kubernetes
+from migrator._tools.objects import Object, value_at
+
+_OF_THE_MOMENT = re.compile(rb"\{\{[^}]*(\blookup\b|\bnow\b|\.Release\.(Revision|IsUpgrade|IsInstall|Service))")
+
+
+class NotAChart(Exception):
+    """Only Argo CD can render it."""
+
+
+class Renderer:
+    def __init__(self, run: Run, cluster: Kubernetes, access: Mapping[str, Mapping[str, str]]) -> None:
+        """`access` has what is needed to read a repository, by its plain URL."""
+        self._run = run
+        self._cluster = cluster
+        self._access = access
+        self._helm = Helm(processes(run))
+        self._rendered: dict[tuple[str, int], Rendering] = {}
+
+    def twice(self, application: Application) -> tuple[Rendering, Rendering]:
+        """What differs between the two is generated."""
+        return self.render(application), self.render(application, attempt=1)
+
+    def render(self, application: Application, attempt: int = 0, is_secret: bool = False) -> Rendering:
+        key = (json.dumps([application.name, application.sources, application.destination]), attempt)
+        if key not in self._rendered:
+            namespace, found = application.destination["namespace"], Rendering()
+            for source in self._renderable(application):
+                flags = list(self._flags(application, source))
+                text = self._helm.template(self._chart(source), application.release_name(source), flags, is_secret)
+                found.add(text, namespace, self._cluster)
+            self._rendered[key] = found
+        return self._rendered[key]
+
+    def reads_the_moment(self, application: Application) -> bool:
+        """Whether a template asks for what Argo CD answers otherwise: the cluster, the clock or the revision."""
+        files = (path for source in self._renderable(application) for path in self._chart(source).rglob("*"))
+        return any(_OF_THE_MOMENT.search(path.read_bytes()) for path in files if path.is_file())
+
+    def _renderable(self, application: Application) -> list[Object]:
+        return [each for each in application.sources if each.get("chart") or each.get("path") or not each.get("ref")]
+
+    def _chart(self, source: Object) -> Path:
+        url, chart = source.get("repoURL", ""), source.get("chart")
+        if url.startswith("oci://") and not chart:
+            url, _, chart = url.rstrip("/").rpartition("/")
+        if not chart:
+            return self._in_git(source)
+        url, version = url if "://" in url else f"oci://{url}", source.get("targetRevision") or "*"
+        access = self._access.get(plain_url(url), {})
+        return self._run._context.shared(
+            (Helm, url, chart, version), lambda: self._helm.pull(url, chart, version, access)
+        )
+
+    def _clone(self, source: Object) -> Path:
+        url, revision = source.get("repoURL", ""), source.get("targetRevision") or "HEAD"
+
+        def make() -> Path:
+            folder = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="source-"))
+            check_out(processes(self._run), url, revision, folder)
+            return folder
+
+        return self._run._context.shared((check_out, url, revision), make)
+
+    def _in_git(self, source: Object) -> Path:
+        folder = normalised(self._clone(source) / source.get("path", "").lstrip("/"))
+        if not folder.is_dir():
+            raise BlockedError(f"{source['repoURL']} has no folder {source['path']}", "Push it first.")
+        if not (folder / "Chart.yaml").is_file() or source.get("plugin"):
+            raise NotAChart
+        about = go_yaml.load_all((folder / "Chart.yaml").read_bytes(), f"{source['path']}/Chart.yaml")
+        if value_at(about, (0, "dependencies")) and not any(folder.glob("charts/*")):
+            self._helm.fetch_dependencies(folder)
+        return folder
+
+    def _flags(self, application: Application, source: Object) -> Iterator[str]:
+        helm = source.get("helm") or {}
+        if "$ARGOCD_" in json.dumps([helm.get("parameters"), helm.get("valueFiles")]):
+            raise NotAChart
+        yield f"--namespace={helm.get('namespace') or application.destination['namespace']}"
+        yield f"--kube-version={helm.get('kubeVersion') or self._cluster.version}"
+        versions = {"/".join(filter(None, key[:end])) for key in self._cluster.kinds for end in (2, 3)}
+        yield from (f"--api-versions={each}" for each in helm.get("apiVersions") or sorted(versions))
+        yield from ["--include-crds"] * (not helm.get("skipCrds"))
+        for name in helm.get("valueFiles") or []:
+            if (file := self._file(application, source, name)).is_file():
+                yield f"--values={file}"
+            elif not helm.get("ignoreMissingValueFiles"):
+                raise BlockedError(f"the sources of {application.name} have no file {name}", "Push it first.")
+        if values := go_yaml.dump(helm["valuesObject"]) if helm.get("valuesObject") else helm.get("values"):
+            yield f"--values={processes(self._run).private_file('values.yaml', values.encode())}"
+        for each in helm.get("parameters") or []:
+            value = each.get("value", "")
+            value = value if value.startswith("{") and value.endswith("}") else re.sub(r"(?<!\\),", r"\\,", value)
+            yield f"--set{'-string' * bool(each.get('forceString'))}={each.get('name')}={value}"
+        for each in helm.get("fileParameters") or []:
+            yield f"--set-file={each['name']}={self._file(application, source, each['path'])}"
+
+    def _file(self, application: Application, source: Object, name: str) -> Path:
+        if "://" in name or "*" in name:
+            raise NotAChart
+        reference, _, rest = name.partition("/")
+        for each in application.sources:
+            if f"${each.get('ref')}" == reference:
+                return self._clone(each) / rest
+        top = self._clone(source) if name.startswith("/") and not source.get("chart") else self._chart(source)
+        return top / name.lstrip("/")

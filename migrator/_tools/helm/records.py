@@ -1,0 +1,66 @@
+"""Helm's records of a release: a Secret for each revision."""
+
+import base64
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from migrator._errors import BlockedError
+from migrator._tools.helm.rendering import Rendering
+from migrator._tools.kubernetes import Kubernetes
+from migrator._tools.objects import Object
+
+# Helm takes over no object on which this names another release.
+OWNER = "meta.helm.sh/release-name"
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    namespace: str
+    revision: int
+    status: str
+    chart: str
+    version: str
+    first_deployed: int
+    values: dict[str, Any]
+    manifest: str
+
+    @classmethod
+    def of(cls, secret: Object) -> "Record":
+        try:
+            packed = base64.b64decode(base64.b64decode(secret["data"]["release"]))
+            data = json.loads(gzip.decompress(packed) if packed.startswith(b"\x1f\x8b") else packed)
+            about, info = data["chart"]["metadata"], data["info"]
+            began = int(datetime.fromisoformat(re.sub(r"\.\d+", "", info["first_deployed"])).timestamp())
+            place = (data["name"], data["namespace"], data["version"], info["status"])
+            return cls(
+                *place, about["name"], about["version"], began, data.get("config") or {}, data.get("manifest", "")
+            )
+        except (LookupError, TypeError, ValueError, OSError, EOFError, zlib.error):
+            raise BlockedError(
+                f"Helm's record {secret['metadata']['name']} is damaged", "Check that `helm history` can read it."
+            ) from None
+
+    def installed(self, cluster: Kubernetes) -> Rendering:
+        return Rendering().add(self.manifest, self.namespace, cluster)
+
+
+def secrets_path(namespace: str) -> str:
+    return f"/api/v1/namespaces/{namespace}/secrets"
+
+
+def record_secrets(cluster: Kubernetes, namespace: str, name: str) -> list[Object]:
+    """The oldest first."""
+    found: Iterator[Object] = cluster.items(secrets_path(namespace), f"owner=helm,name={name}")
+    whole = ({"apiVersion": "v1", "kind": "Secret", **each} for each in found)
+    return sorted(whole, key=lambda each: int(each["metadata"]["labels"].get("version", 0)))
+
+
+def latest_record(cluster: Kubernetes, namespace: str, name: str) -> Record | None:
+    return Record.of(secrets[-1]) if (secrets := record_secrets(cluster, namespace, name)) else None

@@ -1,0 +1,6 @@
+replicas: 1
+greeting: hello
+banner: Sale
+largestUpload: 1000
+payments:
+  merchant: ""
