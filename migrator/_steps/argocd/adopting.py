@@ -170,7 +170,7 @@ class ArgocdAdopt(ReleasesStep):
             if time.monotonic() > deadline:
                 raise PausedError(
                     f"after {self.wait:g} s, Argo CD has yet to {what}: {listing(pending)}",
-                    "Check that its controller runs, and that no sync window holds it. Then run the same command again.",
+                    "Check that its controller runs, and no sync window holds it. Then run the same command again.",
                 )
             if told != (told := len(pending)):
                 run.progress(f"waiting for Argo CD to {what}: {count(told, 'Application')}")
