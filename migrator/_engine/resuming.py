@@ -62,7 +62,7 @@ def verify_bindings(record: StepRecord, step: Step, run: Run) -> None:
 
 def must_look_again(context: Context, task: Task, changed_something: bool) -> bool:
     """Whether a finished step of an unfinished run is observed again."""
-    if not issubclass(task.kind, EditStep | Check):
+    if not (issubclass(task.kind, EditStep | Check) or task.kind._goes_stale()):
         return False
     following = context.journal.after(task.id)
     later = list(following.values())

@@ -92,6 +92,11 @@ class Step(Model):
         """Whether a change comes and goes with everyday work, so that a review need not have seen it."""
         return change.reach is Reach.NOTHING
 
+    @classmethod
+    def _goes_stale(cls) -> bool:
+        """Whether it is observed again as a check is, since people act on the blockers of the steps after it."""
+        return False
+
     def _bars_the_way(self) -> bool:
         """Whether, once it has acted, the steps before it cannot be undone either."""
         return False

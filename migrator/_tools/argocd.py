@@ -127,8 +127,8 @@ class Application:
     def resources(self) -> dict[Ref, str]:
         """With the sync status of each."""
         return {
-            Ref(e["kind"], e.get("namespace", ""), e["name"], e.get("group", ""), e["version"]): e.get(
-                "status", "Unknown"
+            Ref(e["kind"], e.get("namespace", ""), e["name"], e.get("group", ""), e["version"]): (
+                "Extraneous" if e.get("requiresPruning") else e.get("status", "Unknown")
             )
             for e in self._at("status", "resources") or []
             if not e.get("hook")

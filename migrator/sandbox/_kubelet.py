@@ -22,7 +22,10 @@ class Kubelet:
             while True:
                 with self._cluster.open("GET", "/api/v1/pods?watch=1&resourceVersion=0&timeoutSeconds=50") as events:
                     for event in map(json.loads, events):
-                        if event["type"] in ("ADDED", "MODIFIED") and event["object"]["status"].get("phase") == "Pending":
+                        if (
+                            event["type"] in ("ADDED", "MODIFIED")
+                            and event["object"]["status"].get("phase") == "Pending"
+                        ):
                             self._start(event["object"])
 
     def _start(self, pod: dict[str, Any]) -> None:

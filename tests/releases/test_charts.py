@@ -121,12 +121,16 @@ def test_hooks_that_a_sync_would_harm_block(shop):
 
 def test_chart_in_an_oci_registry(shop, argocd, monkeypatch):
     argocd.registry.publish(Path("chart"))
+    url = argocd.registry.url.removeprefix("oci://")
+    metadata = {"name": shop.namespace, "labels": {"argocd.argoproj.io/secret-type": "repository"}}
+    repository = {"name": "registry", "url": url, "type": "helm", "enableOCI": "true"}
+    shop.call("POST", "/api/v1/namespaces/argocd/secrets", {"metadata": metadata, "stringData": repository})
     monkeypatch.setenv("SSL_CERT_FILE", str(argocd.cluster.certificate))
     shop.edit("= var.chart_repository", f'= "{argocd.registry.url}"')
     shop.install()
     assert_ok(migrator.run(shop.playbook()))
     assert (shop.standing()[0], shop.is_untouched()) == ("Synced", True)
-    assert shop.manifest()["spec"]["source"]["repoURL"] == argocd.registry.url.removeprefix("oci://")
+    assert shop.manifest()["spec"]["source"]["repoURL"] == url
 
 
 def in_git(shop, source, more=""):

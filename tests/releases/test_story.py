@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 from crashing import MODES, RELEASE, Telling, users_files
-from support import assert_ok, blocker, commit_and_push, migrate, spy_on_terraform, tree, wait_until, with_upstream
+from support import (
+    assert_ok,
+    blocker,
+    commit_and_push,
+    migrate,
+    spy_on_terraform,
+    tree,
+    wait_until,
+    with_upstream,
+    write,
+)
 
 import migrator
 from migrator.sandbox._argocd import ARGO
@@ -191,3 +201,27 @@ def test_demo_tells_the_story_of_the_release(argocd, sandbox):
     result = migrate("demo", "helm-to-argocd")
     assert result.returncode == 0, result.stderr
     assert "Synced and Healthy" in result.stdout and "no Pod has been started" in result.stdout
+
+
+def test_release_in_one_instance_of_a_module_moves_and_comes_back(shop):
+    head, _, rest = shop.main.read_text().partition('resource "helm_release"')
+    release = 'resource "helm_release"' + rest.partition("output")[0].replace(
+        'name             = "storefront"', "name = var.name"
+    )
+    variables = "variable" + head.partition("variable")[2] + 'variable "name" {}\n'
+    write("infra/app/main.tf", variables + release + 'resource "terraform_data" "beside" {}\n')
+    passed = "".join(f"  {name} = var.{name}\n" for name in ("chart_repository", "namespace", "payment_key"))
+    call = f'module "app" {{\n  source = "./app"\n  for_each = toset(["a", "b"])\n  name = each.key\n{passed}}}\n'
+    shop.main.write_text(head + call)
+    shop("init")
+    shop("apply", "-auto-approve", "-parallelism=1")
+    shop.note()
+    path, before = shop.playbook(release='module.app["a"]', application="apps"), shop("state", "list").stdout
+
+    assert_ok(migrator.run(path))
+
+    shop("init")
+    assert (shop.standing("a"), shop.helm("list", "--short").stdout, shop.is_clean()) == (HELD, "b\n", True)
+    assert_ok(migrator.rollback(path))
+    shop("init")
+    assert (shop("state", "list").stdout, shop.is_untouched(), shop.is_clean()) == (before, True, True)

@@ -92,20 +92,28 @@ def find_manifest(run: Run, given: Path, usual: Path, namespace: str, name: str)
         if found:
             return path, found[0]
     if files.read(usual) is not None:
-        raise BlockedError(
-            f"{relative(usual, run.folder)} exists, and has no Application for the release {namespace}/{name}",
-            f"Give it `destination.namespace: {namespace}` and `helm.releaseName: {name}`, without which Argo CD would "
-            "make a second set of objects. Or choose another file.",
-        )
+        raise _not_for(relative(usual, run.folder), namespace, name)
     return None
 
 
 def manifest_of(run: Run, release: Release) -> Application:
-    for each in applications_in(run, release._path(run)):
-        if each.name == release.application and each.is_for(release.namespace, release.name):
+    found = [each for each in applications_in(run, release._path(run)) if each.is_for(release.namespace, release.name)]
+    for each in found:
+        if each.name == release.application:
             return each
-    raise BlockedError(
-        f"{release.file} has no Application {release.application} for the release {release}", "Put it back."
+    if found:
+        raise BlockedError(
+            f"the Application in {release.file} was called {release.application} when this run began",
+            "Put that name back. To use another, roll back first.",
+        )
+    raise _not_for(release.file, release.namespace, release.name)
+
+
+def _not_for(file: str, namespace: str, name: str) -> BlockedError:
+    return BlockedError(
+        f"{file} has no Application for the release {namespace}/{name}",
+        f"It needs `destination.namespace: {namespace}` and `helm.releaseName: {name}`, without which Argo CD would "
+        "make a second set of objects. Correct that, or choose another file.",
     )
 
 

@@ -42,6 +42,10 @@ class HelmSurvey(ClusterStep):
     application: Path = Field(description="The Application's manifest, or a folder with one for each release.")
     destination: str = Field(default=IN_CLUSTER, description="The URL by which Argo CD knows the releases' cluster.")
 
+    @classmethod
+    def _goes_stale(cls) -> bool:
+        return True
+
     def observe(self, run: Run) -> Observation:
         cluster, argocd, held = self._cluster(run), self._argocd(run), self._installations(run)
         argocd.require_installed()

@@ -57,14 +57,12 @@ class _Restoration:
             accept=way.consent.accept_conflict,
         )
         way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
-        saved = [each.address for each in inverse if needs_its_backup(each)]
-        inverse = [each for each in inverse if not needs_its_backup(each)]
+        if any(map(needs_its_backup, inverse)):
+            way.add("Put back into the state what an import would change", Reinstate(terraform=root, inverse=inverse))
+            inverse = [each for each in inverse if not needs_its_backup(each)]
         if inverse or self.others:
             way.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
             way.add("Carry Terraform's state back", _restore_state(way, root, inverse, by_hand=False))
-        if saved:
-            way.add("Put back into the state what an import would change", Reinstate(terraform=root, addresses=saved))
-        if inverse or self.others:
             dropping = DropBridge(terraform=root, point=f"after {self.point}", others=self.others)
             way.add("Remove the blocks that carried it", dropping, recheck=True)
         _judge_at_the_end(way, root)

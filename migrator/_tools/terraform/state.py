@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from migrator._errors import BlockedError
-from migrator._tools.terraform.address import covers
+from migrator._tools.terraform.address import Address, covers
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,16 @@ def _head(address: str) -> str:
     return ".".join(address.partition("[")[0].split(".")[:2])
 
 
-def with_instances(state: State, sources: Iterable[tuple[State, str]]) -> bytes:
-    """Its next serial, with each of these addresses as that other state has it."""
+def with_instances(state: State, sources: Iterable[tuple[State, str, str]]) -> bytes:
+    """Its next serial, with instances of other states. Each goes to the module of the second address."""
     data = json.loads(state.content)
     resources = {_base(each): each for each in data.setdefault("resources", [])}
-    for source, wanted in sources:
+    for source, wanted, place in sources:
         for address, resource, instance in _entries(json.loads(source.content)):
             if address == wanted:
-                resources.setdefault(_base(resource), resource | {"instances": []})["instances"].append(instance)
+                empty: dict[str, Any] = resource | {"instances": []}
+                empty |= {"module": prefix[:-1]} if (prefix := Address.parse(place).prefix) else {}
+                resources.setdefault(_base(empty), empty)["instances"].append(instance)
     return json.dumps(data | {"serial": state.serial + 1, "resources": list(resources.values())}).encode()
 
 
