@@ -2,15 +2,19 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
 from migrator import BlockedError
+from migrator._engine.manifest import read_manifest
 from migrator._steps.argocd.ignoring import entry_for, is_ignored
 from migrator._steps.argocd.manifests import with_automation
+from migrator._steps.helm.held import Installation
 from migrator._steps.helm.values import Evidence, helm_settings, integer_paths, parse_path, secret_paths
 from migrator._tools import go_yaml
+from migrator._tools.helm.records import Record
 from migrator._tools.objects import Item, Ref, differences, leaves, spelt
 from migrator._tools.terraform.state import Instance
 
@@ -193,3 +197,11 @@ def test_automated_sync_that_is_switched_off_is_left_to_a_person():
         with_automation(
             f"{HEAD}spec:\n  syncPolicy:\n    automated: {{enabled: false}}\n".encode(), "a", {"prune": True}
         )
+
+
+def test_backup_and_manifest_that_a_release_stored_still_open():
+    samples = Path(__file__).parent.parent / "samples/release-v1"
+    (secret,) = json.loads((samples / "records.json").read_text())["items"]
+    facts = read_manifest(samples, "storefront-to-argocd").environments["default"]["helm-to-argocd/survey"]
+    record, held = Record.of(secret), Installation(**facts["releases"][0])
+    assert (held.is_recorded_by(record), record.status, record.values["largestUpload"]) == (True, "deployed", 10000000)

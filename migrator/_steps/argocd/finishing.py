@@ -27,6 +27,8 @@ class ArgocdSynced(ReleasesStep, Check):
     uses = "argocd.synced"
 
     def observe(self, run: Run) -> Observation:
+        if run.dry and run._context.withheld:
+            return Deferred(f'it can be judged only after "{run._context.withheld}"', [])
         argocd, warnings = self._argocd(run), []
         for release in self.releases:
             if not (live := argocd.application(release.application)):
