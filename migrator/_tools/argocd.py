@@ -95,7 +95,8 @@ class Application:
         """Whether its status is about its present spec."""
         compared = self._at("status", "sync", "comparedTo")
         ignored = [each.get("ignoreDifferences") for each in (compared or {}, self.spec)]
-        return bool(self._at("status", "sync")) and REFRESH not in annotations(self.data) and not varying(*ignored)
+        is_current = bool(self.errors or (self._at("status", "sync") and not varying(*ignored)))
+        return is_current and REFRESH not in annotations(self.data)
 
     @property
     def revisions(self) -> Object:

@@ -1,5 +1,6 @@
 """Kubernetes objects as plain data: their names, and the fields in which a wanted one differs from a live one."""
 
+import base64
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -49,6 +50,14 @@ Field = tuple[str | int | Item, ...]
 
 def annotations(found: Mapping[str, Any]) -> dict[str, str]:
     return dict(found["metadata"].get("annotations") or {})
+
+
+def secret_texts(secret: Object) -> Iterator[str]:
+    """Each of its values, as stored and decoded."""
+    for each in (secret.get("data") or {}).values():
+        yield str(each)
+        with suppress(ValueError):
+            yield base64.b64decode(str(each)).decode(errors="replace")
 
 
 def differences(wanted: Any, live: Any, at: Field = ()) -> Iterator[Field]:

@@ -1,5 +1,6 @@
 """A chart repository on a loopback port: an index over HTTP, or the reading half of an OCI registry over TLS."""
 
+import base64
 import hashlib
 import io
 import json
@@ -13,6 +14,8 @@ from typing import Any
 from ruamel.yaml import YAML
 
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+# With this, the charts are under /private too.
+_LOGIN = b"ci:made-up-login"
 
 
 class Charts:
@@ -22,8 +25,12 @@ class Charts:
         self._entries: dict[str, dict[str, Any]] = {}
 
         class Handler(BaseHTTPRequestHandler):
+            def _content(self) -> bytes:
+                is_signed_in = self.headers["Authorization"] == f"Basic {base64.b64encode(_LOGIN).decode()}"
+                return files.get(self.path.removeprefix("/private" * is_signed_in), b"")
+
             def do_HEAD(self) -> None:
-                content = files.get(self.path, b"")
+                content = self._content()
                 self.send_response(200 if content else 404)
                 self.send_header("Content-Type", _MANIFEST if "/manifests/" in self.path else "application/json")
                 self.send_header("Content-Length", str(len(content)))
@@ -32,7 +39,7 @@ class Charts:
 
             def do_GET(self) -> None:
                 self.do_HEAD()
-                self.wfile.write(files.get(self.path, b""))
+                self.wfile.write(self._content())
 
             def log_message(self, *_: Any) -> None:
                 pass

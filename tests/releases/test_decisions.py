@@ -131,8 +131,11 @@ def held(marks=(), **attributes):
     return Instance("helm_release.a", "helm_release", True, attributes, [steps(*each) for each in marks])
 
 
+SETS = {"set": [{"name": "a", "value": "1"}, {"name": "b", "value": "y"}]}
+ALL_MARKED = Instance("helm_release.a", "helm_release", True, SETS, [[{"type": "get_attr", "value": "set"}]])
 DIGEST = "sha256:" + "ab12" * 16
 INSTALLED = [{"image": f"app@{DIGEST}", "tolerations": [{"key": "dedicated"}], "secretRef": {"name": "db"}}]
+INSTALLED += [{"kind": "Secret", "data": {"a": "aHVudGVyMw==", "b": "ZGVkaWNhdGVk"}}]
 
 
 @pytest.mark.parametrize(
@@ -156,6 +159,10 @@ INSTALLED = [{"image": f"app@{DIGEST}", "tolerations": [{"key": "dedicated"}], "
             ["adminPassword", "env[0].value"],
         ),
         ({"digest": DIGEST, "existingSecret": "db", "key": "dedicated", "useToken": True}, held(), {}, []),
+        ({"users": {"admin": "hunter3", "pool": "dedicated"}}, held(), {}, ["users.admin"]),
+        ({"a": "db:\n  password: x", "b": "requirepass x", "c": "password: ${X}\nport: 1"}, held(), {}, ["a", "b"]),
+        ({"password": 83920174, "tokenLifetime": 60}, held(), {}, ["password"]),
+        ({"a": 1, "b": "y"}, ALL_MARKED, {"code": "value = 1"}, ["b"]),
         ({"auth": {"a": "x"}, "token": "y"}, held(), {"sensitive": ["auth"], "plain": ["tok*"]}, ["auth.a"]),
     ],
 )

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from migrator._errors import BlockedError
 from migrator._steps.helm.base import Release
-from migrator._tools.argocd import IN_CLUSTER, Application, ArgoCd, plain_url
+from migrator._tools.argocd import IN_CLUSTER, RESPECT_IGNORED, Application, ArgoCd, plain_url
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.objects import Object, Ref
 
@@ -79,4 +79,12 @@ def require_credentials(argocd: ArgoCd, repository: str) -> None:
         raise BlockedError(
             f"Terraform signs in to {repository}, and Argo CD has no credentials for it",
             "Give it some with `argocd repo add`. They are never copied from the state.",
+        )
+
+
+def require_ignored_fields_kept(application: Application) -> None:
+    if application.spec.get("ignoreDifferences") and RESPECT_IGNORED not in application.options:
+        raise BlockedError(
+            f"{application.name} ignores differences that a sync would apply all the same",
+            f"Add {RESPECT_IGNORED} to its `syncPolicy.syncOptions`.",
         )

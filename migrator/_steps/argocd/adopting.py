@@ -15,11 +15,12 @@ from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, PausedError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._report.model import Change
-from migrator._steps.argocd.admission import require_same_target
+from migrator._steps.argocd.admission import require_ignored_fields_kept, require_same_target
 from migrator._steps.argocd.manifests import manifest_of
 from migrator._steps.helm.base import ReleasesStep
 from migrator._steps.inputs import Duration
 from migrator._tools.argocd import INSTALLATION, REFRESH, TRACKING, Application, ArgoCd, tracker_of
+from migrator._tools.helm.records import latest_record
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.objects import Object, Ref, as_list, as_pointer, spelt, value_at, varying
 from migrator._words import count, listing
@@ -50,6 +51,8 @@ class ArgocdAdopt(ReleasesStep):
         for release in self.releases:
             wanted, live = manifest_of(run, release), argocd.application(release.application)
             require_same_target(live, wanted, release)
+            # The manifest may have been edited since it was checked.
+            require_ignored_fields_kept(wanted)
             is_unchecked = live and live.marks & self._unchecked(run).keys()
             if live and not is_unchecked and not why_not_held(live, wanted, self._cluster(run), argocd):
                 continue
@@ -78,7 +81,7 @@ class ArgocdAdopt(ReleasesStep):
         try:
             for each in manifests.values():
                 self._submit(run, argocd, each)
-            compared = self._await(run, argocd, list(manifests), "compare", lambda e: e.is_compared or bool(e.errors))
+            compared = self._await(run, argocd, list(manifests), "compare", lambda each: each.is_compared)
             for each in compared:
                 _require_synced(each)
         except (BlockedError, PausedError):
@@ -97,7 +100,8 @@ class ArgocdAdopt(ReleasesStep):
 
     def _submit(self, run: Run, argocd: ArgoCd, wanted: Application) -> None:
         context, spec = run._context, wanted.manual_spec
-        tracking = [("annotations", TRACKING), ("annotations", INSTALLATION), ("labels", argocd.tracking_label())]
+        tracking = [("annotations", TRACKING), ("annotations", INSTALLATION)]
+        tracking += [("labels", argocd.tracking_label())] * self._is_label_free(run, argocd, wanted)
         everywhere = {"group": "*", "kind": "*", "jsonPointers": [as_pointer(("metadata", *each)) for each in tracking]}
         spec["ignoreDifferences"] = [*(spec.get("ignoreDifferences") or []), everywhere]
         is_known = wanted.name in [name for name, _ in context.record.undo.get("applications", [])]
@@ -116,6 +120,14 @@ class ArgocdAdopt(ReleasesStep):
                 {key: wanted.data[key] for key in ("apiVersion", "kind")} | {"metadata": metadata, "spec": spec}
             )
         fault_point("application submitted")
+
+    def _is_label_free(self, run: Run, argocd: ArgoCd, wanted: Application) -> bool:
+        """Tracking by label overwrites that label, which is a real change where the chart gives it another value."""
+        cluster, label = self._cluster(run), ("metadata", "labels", argocd.tracking_label())
+        release = next(each for each in self.releases if each.application == wanted.name)
+        record = latest_record(cluster, release.namespace, release.name)
+        objects = record.installed(cluster).objects.values() if record else ()
+        return all(value_at(each, label) in (None, wanted.name) for each in objects)
 
     def _sync(self, run: Run, argocd: ArgoCd, wanted: Application, compared: Application) -> None:
         context, mark = run._context, uuid.uuid4().hex

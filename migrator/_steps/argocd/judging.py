@@ -1,6 +1,5 @@
 """What Argo CD would change if it synced an Application, and what risk remains once it changes nothing."""
 
-import base64
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,9 +8,9 @@ from migrator._errors import BlockedError
 from migrator._steps.argocd.ignoring import entry_for, is_ignored, spellings
 from migrator._steps.helm.values import PLACEHOLDER
 from migrator._tools import go_yaml
-from migrator._tools.argocd import RESPECT_IGNORED, Application, tracker_of
+from migrator._tools.argocd import Application, tracker_of
 from migrator._tools.helm.rendering import Rendering, hook_events
-from migrator._tools.objects import Field, Object, Ref, annotations, differences, spelt, touches, varying
+from migrator._tools.objects import Field, Object, Ref, annotations, differences, secret_texts, spelt, touches, varying
 from migrator._words import listing
 
 _AT_EVERY_SYNC = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "PreSync", "Sync", "PostSync"}
@@ -75,24 +74,21 @@ def require_no_change(application: Application, compared: Comparison, remedy: st
             remedy,
             details=[*(f"{e}{' (generated)' * e.is_generated}" for e in open_ones), *lines * ("ignoreD" in remedy)],
         )
-    if found and RESPECT_IGNORED not in application.options:
-        raise BlockedError(
-            f"{name} ignores differences that a sync would apply all the same",
-            f"Add {RESPECT_IGNORED} to its `syncPolicy.syncOptions`.",
-            details=[*map(str, found)],
-        )
-    if unsafe := [*_replaced(first), *_unsafe_hooks(compared)]:
+    if unsafe := [*_replaced(compared), *_unsafe_hooks(compared)]:
         raise BlockedError(
             f"a sync of {name} would harm these, and no setting of an Application prevents it",
-            "First upgrade the release to the chart's option for an existing object, or for no such hook.",
+            "First upgrade the release to the chart's option for an existing object, or for no such hook. "
+            "If a hook's value is no secret, name it under `plain_values`.",
             details=unsafe,
         )
 
 
-def _replaced(rendering: Rendering) -> Iterator[str]:
-    for ref, each in rendering.objects.items():
-        if "Force=true" in annotations(each).get("argocd.argoproj.io/sync-options", ""):
-            yield f"{ref}: its annotation has Argo CD delete and create it"
+def _replaced(compared: Comparison) -> Iterator[str]:
+    """Argo CD obeys these on the rendered object and on the live one, whatever a sync's own options."""
+    for ref, each in compared.first.objects.items():
+        given = [annotations(one).get("argocd.argoproj.io/sync-options", "") for one in (each, compared.live[ref])]
+        if "Force=true" in str(given) or ("Replace=true" in str(given) and not ref.is_crd):
+            yield f"{ref}: its `sync-options` annotation has Argo CD replace it"
 
 
 def _unsafe_hooks(compared: Comparison) -> Iterator[str]:
@@ -110,9 +106,7 @@ def _unsafe_hooks(compared: Comparison) -> Iterator[str]:
 
 
 def _has_placeholder(ref: Ref, found: Object) -> bool:
-    data = (found.get("data") or {}).values() if ref.is_secret else ()
-    decoded = (base64.b64decode(f"{each}==") for each in data if len(str(each).rstrip("=")) % 4 != 1)
-    return PLACEHOLDER in json.dumps(found) or any(PLACEHOLDER.encode() in each for each in decoded)
+    return any(PLACEHOLDER in each for each in (json.dumps(found), *(secret_texts(found) if ref.is_secret else ())))
 
 
 def remaining_risks(application: Application, compared: Comparison, installed: Rendering) -> Iterator[str]:

@@ -18,7 +18,7 @@ from migrator._tools.helm.rendering import Rendering
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.objects import Object, value_at
 
-_OF_THE_MOMENT = re.compile(rb"\{\{[^}]*(\blookup\b|\bnow\b|\.Release\.(Revision|IsUpgrade|IsInstall|Service))")
+_OF_THE_MOMENT = re.compile(rb"\{\{[^}]*(\blookup\b|\bnow\b|\.Release\.(Revision|IsUpgrade|IsInstall))")
 
 
 class NotAChart(Exception):
@@ -33,6 +33,7 @@ class Renderer:
         self._access = access
         self._helm = Helm(processes(run))
         self._rendered: dict[tuple[str, int], Rendering] = {}
+        self._private = run._context.shared("repositories that need a login", set[str])
 
     def twice(self, application: Application) -> tuple[Rendering, Rendering]:
         """What differs between the two is generated."""
@@ -64,10 +65,21 @@ class Renderer:
         if not chart:
             return self._in_git(source)
         url, version = url if "://" in url else f"oci://{url}", source.get("targetRevision") or "*"
+        return self._run._context.shared((Helm, url, chart, version), lambda: self._pull(url, chart, version))
+
+    def _pull(self, url: str, chart: str, version: str) -> Path:
+        """Without the state's login first: it may be a token that has expired, or that the repository does not need."""
         access = self._access.get(plain_url(url), {})
-        return self._run._context.shared(
-            (Helm, url, chart, version), lambda: self._helm.pull(url, chart, version, access)
-        )
+        try:
+            return self._helm.pull(url, chart, version, {k: v for k, v in access.items() if k.endswith("File")})
+        except BlockedError:
+            if "username" not in access:
+                raise
+        self._private.add(plain_url(url))
+        return self._helm.pull(url, chart, version, access)
+
+    def signed_in_to(self, application: Application) -> list[str]:
+        return [each["repoURL"] for each in application.sources if plain_url(each["repoURL"]) in self._private]
 
     def _clone(self, source: Object) -> Path:
         url, revision = source.get("repoURL", ""), source.get("targetRevision") or "HEAD"

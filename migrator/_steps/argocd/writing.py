@@ -106,8 +106,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
                 f"Give the release the repository's URL. For a chart in Git, write {release.file} with that source.",
             )
         admission.require_same_target(argocd.application(release.application), application, release)
-        if "username" in repository.access and application.sources[0].get("chart"):
-            admission.require_credentials(argocd, application.sources[0]["repoURL"])
+        admission.require_ignored_fields_kept(application)
         try:
             compared = compare(application)
         except NotAChart:
@@ -118,13 +117,16 @@ class ArgocdWrite(ReleasesStep, EditStep):
             )
             return
         admission.require_admitted(argocd, cluster, application, compared.first.objects)
+        for url in renderer.signed_in_to(application):
+            admission.require_credentials(argocd, url)
         require_no_change(application, compared, remedy)
         found.warnings += remaining_risks(application, compared, record.installed(cluster))
 
     def _hidden(self, run: Run, root: Root, record: Record, instance: Instance) -> list[ObjectField]:
+        installed = record.installed(self._cluster(run))
         evidence = values.Evidence(
             instance,
-            list(record.installed(self._cluster(run)).objects.values()),
+            [*installed.objects.values(), *installed.hooks.values()],
             list(strings_in(root.state().sensitive_values())),
             run._context.shared((root, "spelt out"), lambda: "\n".join(_spelt_out(root))),
             self.sensitive_values,

@@ -49,6 +49,11 @@ class HelmSurvey(ClusterStep):
     def observe(self, run: Run) -> Observation:
         cluster, argocd, held = self._cluster(run), self._argocd(run), self._installations(run)
         argocd.require_installed()
+        if not self.kubernetes and (vague := [each.address for each in held if not each.first_deployed]):
+            raise BlockedError(
+                f"the state does not say when {vague[0]} was installed, so its cluster cannot be told from another",
+                "Name it with `kubernetes: {config_path, config_context}`.",
+            )
         records = [require_recorded(cluster, each) for each in held]
         for record in records:
             _require_movable(record, cluster)

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from migrator._secrets import looks_secret, strings_in
+from migrator._secrets import looks_secret, secret_name, strings_in
 from migrator._tools import go_yaml
-from migrator._tools.objects import Field, Object, leaves, spelt, touches, value_at
+from migrator._tools.objects import Field, Object, leaves, secret_texts, spelt, touches, value_at
 from migrator._tools.terraform.state import Instance
 from migrator._words import fits
 
@@ -17,6 +17,9 @@ PLACEHOLDER = "keptInTheCluster"
 # Under these keys an object names something, and holds no secret.
 _NAMING = {"name", "secretName", "key", "topologyKey", "claimName", "serviceAccountName"}
 _SHORTEST_WITHIN = 8
+_SECRET_NUMBER = re.compile(r"(?i)(password|passwd|secret|token|(?<![a-z])pin)$")
+# A line of a config file, unless its value is looked up.
+_SETTING = re.compile(r"""(?m)^[ \t-]*([\w.-]+)[: \t]+["']?[^\s"'${]""")
 
 
 @dataclass(frozen=True)
@@ -58,17 +61,7 @@ def secret_paths(values: Object, evidence: Evidence) -> list[Field]:
     # A secret may have been put into a longer text, such as a connection string.
     known = {text for text in (*evidence.secrets, *(str(found[e]) for e in hidden)) if len(text) >= _SHORTEST_WITHIN}
     hidden |= {path for path, value in found.items() if any(text in str(value) for text in known)}
-    names = [(path[-1], value) for each in evidence.installed for path, value in leaves(each)]
-    references = {value for key, value in names if key in _NAMING}
-    images = " ".join(str(value) for key, value in names if key == "image")
-    hidden |= {
-        path
-        for path, value in found.items()
-        if isinstance(value, str)
-        and looks_secret(value, _name_of(values, path))
-        and value not in references
-        and not (len(value) >= _SHORTEST_WITHIN and value in images)
-    }
+    hidden |= _guessed(values, found, evidence.installed)
 
     def is_named(path: Field, patterns: Iterable[str]) -> bool:
         return any(fits(each, spelt(path[:end])) for each in patterns for end in range(1, len(path) + 1))
@@ -81,6 +74,32 @@ def secret_paths(values: Object, evidence: Evidence) -> list[Field]:
         or touches(path, named_outright)
         or (path in hidden and not is_named(path, evidence.plain))
     ]
+
+
+def _guessed(values: Object, found: Mapping[Field, Any], installed: Collection[Object]) -> set[Field]:
+    """By its name or shape, or because the chart puts it into Secrets and nowhere else."""
+    stored = [text for each in installed if each.get("kind") == "Secret" for text in secret_texts(each)]
+    public = [(path[-1], str(v)) for each in installed if each.get("kind") != "Secret" for path, v in leaves(each)]
+    references = {value for key, value in public if key in _NAMING}
+    images, elsewhere = [value for key, value in public if key == "image"], [value for _, value in public]
+
+    def is_among(text: str, others: Collection[str]) -> bool:
+        return text in others or (len(text) >= _SHORTEST_WITHIN and any(text in each for each in others))
+
+    def seems_secret(name: str, value: Any) -> bool:
+        if not isinstance(value, str):
+            return bool(_SECRET_NUMBER.search(name))
+        lines = _SETTING.findall(value) if re.search(r"\s", value) else []
+        return looks_secret(value, name) or any(map(secret_name, lines))
+
+    return {
+        path
+        for path, value in found.items()
+        if (is_among(str(value), stored) and not is_among(str(value), elsewhere))
+        or (
+            seems_secret(_name_of(values, path), value) and value not in references and not is_among(str(value), images)
+        )
+    }
 
 
 def _name_of(values: Object, path: Field) -> str:
@@ -102,7 +121,11 @@ def _marked(values: Object, evidence: Evidence) -> Iterator[Field]:
         entries = documents if argument == "values" else instance.attributes.get(argument) or []
         for entry in entries[index : index + 1] if isinstance(index, int) and isinstance(entries, list) else entries:
             if argument in ("set", "set_list"):
-                yield from _paths_of(entry)
+                # Before version 3 of the provider, one secret marks them all.
+                if index is not None or not all(
+                    _is_spelt_out(e, evidence.code) for e in strings_in(entry.get("value"))
+                ):
+                    yield from _paths_of(entry)
             elif argument == "values":
                 # One secret makes Terraform mark the whole document.
                 yield from (path for path, value in leaves(entry) if not _is_spelt_out(value, evidence.code))

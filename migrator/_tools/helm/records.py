@@ -29,6 +29,7 @@ class Record:
     version: str
     first_deployed: int
     values: dict[str, Any]
+    # With its hooks.
     manifest: str
 
     @classmethod
@@ -39,9 +40,8 @@ class Record:
             about, info = data["chart"]["metadata"], data["info"]
             began = int(datetime.fromisoformat(re.sub(r"\.\d+", "", info["first_deployed"])).timestamp())
             place = (data["name"], data["namespace"], data["version"], info["status"])
-            return cls(
-                *place, about["name"], about["version"], began, data.get("config") or {}, data.get("manifest", "")
-            )
+            parts = [data.get("manifest") or "", *(each["manifest"] for each in data.get("hooks") or [])]
+            return cls(*place, about["name"], about["version"], began, data.get("config") or {}, "\n---\n".join(parts))
         except (LookupError, TypeError, ValueError, OSError, EOFError, zlib.error):
             raise BlockedError(
                 f"Helm's record {secret['metadata']['name']} is damaged", "Check that `helm history` can read it."
