@@ -18,6 +18,7 @@ from migrator._ownership.methods import recommend
 from migrator._ownership.services import deployers_of
 from migrator._steps.argocd.manifests import YAML_ENDINGS, applications_in
 from migrator._steps.aws import AwsStep
+from migrator._steps.ecs.managed import block_of
 from migrator._steps.pulumi.inputs import PulumiStack
 from migrator._steps.pulumi.stack import open_stack
 from migrator._steps.security_group import in_pulumi
@@ -147,9 +148,17 @@ class Drafter:
         claims, namespace = [each.claim for each in cures], cures[0].argocd_namespace
         holder, name = claims[0].holder, claims[0].id.partition("/")[2]
         place = self._manifest_of(cures[0]) or self._run.folder / "apps" / f"{cures[0].application or name}.yaml"
+        staying = {
+            block_of(e.claim.address)
+            for e in self._claims.releases
+            if e.claim.holder == holder and e.claim not in claims
+        }
+        addresses = list(
+            dict.fromkeys(e.address if block_of(e.address) in staying else block_of(e.address) for e in claims)
+        )
         inputs = {
             "terraform": self._terraform(holder, self._root(holder)),
-            "release": [each.address for each in claims] if claims[1:] else claims[0].address,
+            "release": addresses if addresses[1:] else addresses[0],
             "application": self._path(place.parent if claims[1:] else place),
             **({"argocd_namespace": namespace} if namespace != "argocd" else {}),
             "sync": "manual",

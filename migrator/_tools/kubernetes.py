@@ -70,7 +70,9 @@ class Kubernetes:
         except Exception as error:
             # The library's text may quote the file, with its credentials.
             raise BlockedError(
-                f"the cluster's settings cannot be used ({type(error).__name__})", _SIGN_IN, details=paths
+                f"the cluster's settings cannot be used ({type(error).__name__})",
+                _SIGN_IN,
+                details=[*paths, *(f"context {each}" for each in [settings.get("config_context")] if each)],
             ) from None
         self.host: str = configuration.host
         self._client = client.ApiClient(configuration)

@@ -254,6 +254,7 @@ def test_bad_input_blocks_before_anything_is_written(shop, argocd, monkeypatch):
     for inputs, cause in [
         ({"release": "helm_release.storefrnt"}, "Did you mean helm_release.storefront?"),
         ({"argocd_namespace": "default"}, "there is no Argo CD in the namespace default"),
+        ({"sensitive_values": ["greting"]}, "no release has the value greting\nDid you mean greeting?"),
         ({"project": "missing"}, "Argo CD has no project missing"),
         ({"project": shop.namespace}, f"the repository {argocd.charts.url}\nthe kind CustomResourceDefinition"),
         ({"destination": "https://other"}, "knows no cluster https://other"),

@@ -9,10 +9,10 @@ from ruamel.yaml import YAML
 
 from migrator import BlockedError
 from migrator._engine.manifest import read_manifest
-from migrator._steps.argocd.ignoring import entry_for, is_ignored
+from migrator._steps.argocd.ignoring import as_far_as_kept, entry_for, is_ignored
 from migrator._steps.argocd.manifests import with_automation
 from migrator._steps.helm.held import Installation
-from migrator._steps.helm.values import Evidence, helm_settings, integer_paths, parse_path, secret_paths
+from migrator._steps.helm.values import Evidence, helm_settings, integer_paths, parse_path, secrecy
 from migrator._tools import go_yaml
 from migrator._tools.helm.records import Record
 from migrator._tools.objects import Item, Ref, differences, leaves, spelt
@@ -120,7 +120,9 @@ def test_entry_covers_its_own_fields_and_no_other_objects():
     assert entry["jsonPointers"] == ["/metadata/a~1b~0"]
     assert entry["jqPathExpressions"] == ['.spec.env[]? | select(.name == "A") | .value']
     assert all(is_ignored(ref, path, [entry]) for path in paths)
-    assert not is_ignored(ref, ("metadata", "a"), [entry])
+    assert not any(is_ignored(ref, path, [entry]) for path in [("metadata", "a"), ("spec", "replicas")])
+    assert as_far_as_kept(ref, ("spec", Item("a", 0), "args", 1)) == ("spec", Item("a", 0), "args")
+    assert as_far_as_kept(Ref("Promotion", "a", "b", "example.com"), paths[1]) == ("spec", "env")
     assert not is_ignored(Ref("Deployment", "shop", "other", "apps"), paths[0], [entry])
 
 
@@ -163,11 +165,18 @@ INSTALLED += [{"kind": "Secret", "data": {"a": "aHVudGVyMw==", "b": "ZGVkaWNhdGV
         ({"a": "db:\n  password: x", "b": "requirepass x", "c": "password: ${X}\nport: 1"}, held(), {}, ["a", "b"]),
         ({"password": 83920174, "tokenLifetime": 60}, held(), {}, ["password"]),
         ({"a": 1, "b": "y"}, ALL_MARKED, {"code": "value = 1"}, ["b"]),
+        ({"tokenUrl": "https://a.example.com/token"}, held(), {}, []),
+        (
+            {"image": "app", "db": {"at": "x", "pw": "y"}},
+            held([("values", 0)], values=["{image: app, db: {at: x, pw: z}}"]),
+            {"plain": ["db.*"]},
+            ["db.pw"],
+        ),
         ({"auth": {"a": "x"}, "token": "y"}, held(), {"sensitive": ["auth"], "plain": ["tok*"]}, ["auth.a"]),
     ],
 )
 def test_which_values_are_secret(values, instance, more, expected):
-    assert [*map(spelt, secret_paths(values, Evidence(instance, INSTALLED, **more)))] == expected
+    assert [*map(spelt, secrecy(values, Evidence(instance, INSTALLED, **more)).hidden)] == expected
 
 
 def test_numbers_from_set_become_parameters_and_nulls_stay():

@@ -75,7 +75,7 @@ def test_release_moves_with_no_restart_and_later_values_sync_and_keep_the_passwo
     shop.note()
     back = assert_ok(migrator.rollback("playbook.yaml"))
     assert (shop.is_untouched(), shop.is_clean()) == (True, True)
-    assert any("ConfigMap" in each and "next upgrade sets them back" in each for each in back.warnings)
+    assert any("ConfigMap" in each and "next upgrade sets back" in each for each in back.warnings)
 
 
 def assert_terraform_has_it_again(shop, files):
@@ -120,7 +120,7 @@ def test_releases_of_one_block_move_together_and_one_instance_can_stay(shop, mon
     assert commands() == ["plan", "apply", "plan"]
     assert ([*map(shop.standing, "ab")], shop.is_untouched(), shop.is_clean()) == ([HELD] * 2, True, True)
     assert shop.helm("list", "--short").stdout == "c\n"
-    assert_ok(migrator.rollback(path))
+    assert assert_ok(migrator.rollback(path)).warnings == []
     assert (shop.helm("list", "--short").stdout.split(), shop.is_untouched(), shop.is_clean()) == ([*"abc"], True, True)
     assert users_files() == files
 

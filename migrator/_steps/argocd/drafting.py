@@ -8,7 +8,7 @@ from migrator._errors import BlockedError
 from migrator._hcl.diff import new_file_diff
 from migrator._steps.argocd.judging import Comparison, Difference
 from migrator._steps.argocd.rendering import Renderer
-from migrator._steps.helm.values import PLACEHOLDER, helm_settings, with_placeholders
+from migrator._steps.helm.values import helm_settings, with_placeholders
 from migrator._tools import go_yaml
 from migrator._tools.argocd import RESPECT_IGNORED, Application
 from migrator._tools.helm.records import Record
@@ -51,7 +51,7 @@ class Draft:
         lines = go_yaml.dump(self.application.data).splitlines(keepends=True)
         if "  ignoreDifferences:\n" in lines:
             at = lines.index("  ignoreDifferences:\n")
-            lines[at:at] = [f"  # {json.dumps(each, ensure_ascii=False)[1:-1]}\n" for each in self.notes]
+            lines[at:at] = [f"  # {each if each.isprintable() else ascii(each)}\n" for each in self.notes]
         return "".join(lines)
 
     def shown(self) -> str:
@@ -98,7 +98,7 @@ class Drafter:
         options = [RESPECT_IGNORED] * bool(kept) + ["ServerSideApply=true"] * is_large
         application.spec.update({"ignoreDifferences": compared.entries(list(kept))} if kept else {})
         application.spec.update({"syncPolicy": {"syncOptions": options}} if options else {})
-        notes = [f"The value {spelt(path)} is secret: {PLACEHOLDER}, or 0, stands for it." for path in source.hidden]
+        notes = [f"The value {spelt(path)} is secret, so this has a placeholder for it." for path in source.hidden]
         return Draft(application, notes + [f"{each} is {why}." for each, why in kept.items()], warnings)
 
     def _application(self, values: Object, integers: Collection[Field], skips_crds: bool = False) -> Application:

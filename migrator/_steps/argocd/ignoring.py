@@ -1,9 +1,21 @@
 """An Application's `ignoreDifferences`: writing entries, and telling what existing ones cover."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 
 from migrator._tools.objects import Field, Item, Object, Ref, as_jq, as_pointer
 from migrator._words import fits
+
+_OURS = re.compile(r"""(\.\w+|\."[^"]*"|\[\d+\]|\[\]\? \| select\(\.name == "[^"]*"\)( \| )?)+""")
+
+
+def as_far_as_kept(ref: Ref, path: Field) -> Field:
+    """A sync keeps a whole list for one ignored field in it, unless Kubernetes itself merges that list by name."""
+    is_built_in = "." not in ref.group or ref.group.endswith(".k8s.io")
+    lists = (
+        end for end, part in enumerate(path) if isinstance(part, int) or (isinstance(part, Item) and not is_built_in)
+    )
+    return path[: next(lists, len(path))]
 
 
 def spellings(ref: Ref, path: Field, in_the_clear: Collection[Ref]) -> list[Field]:
@@ -42,7 +54,10 @@ def is_ignored(ref: Ref, path: Field, entries: Iterable[Object]) -> bool:
     for entry in _entries_for(ref, entries):
         if {*entry.get("jsonPointers", [])} & {*map(as_pointer, starts)}:
             return True
-        if any(str(path[0]) in each for each in entry.get("jqPathExpressions", [])):
+        expressions = entry.get("jqPathExpressions", [])
+        if {*expressions} & {*map(as_jq, starts)} or any(
+            str(path[0]) in e for e in expressions if not _OURS.fullmatch(e)
+        ):
             return True
         if entry.get("managedFieldsManagers") and path[0] != "stringData":
             return True

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from migrator._errors import BlockedError
-from migrator._steps.argocd.ignoring import entry_for, is_ignored, spellings
+from migrator._steps.argocd.ignoring import as_far_as_kept, entry_for, is_ignored, spellings
 from migrator._steps.helm.values import PLACEHOLDER
 from migrator._tools import go_yaml
 from migrator._tools.argocd import Application, tracker_of
@@ -27,6 +27,9 @@ class Difference:
     def __str__(self) -> str:
         return f"{self.ref}: {spelt(self.path)}"
 
+    def as_kept(self) -> "Difference":
+        return replace(self, path=as_far_as_kept(self.ref, self.path))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -43,9 +46,9 @@ class Comparison:
 
     def entries(self, found: list[Difference]) -> list[Object]:
         paths: dict[Ref, list[Field]] = {}
-        for each in found:
+        for each in (one.as_kept() for one in found):
             paths.setdefault(each.ref, []).extend(spellings(each.ref, each.path, self.first.in_the_clear))
-        return [entry_for(ref, some) for ref, some in paths.items()]
+        return [entry_for(ref, list(dict.fromkeys(some))) for ref, some in paths.items()]
 
 
 def require_no_change(application: Application, compared: Comparison, remedy: str) -> None:
@@ -114,7 +117,7 @@ def remaining_risks(application: Application, compared: Comparison, installed: R
     if found:
         yield (
             f"{name}: Argo CD leaves these as they are in the cluster, so no change of values reaches them: "
-            f"{listing(map(str, found), 20)}. Change them there."
+            f"{listing(dict.fromkeys(str(each.as_kept()) for each in found), 20)}. Change them there."
         )
     lost = {e.ref for e in found if e.is_generated and e.ref.is_secret}
     lost |= {each.ref for each in found if _has_placeholder(each.ref, first.objects[each.ref])}

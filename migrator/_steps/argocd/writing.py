@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import Field
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Done, Edits, FileEdit, Observation
+from migrator._engine.observations import Blocked, Done, Edits, FileEdit, Observation
 from migrator._engine.step import EditStep
 from migrator._errors import BlockedError
 from migrator._files import files_below
@@ -30,9 +30,9 @@ from migrator._tools.argocd import IN_CLUSTER, Application, plain_url
 from migrator._tools.helm.records import Record, latest_record
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.objects import Field as ObjectField
-from migrator._tools.objects import spelt
+from migrator._tools.objects import leaves, spelt
 from migrator._tools.terraform.state import Instance
-from migrator._words import listing
+from migrator._words import did_you_mean, listing
 
 _FOR_DRIFT = (
     "The cluster has been changed since Helm installed it, or a post-renderer has shaped it. Put that into the "
@@ -71,8 +71,15 @@ class ArgocdWrite(ReleasesStep, EditStep):
 
     def observe(self, run: Run) -> Observation:
         found = _Found()
-        for release in self.releases:
-            if record := latest_record(self._cluster(run), release.namespace, release.name):
+        records = [latest_record(self._cluster(run), each.namespace, each.name) for each in self.releases]
+        paths = [path for record in records if record for path, _ in leaves(record.values)]
+        for pattern in (*self.sensitive_values, *self.plain_values) if all(records) else ():
+            if not any(values.is_named(path, [pattern]) for path in paths):
+                return Blocked(
+                    f"no release has the value {pattern}", did_you_mean(pattern, map(spelt, paths), "values")
+                )
+        for release, record in zip(self.releases, records, strict=True):
+            if record:
                 run.progress(f"rendering {record.chart} {record.version} for {release}")
                 self._examine(run, release, record, found)
             else:
@@ -85,7 +92,8 @@ class ArgocdWrite(ReleasesStep, EditStep):
         root, cluster, argocd = self._root(run), self._cluster(run), self._argocd(run)
         instance = root.state().instances.get(release.address)
         repository = Repository.of(instance, root.folder) if instance else Repository("", {})
-        hidden = self._hidden(run, root, record, instance) if instance else []
+        secrecy = self._secrecy(run, root, record, instance) if instance else values.Secrecy([], [], [])
+        hidden = secrecy.hidden
         run._context.secrets.suspect([values.texts_of(record.values, hidden), repository.access.get("password")])
         renderer = Renderer(run, cluster, {plain_url(repository.url): repository.access})
         compare = partial(_compare, renderer, cluster)
@@ -98,8 +106,8 @@ class ArgocdWrite(ReleasesStep, EditStep):
             application, remedy = draft.application, _FOR_DRIFT
             found.edits.append(FileEdit(release._path(run), None, draft.text().encode(), draft.shown()))
             found.changes.append(Change("create", release.file, Reach.FILES))
-            found.notes += draft.notes
-            found.warnings += draft.warnings
+            found.notes += [f"{release.application}: {each}" for each in draft.notes]
+            found.warnings += [*draft.warnings, *_doubts(release, secrecy)]
         else:
             raise BlockedError(
                 f"the state names no repository for the chart of {release} that Argo CD could read",
@@ -122,7 +130,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
         require_no_change(application, compared, remedy)
         found.warnings += remaining_risks(application, compared, record.installed(cluster))
 
-    def _hidden(self, run: Run, root: Root, record: Record, instance: Instance) -> list[ObjectField]:
+    def _secrecy(self, run: Run, root: Root, record: Record, instance: Instance) -> values.Secrecy:
         installed = record.installed(self._cluster(run))
         evidence = values.Evidence(
             instance,
@@ -132,7 +140,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
             self.sensitive_values,
             self.plain_values,
         )
-        return values.secret_paths(record.values, evidence)
+        return values.secrecy(record.values, evidence)
 
     def _source(
         self, run: Run, release: Release, record: Record, instance: Instance, repository: str, hidden: list[ObjectField]
@@ -168,12 +176,28 @@ def _autoscaled(cluster: Kubernetes, namespace: str) -> set[tuple[str, str]]:
 
 
 def _spelt_out(root: Root) -> Iterator[str]:
-    """Without variables' defaults, and without plain files, which may be secrets that were decrypted."""
+    """Without sensitive variables' defaults, and without plain files, which may be secrets that were decrypted."""
     for folder in {module.folder for _, module in root.tree().local_modules()}:
         for path in files_below(folder):
             if is_configuration(path) or path.suffix in (".yaml", ".yml", ".tpl", ".tftpl", ".tmpl"):
                 text = path.read_text(errors="replace") if path.is_file() else ""
-                yield _VARIABLE.sub("", text) if is_configuration(path) else text * ("${" in text)
+                yield (
+                    _VARIABLE.sub(lambda block: block[0] * ("sensitive" not in block[0]), text)
+                    if is_configuration(path)
+                    else text * ("${" in text)
+                )
+
+
+def _doubts(release: Release, secrecy: values.Secrecy) -> Iterator[str]:
+    doubtful, freed = (listing(map(spelt, paths), 30) for paths in (secrecy.doubtful, secrecy.freed))
+    if doubtful:
+        yield (
+            f"{release.application}: these are taken for secret by their name, shape or use, or for standing beside "
+            f"one, so Argo CD cannot change them: {doubtful}. Name those that are not under `plain_values`, before "
+            "the manifest is written."
+        )
+    if freed:
+        yield f"{release.application}: `plain_values` lets these into the manifest: {freed}."
 
 
 def _exposed(release: Release, content: bytes, record: Record, hidden: list[ObjectField]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from migrator._fault_points import fault_point
 from migrator._report.model import Change
 from migrator._steps.helm.base import Release, ReleasesStep
 from migrator._steps.helm.held import RELEASE, Installation
+from migrator._tools.argocd import LAST_APPLIED
 from migrator._tools.helm.records import OWNER, Record, record_secrets, secrets_path
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.objects import Object, annotations, as_list, differences
@@ -140,9 +141,15 @@ def _rename_owner(cluster: Kubernetes, record: Record, old: str, new: str) -> No
 
 
 def _changed_since(cluster: Kubernetes, record: Record) -> Iterator[str]:
+    def has_changed(installed: Object, live: Object | None) -> bool:
+        applied = json.loads(annotations(live).get(LAST_APPLIED, "{}")) if live else {}
+        added = differences({key: applied.get(key) for key in ("spec", "data", "rules")}, installed)
+        return any(differences(installed, live)) or any(added)
+
     installed = record.installed(cluster).objects
-    if changed := [str(ref) for ref, each in installed.items() if any(differences(each, cluster.read(ref)))]:
+    if changed := [str(ref) for ref, each in installed.items() if has_changed(each, cluster.read(ref))]:
         yield (
             f"{listing(changed)} of {record.namespace}/{record.name} differ from what Helm installed. Terraform's plan "
-            "will not show that, and its next upgrade sets them back. Put the values that are live into its code first."
+            "will not show that, and its next upgrade sets back all but what was added. "
+            "Put the values that are live into its code first."
         )

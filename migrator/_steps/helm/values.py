@@ -16,6 +16,7 @@ from migrator._words import fits
 PLACEHOLDER = "keptInTheCluster"
 # Under these keys an object names something, and holds no secret.
 _NAMING = {"name", "secretName", "key", "topologyKey", "claimName", "serviceAccountName"}
+_ADDRESSING = {"image", "host", "hosts", "dnsNames"}
 _SHORTEST_WITHIN = 8
 _SECRET_NUMBER = re.compile(r"(?i)(password|passwd|secret|token|(?<![a-z])pin)$")
 # A line of a config file, unless its value is looked up.
@@ -54,52 +55,71 @@ def _paths_of(entry: Mapping[str, Any]) -> Iterator[Field]:
     yield from map(parse_path, re.findall(r"(?<!\\),([^,=]+)=", str(entry.get("value"))))
 
 
-def secret_paths(values: Object, evidence: Evidence) -> list[Field]:
+@dataclass(frozen=True)
+class Secrecy:
+    hidden: list[Field]
+    # Those of them that `plain_values` can free, and those that it has.
+    doubtful: list[Field]
+    freed: list[Field]
+
+
+def is_named(path: Field, patterns: Iterable[str]) -> bool:
+    return any(fits(each, spelt(path[:end])) for each in patterns for end in range(1, len(path) + 1))
+
+
+def secrecy(values: Object, evidence: Evidence) -> Secrecy:
     found = {path: value for path, value in leaves(values) if value not in (None, "") and not isinstance(value, bool)}
-    marked = list(_marked(values, evidence))
-    hidden = {path for path in found if touches(path, marked)}
-    # A secret may have been put into a longer text, such as a connection string.
-    known = {text for text in (*evidence.secrets, *(str(found[e]) for e in hidden)) if len(text) >= _SHORTEST_WITHIN}
-    hidden |= {path for path, value in found.items() if any(text in str(value) for text in known)}
-    hidden |= _guessed(values, found, evidence.installed)
-
-    def is_named(path: Field, patterns: Iterable[str]) -> bool:
-        return any(fits(each, spelt(path[:end])) for each in patterns for end in range(1, len(path) + 1))
-
-    named_outright = list(_set_by(evidence.instance, "set_sensitive"))
-    return [
-        path
-        for path in found
-        if is_named(path, evidence.sensitive)
-        or touches(path, named_outright)
-        or (path in hidden and not is_named(path, evidence.plain))
-    ]
-
-
-def _guessed(values: Object, found: Mapping[Field, Any], installed: Collection[Object]) -> set[Field]:
-    """By its name or shape, or because the chart puts it into Secrets and nowhere else."""
-    stored = [text for each in installed if each.get("kind") == "Secret" for text in secret_texts(each)]
-    public = [(path[-1], str(v)) for each in installed if each.get("kind") != "Secret" for path, v in leaves(each)]
-    references = {value for key, value in public if key in _NAMING}
-    images, elsewhere = [value for key, value in public if key == "image"], [value for _, value in public]
-
-    def is_among(text: str, others: Collection[str]) -> bool:
-        return text in others or (len(text) >= _SHORTEST_WITHIN and any(text in each for each in others))
-
-    def seems_secret(name: str, value: Any) -> bool:
-        if not isinstance(value, str):
-            return bool(_SECRET_NUMBER.search(name))
-        lines = _SETTING.findall(value) if re.search(r"\s", value) else []
-        return looks_secret(value, name) or any(map(secret_name, lines))
-
-    return {
+    uses, outright = _Uses(evidence.installed), list(_set_by(evidence.instance, "set_sensitive"))
+    certain = {path for path in found if touches(path, outright) or is_named(path, evidence.sensitive)}
+    marks = list(_marked(values, evidence))
+    marked = {path for path, value in found.items() if touches(path, marks) and not uses.is_public(str(value))}
+    guessed = {
         path
         for path, value in found.items()
-        if (is_among(str(value), stored) and not is_among(str(value), elsewhere))
-        or (
-            seems_secret(_name_of(values, path), value) and value not in references and not is_among(str(value), images)
-        )
+        if uses.is_only_in_secrets(str(value))
+        or (_seems_secret(_name_of(values, path), value) and not uses.is_public(str(value)))
     }
+    # A secret may have been put into a longer text, such as a connection string.
+    texts = (*evidence.secrets, *(str(found[each]) for each in certain | (marked & guessed)))
+    known = {text for text in texts if len(text) >= _SHORTEST_WITHIN}
+    marked |= {path for path, value in found.items() if any(text in str(value) for text in known)}
+    doubtful = [path for path in found if path in (marked | guessed) - certain]
+    # A wildcard does not free what there are two reasons to hide.
+    freed = [
+        path
+        for path in doubtful
+        if spelt(path) in evidence.plain or (is_named(path, evidence.plain) and path not in marked & guessed)
+    ]
+    doubtful = [path for path in doubtful if path not in freed]
+    return Secrecy([path for path in found if path in certain or path in doubtful], doubtful, freed)
+
+
+class _Uses:
+    """Where the chart has put its values."""
+
+    def __init__(self, installed: Collection[Object]) -> None:
+        self._stored = [text for each in installed if each.get("kind") == "Secret" for text in secret_texts(each)]
+        others = [pair for each in installed if each.get("kind") != "Secret" for pair in leaves(each)]
+        self._elsewhere = [str(value) for _, value in others]
+        self._names = {str(value) for path, value in others if path[-1] in _NAMING}
+        self._addresses = " ".join(str(value) for path, value in others if _ADDRESSING & {*path[-2:]})
+
+    def is_public(self, text: str) -> bool:
+        return text in self._names or _is_spelt_out(text, self._addresses)
+
+    def is_only_in_secrets(self, text: str) -> bool:
+        def is_among(others: Collection[str]) -> bool:
+            return text in others or (len(text) >= _SHORTEST_WITHIN and any(text in each for each in others))
+
+        return is_among(self._stored) and not is_among(self._elsewhere)
+
+
+def _seems_secret(name: str, value: Any) -> bool:
+    if not isinstance(value, str):
+        return bool(_SECRET_NUMBER.search(name))
+    is_address = re.fullmatch(r"https?://[^\s?@]*", value) and not re.search("(?i)hook", name)
+    settings = _SETTING.findall(value) if re.search(r"\s", value) else []
+    return looks_secret(value, "" if is_address else name) or any(map(secret_name, settings))
 
 
 def _name_of(values: Object, path: Field) -> str:
