@@ -17,7 +17,7 @@ from migrator.sandbox._faults import VARIABLE, Faults
 
 ORDERS = json.loads(sys.argv[1])
 DEATHS = Path(ORDERS["deaths"])
-WRITERS = r"child (terraform-(?:plan|apply|state-rm)|pulumi-(?:up|stack-import|refresh))\S* (\d+)"
+WRITERS = r"child (terraform-(?:plan|apply|state-rm|state-push)|pulumi-(?:up|stack-import|refresh))\S* (\d+)"
 step, seen, dying = "", Counter(), threading.Lock()
 
 

@@ -109,6 +109,12 @@ class Telling:
             )
             empty.unlink()
             return
+        if "left a local state file empty" in blocker["remedy"]:
+            self.helped.append(self.killed_at()[-1])
+            (empty,) = (each for each in Path().glob("*/terraform.tfstate") if not each.read_bytes())
+            backups = [each.read_bytes() for each in Path().glob(".migrator/*/*/backups/terraform-*")]
+            empty.write_bytes(max(backups, key=lambda each: json.loads(each)["serial"]))
+            return
         assert "has pending operations" in blocker["message"], (self.killed_at()[-1:], blocker)
         self.helped.append(self.killed_at()[-1])
         for name in re.findall(r"creating Canary (\S+)", "\n".join(blocker["details"])):

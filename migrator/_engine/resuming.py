@@ -53,9 +53,12 @@ def verify_bindings(record: StepRecord, step: Step, run: Run) -> None:
         if now.get(name) != was
     ]
     if differences:
+        backups = f"{run._context.journal.store.location}/backups"
+        is_emptied = any(name.startswith("lineage") and not now.get(name) for name in record.bindings)
         raise BlockedError(
             "this run began against another account, region or state",
-            "Check your credentials and workspace. For another target, use --env, another `name`, or another --store.",
+            "Check your credentials and workspace. For another target, use --env, another `name`, or another --store."
+            + f" If a kill has left a local state file empty, put back the newest in {backups}." * is_emptied,
             details=differences,
         )
 

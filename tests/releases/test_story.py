@@ -97,7 +97,7 @@ def test_killed_handover_and_killed_rollback_end_like_unbroken_ones(shop, sandbo
     for command in ("run", "rollback"):
         told = Telling(sandbox, RELEASE, mode, tmp_path_factory.mktemp("deaths") / command)
         told.tell(command)
-        print(f"release, {mode}, {command}: {len(told.killed_at())} kills")
+        print(f"release, {mode}, {command}: {len(told.killed_at())} kills; a person after {told.helped}")
         assert len(told.killed_at()) > (10 if mode == MODES[0] else 0)
         if command == "run":
             assert (shop.standing(), shop.is_untouched(), shop.is_clean()) == (HELD, True, True)
