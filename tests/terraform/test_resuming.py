@@ -165,3 +165,11 @@ def test_finished_run_warns_of_an_edit_that_was_taken_back(infra):
     write(infra.main, THREE)
     assert "has been taken back" in assert_ok(migrator.run(path)).warnings[0]
     assert infra.main.read_text() == THREE
+
+
+def test_local_state_that_a_kill_has_emptied_blocks_and_names_the_backups(infra):
+    infra.create('resource "terraform_data" "a" {}\nresource "terraform_data" "b" {}\n')
+    path = playbook(tf("forget", resources="terraform_data.a"), step("pause", {"message": "Wait."}))
+    assert migrator.run(path).exit_code == 4
+    Path("infra/terraform.tfstate").write_bytes(b"")
+    assert "left a local state file empty, put back the newest in" in blocker(migrator.run(path))
