@@ -39,6 +39,11 @@ def new(
     """Write a playbook for a finding's id, or a kind of handover; by default, for the one conflict with a cure."""
     if output is not None and Path(output).suffix not in (".yaml", ".yml"):
         raise PlaybookError(f"{output} is not the name of a playbook", "End it in .yaml.")
+    if what == "move-state":
+        raise PlaybookError(
+            "a move of state is not written for you, since nothing here says where it is to go",
+            "It takes one step, with `terraform` and `to`: see `migrate steps move-state`.",
+        )
     _refuse_overwriting(output)
     folder = Path(output).absolute().parent.resolve() if output else Path.cwd()
     with examined(Named.of(terraform, pulumi, ecspresso, argocd), on_event) as found:

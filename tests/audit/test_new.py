@@ -128,3 +128,8 @@ def test_bad_request_writes_nothing(root, arguments, code, cause):
     root("b", topics)
     result = migrate("new", *arguments)
     assert (result.returncode, cause in result.stderr, sorted(map(str, Path().iterdir()))) == (code, True, ["a", "b"])
+
+
+def test_move_of_state_is_not_guessed():
+    with pytest.raises(migrator.PlaybookError, match="migrate steps move-state"):
+        migrator.new("move-state")

@@ -22,7 +22,7 @@ from migrator._steps.inputs import Duration
 from migrator._tools.argocd import INSTALLATION, REFRESH, TRACKING, Application, ArgoCd, tracker_of
 from migrator._tools.helm.records import latest_record
 from migrator._tools.kubernetes import Kubernetes
-from migrator._tools.objects import Object, Ref, as_list, as_pointer, spelt, value_at, varying
+from migrator._tools.objects import Object, Ref, as_list, as_pointer, secret_texts, spelt, value_at, varying
 from migrator._words import count, listing
 
 # With these, the first sync would pass objects over, or do more than apply.
@@ -131,7 +131,9 @@ class ArgocdAdopt(ReleasesStep):
 
     def _sync(self, run: Run, argocd: ArgoCd, wanted: Application, compared: Application) -> None:
         context, mark = run._context, uuid.uuid4().hex
-        objects = filter(None, map(self._cluster(run).read, compared.resources))
+        objects = list(filter(None, map(self._cluster(run).read, compared.resources)))
+        # The message of a failed sync may quote them.
+        context.secrets.suspect([[*secret_texts(each)] for each in objects if Ref.of(each).is_secret])
         backup = context.journal.store.back_up(f"objects-{wanted.name}-{mark[:8]}.json", as_list(objects))
         context.record_undo({"syncs": [[mark, backup]]})
         # A sync that is asked for in this way does not take the spec's options.
