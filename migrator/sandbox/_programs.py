@@ -42,7 +42,7 @@ def install_programs(packages: tuple[str, ...] = PACKAGES) -> Path:
             if not complete.exists():
                 raise BlockedError(
                     f"could not install {listing(each.split()[0] for each in packages)} from conda-forge",
-                    f"Check the network, and that {cache} has 2 GB free. MIGRATOR_CACHE chooses another folder.",
+                    f"Check the network, and that {cache} has 3 GB free. MIGRATOR_CACHE chooses another folder.",
                     details=installer.stderr.splitlines()[-3:],
                 )
     return prefix

@@ -157,14 +157,14 @@ steps:
       prune: ${{ inputs.prune }}
       self_heal: ${{ inputs.self_heal }}
     on_failure:
-      note: The handover is made, and automated sync is off.
+      note: The handover is made, and automated sync is off. Run again, or write it into the manifest yourself.
 
   - id: enable
     name: Turn on the automated sync that a manifest asks for
     uses: argocd.enable
     with: *releases
     on_failure:
-      note: The handover is made, and automated sync is off.
+      note: The handover is made, and automated sync is off. Once the Application is Synced, run again.
 
 outputs:
   releases: ${{ steps.survey.outputs.releases }}
