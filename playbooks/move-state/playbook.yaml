@@ -42,7 +42,7 @@ steps:
       from: ${{ steps.move.outputs.from }}
       workspaces: ${{ steps.move.outputs.workspaces }}
     on_failure:
-      note: The state has moved, and Terraform goes to the old place until the code names the new backend.
+      note: The state has moved, and Terraform goes to the old place until the code names the new backend. Run again.
 
   - id: reconfigure
     name: Point this checkout at it

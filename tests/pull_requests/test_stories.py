@@ -52,7 +52,8 @@ def ends(report, status, step_id=None):
     return report
 
 
-@pytest.mark.parametrize("strategy", ["replace", pytest.param("adopt", marks=pytest.mark.sweep)])
+@pytest.mark.sweep
+@pytest.mark.parametrize("strategy", ["replace", "adopt"])
 def test_security_group_goes_over_pull_request_by_pull_request(sandbox, github, tmp_path_factory, strategy):
     _group_example.copy_example(Path())
     _group_example.build_conflict(sandbox, Path())

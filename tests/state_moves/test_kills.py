@@ -39,7 +39,13 @@ def test_killed_move_and_killed_rollback_end_like_unbroken_ones(estate, sandbox,
     assert not list(Path().glob("*.manifest.json"))
 
 
-@pytest.mark.parametrize("point", ["source locked", "chunk written", "copied", "before the fence"])
+@pytest.mark.parametrize(
+    "point",
+    [
+        "chunk written",
+        *(pytest.param(each, marks=pytest.mark.sweep) for each in ("source locked", "copied", "before the fence")),
+    ],
+)
 def test_move_that_was_cut_off_goes_back_and_keeps_what_was_applied_since(estate, monkeypatch, point):
     estate.on(
         "lock file", code=LARGE + 'variable "release" {\n default = 1\n}\noutput "o" {\n value = var.release\n}\n'

@@ -55,7 +55,15 @@ def test_kubernetes_to_s3_keeps_the_lineages_and_fences_the_old_branch(estate, s
     assert assert_ok(migrator.run("playbook.yaml")).verdict == "nothing"
 
 
-@pytest.mark.parametrize(("old", "new"), [(old, new) for old in NAMES for new in NAMES if old != new])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param(old, new, marks=[pytest.mark.sweep] * ("DynamoDB" in (old, new) and "lock file" not in (old, new)))
+        for old in NAMES
+        for new in NAMES
+        if old != new
+    ],
+)
 def test_every_direction_and_the_way_back_with_the_current_state(estate, old, new):
     estate.on(old)
     before, code = estate.states(), estate.main.read_bytes()
@@ -106,6 +114,7 @@ def test_partial_configuration_is_edited_in_its_file_and_a_secret_stays_out(esta
     estate("init", "-backend-config=../prod.hcl")
     estate("apply", "-auto-approve")
     before = estate.states()
+    assert "`init` was given key for infra" in blocker(migrator.run(estate.move("local")))
     to = {
         "type": "kubernetes",
         "config": {"secret_suffix": "a", "config_path": "../guest", "token": token},
@@ -187,6 +196,20 @@ def test_apply_that_waits_for_a_local_lock_meets_the_fence(estate, sandbox, monk
     monkeypatch.setattr(_fault_points, "listeners", [race])
     assert_ok(migrator.run(estate.move("lock file")))
     assert ("MOVED-to" in waiting[0].communicate()[0], waiting[0].returncode) == (True, 1)
+
+
+def test_misspelt_backend_blocks_the_dry_run_and_a_changed_value_keeps_the_comments(estate):
+    estate.on("lock file", ["default"])
+    estate.edit('"states"', '"states" # Audited')
+    config, code = estate.backends["lock file"]["config"] | {"key": "z"}, estate.main.read_text()
+    for to, meant in [
+        ({"type": "kuberntes"}, "kubernetes"),
+        ({"type": "s3", "config": config | {"encrypted": True}}, "encrypt"),
+    ]:
+        assert f"Did you mean {meant}?" in blocker(migrator.plan(estate.move(to)))
+    assert_ok(migrator.run(path := estate.move({"type": "s3", "config": config})))
+    assert estate.main.read_text() == code.replace('"a/b"', '"z"')
+    assert "Merge these edits at once" in " ".join(assert_ok(migrator.rollback(path)).warnings)
 
 
 def test_two_names_for_one_place_are_refused(estate):

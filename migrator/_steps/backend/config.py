@@ -1,5 +1,6 @@
 """A backend's type and settings: as a playbook gives them, and as a root has them."""
 
+import difflib
 import json
 import re
 from collections.abc import Mapping
@@ -39,6 +40,12 @@ LOCATING = (
     "secret_suffix",
     "storage_account_name",
 )
+_TYPES = "azurerm consul cos gcs http kubernetes local oci oss pg s3"
+_USUAL_SETTINGS = {
+    "local": "path workspace_dir",
+    "kubernetes": "config_context config_path config_paths in_cluster_config labels namespace secret_suffix",
+    "s3": "assume_role dynamodb_table encrypt kms_key_id profile region use_lockfile workspace_key_prefix",
+}
 _TEXTS = ("config_path", "host", "namespace", "profile", "region", "workspace_dir", "workspace_key_prefix", *LOCATING)
 _KINDS: dict[str, tuple[type, str]] = {
     **dict.fromkeys(_TEXTS, (str, "text: put it in quotes")),
@@ -63,6 +70,13 @@ class BackendConfig(Model):
             if self.config.get(name) is not None and not isinstance(self.config[name], kind):
                 raise ValueError(f"`{name}` must be {words}")
         return self
+
+    def _require_known(self) -> None:
+        """A dry run cannot have Terraform try it. A name that is near no known one may be a newer release's."""
+        for given, known in (([self.type], _TYPES), (self.config, _USUAL_SETTINGS.get(self.type, ""))):
+            for name in (each for each in given if each not in known.split()):
+                if meant := difflib.get_close_matches(name, known.split(), n=1, cutoff=0.87):
+                    raise BlockedError(f"Terraform knows no `{name}` for a backend", f"Did you mean {meant[0]}?")
 
     def _secrets(self, run: Run) -> dict[str, Any]:
         def is_secret(name: str, value: Any) -> bool:
@@ -141,6 +155,13 @@ def configured(run: Run, root: Root) -> tuple[str, dict[str, Any]]:
     for document in config_files(run, root):
         settings |= literal_settings(document)
     return kind, settings | (given if isinstance(given, dict) else {})
+
+
+def given_to_init(root: Root) -> list[str]:
+    """The settings that say where the state is, and that the code does not have."""
+    block = backend_block(root.module())
+    given = recorded(root).get(block.labels[0], {}) if block else {}
+    return [name for name in LOCATING if block and given.get(name) and name not in block.attributes()]
 
 
 def recorded(root: Root) -> dict[str, dict[str, Any]]:

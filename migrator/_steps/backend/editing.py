@@ -12,7 +12,7 @@ from migrator._engine.way_back import WayBack
 from migrator._files import PRIVATE, relative, write_atomically
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Document
-from migrator._hcl.edits import add_lines, append_block, block_lines, remove_attribute, replace_block
+from migrator._hcl.edits import add_lines, append_block, block_lines, remove_attribute, replace_block, set_attribute
 from migrator._hcl.literals import literal_settings
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.values import to_hcl
@@ -27,6 +27,10 @@ from migrator._steps.terraform.root import Root, open_root
 from migrator._words import listing
 
 _STATE_FIRST = "the state moves first: merged before that, this would show everyone an empty one"
+MERGE_AT_ONCE = (
+    "Merge these edits at once: until then, everyone else's Terraform goes to where the state was. "
+    "Afterwards each checkout needs `terraform init -reconfigure`, and never `-migrate-state`."
+)
 
 
 class BackendEdit(EditStep):
@@ -47,10 +51,11 @@ class BackendEdit(EditStep):
         edits = follow_move(run, root, self.source, self.to, self.workspaces, edits, warnings)
         if not edits:
             return Done("the code names the new backend already", warnings=warnings)
-        warnings.append(
-            "Merge these edits at once: until then, everyone else's Terraform goes to the old place. "
-            "Afterwards each checkout needs `terraform init -reconfigure`, and never `-migrate-state`."
-        )
+        warnings.append(MERGE_AT_ONCE)
+        if self.source.type == "local":
+            warnings.append(
+                f"In a copy of {root.path} that is not initialised, delete terraform.tfstate before `init`."
+            )
         changes = [
             Change("edit" if each.before else "create", relative(each.path, run.folder), Reach.FILES) for each in edits
         ]
@@ -70,7 +75,11 @@ def backend_edits(run: Run, root: Root, to: BackendConfig, warnings: list[str]) 
     if root.spec.backend_config:
         kept = block.attributes() if block and block.labels == (to.type,) else {}
         in_block = {name: value for name, value in wanted.items() if name in kept}
-    if not block or (block.labels, literal_settings(block)) != ((to.type,), in_block):
+    present = literal_settings(block) if block and block.labels == (to.type,) else None
+    if block and present is not None and present.keys() == in_block.keys() == block.attributes().keys():
+        for name in (name for name, value in in_block.items() if present[name] != value):
+            set_attribute(backend_block(tree.root) or block, name, to_hcl(in_block[name]))
+    elif present != in_block:
         _write_block(tree.root, block_lines(f'backend "{to.type}"', setting_lines(in_block)))
     outside = {name: value for name, value in wanted.items() if name not in in_block}
     placed = {name for each in files for name in each.attributes()}

@@ -1,6 +1,6 @@
 """A move is undone as it was made: the current state goes back first, and then the code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +8,11 @@ from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.manifest import EditRecord
+from migrator._engine.observations import FileEdit, Observation
 from migrator._engine.undoing import Reversing, RevertFiles
 from migrator._engine.way_back import WayBack
 from migrator._steps.backend.config import BackendConfig
-from migrator._steps.backend.editing import BackendReconfigure
+from migrator._steps.backend.editing import MERGE_AT_ONCE, BackendReconfigure
 from migrator._steps.backend.moving import BackendMove
 from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import Root
@@ -30,6 +31,11 @@ class _MoveBack(Reversing, BackendMove):
         return self.record
 
 
+class _RevertCode(RevertFiles):
+    def _answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
+        return super()._answer(run, edits, warnings + [MERGE_AT_ONCE] * bool(edits))
+
+
 @dataclass
 class _Return:
     terraform: TerraformRoot
@@ -44,7 +50,7 @@ class _Return:
         if self.edits:
             way.add(
                 "Put the old backend back into the code",
-                RevertFiles(edits=self.edits, keep=list(way.consent.keep)),
+                _RevertCode(edits=self.edits, keep=list(way.consent.keep)),
                 recheck=True,
             )
             way.add(

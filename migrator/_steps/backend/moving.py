@@ -14,7 +14,7 @@ from migrator._engine.step import Step
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Ownership, Reach
-from migrator._steps.backend.config import BackendConfig, configured
+from migrator._steps.backend.config import BackendConfig, configured, given_to_init
 from migrator._steps.backend.contents import Held, Verdict
 from migrator._steps.backend.editing import backend_edits
 from migrator._steps.backend.opening import open_backend
@@ -25,7 +25,7 @@ from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import Root, open_root
 from migrator._tools.backends.base import Backend
 from migrator._tools.backends.kubernetes import KubernetesBackend
-from migrator._words import count, did_you_mean
+from migrator._words import count, did_you_mean, listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +128,14 @@ class BackendMove(Step):
             raise BlockedError(
                 f"{root.path} has no workspace {unknown[0]}", did_you_mean(unknown[0], found, "workspaces")
             )
+        is_told = root.spec.backend_config or self.source or run._context.record.went_beyond_files
+        if not is_told and (names := given_to_init(root)):
+            raise BlockedError(
+                f"`init` was given {listing(names)} for {root.path}, so its code may serve other backends too",
+                "Give the root its `backend_config`, and those files are edited. To have the new backend written "
+                "into the code whole, name the old one under `from`.",
+            )
+        self.to._require_known()
         # Tried and thrown away: with the state moved, it is too late to find that the code cannot follow.
         backend_edits(run, root, self.to, [])
 
