@@ -53,7 +53,7 @@ def test_wheel_has_the_playbooks_and_the_demo_but_no_heavy_extra(source):
 def test_demo_runs_after_an_install_from_a_git_url(source):
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "First"]):
         git(*command, cwd=source)
-    must("env/bin/pip", "install", f"migrator[sandbox] @ git+file://{source}")
+    must("env/bin/pip", "install", f"migrator[sandbox] @ git+file://localhost{source}")
     shutil.rmtree(source)
     plain = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     assert "No changes." in must("env/bin/migrate", "demo", "ecs-to-ecspresso", env=plain)
