@@ -31,6 +31,10 @@ ARGO = "/apis/argoproj.io/v1alpha1/namespaces/argocd"
 class ArgoCd:
     """Use it in a `with` block."""
 
+    def __init__(self, neighbour: "ArgoCd | None" = None) -> None:
+        """Its servers reach the neighbour's cluster and charts too."""
+        self._further_ports = neighbour._ports() if neighbour else []
+
     def __enter__(self) -> Self:
         self._programs = install_programs(_PACKAGES)
         with ExitStack() as stack:
@@ -76,11 +80,13 @@ class ArgoCd:
         project = {"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": name}}
         self.cluster.call("POST", f"{ARGO}/appprojects", project | {"spec": spec | limits})
 
+    def _ports(self) -> list[int]:
+        return [int(self.cluster.host.rpartition(":")[2]), self.charts.port, self.registry.port]
+
     def _start(self, stack: ExitStack) -> None:
         home = self.cluster.home
         self.cluster.write_kubeconfig(home / "kubeconfig")
-        ports = [int(self.cluster.host.rpartition(":")[2]), self.charts.port, self.registry.port]
-        orders = json.dumps({"ports": ports, "servers": self._servers(home)})
+        orders = json.dumps({"ports": self._ports() + self._further_ports, "servers": self._servers(home)})
         with (home / "enclosure.log").open("wb") as log:
             enclosure = subprocess.Popen(
                 [sys.executable, "-m", "migrator.sandbox._enclosure", orders],

@@ -14,7 +14,6 @@ from typing import Any
 from ruamel.yaml import YAML
 
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
-# With this, the charts are under /private too.
 _LOGIN = b"ci:made-up-login"
 
 
@@ -24,14 +23,21 @@ class Charts:
         self._files = files
         self._entries: dict[str, dict[str, Any]] = {}
 
+        self.demands_login = False
+        charts = self
+
         class Handler(BaseHTTPRequestHandler):
-            def _content(self) -> bytes:
+            def _is_refused(self) -> bool:
                 is_signed_in = self.headers["Authorization"] == f"Basic {base64.b64encode(_LOGIN).decode()}"
-                return files.get(self.path.removeprefix("/private" * is_signed_in), b"")
+                return charts.demands_login and not is_signed_in
+
+            def _content(self) -> bytes:
+                return b"" if self._is_refused() else files.get(self.path, b"")
 
             def do_HEAD(self) -> None:
                 content = self._content()
-                self.send_response(200 if content else 404)
+                self.send_response(200 if content else 401 if self._is_refused() else 404)
+                self.send_header("WWW-Authenticate", 'Basic realm="charts"')
                 self.send_header("Content-Type", _MANIFEST if "/manifests/" in self.path else "application/json")
                 self.send_header("Content-Length", str(len(content)))
                 self.send_header("Docker-Content-Digest", _digest(content))

@@ -96,6 +96,7 @@ class Shop(Infra):
                 self.call("PATCH", f"{ARGO}/applications/{name}", {"metadata": frozen})
                 with suppress(OSError):
                     self.call("DELETE", f"{ARGO}/applications/{name}")
+        self.call("DELETE", "/api/v1/namespaces/argocd/secrets?labelSelector=argocd.argoproj.io/secret-type")
         # What carries an Application's name would count as the next one's.
         groups = {"api/v1": "configmaps secrets services", "apis/apps/v1": "deployments"}
         groups |= {"apis/shop.example.com/v1": "promotions", "apis/autoscaling/v1": "horizontalpodautoscalers"}

@@ -132,12 +132,26 @@ def add_repository(shop, **settings):
     shop.call("POST", "/api/v1/namespaces/argocd/secrets", secret)
 
 
-def test_private_repository_needs_argocds_own_login_which_is_never_copied(shop, argocd):
-    url = argocd.charts.url.replace("/charts", "/private/charts")
-    shop.edit("= var.chart_repository", f'= "{url}"\nrepository_username = "ci"\nrepository_password = "made-up-login"')
+@pytest.mark.parametrize("kind", ["charts", pytest.param("registry", marks=pytest.mark.sweep)])
+def test_private_repository_needs_argocds_own_login_which_is_never_copied(shop, argocd, monkeypatch, kind):
+    server = getattr(argocd, kind)
+    monkeypatch.setattr(server, "demands_login", True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(argocd.cluster.certificate))
+    login = 'repository_username = "ci"\nrepository_password = "made-up-login"'
+    shop.edit("= var.chart_repository", f'= "{server.url}"\n{login}')
+    # A version of its own, which Argo CD cannot have in its cache.
+    shop.publish()
+    server.publish(Path("chart"))
     shop.install()
     assert "Argo CD has no credentials for it" in refusal(shop)
-    add_repository(shop, url=url, username="ci", password="wrong")
+    if kind == "registry":
+        # The provider has left its login in helm's settings. Either that or the state's will do.
+        with edited("infra/terraform.tfstate", "made-up-login", "expired-token"):
+            assert "Argo CD has no credentials for it" in refusal(shop)
+        monkeypatch.setenv("HELM_REGISTRY_CONFIG", str(Path("no-logins.json").absolute()))
+        assert "Argo CD has no credentials for it" in refusal(shop)
+    url, is_oci = server.url.removeprefix("oci://"), json.dumps(kind == "registry")
+    add_repository(shop, url=url, enableOCI=is_oci, username="ci", password="wrong")
     assert "Argo CD cannot compare storefront" in blocker(migrator.run("playbook.yaml"))
     shop.call(
         "PATCH", f"/api/v1/namespaces/argocd/secrets/{shop.namespace}", {"stringData": {"password": "made-up-login"}}

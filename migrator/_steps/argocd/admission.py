@@ -77,7 +77,7 @@ def require_credentials(argocd: ArgoCd, repository: str) -> None:
     known = argocd.known("repository,repo-creds", "url")
     if known is not None and not any(plain_url(repository).startswith(plain_url(each)) for each in filter(None, known)):
         raise BlockedError(
-            f"Terraform signs in to {repository}, and Argo CD has no credentials for it",
+            f"{repository} needs a login, and Argo CD has no credentials for it",
             "Give it some with `argocd repo add`. They are never copied from the state.",
         )
 

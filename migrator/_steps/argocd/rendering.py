@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from migrator._engine.context import Run
@@ -68,14 +69,19 @@ class Renderer:
         return self._run._context.shared((Helm, url, chart, version), lambda: self._pull(url, chart, version))
 
     def _pull(self, url: str, chart: str, version: str) -> Path:
-        """Without the state's login first: it may be a token that has expired, or that the repository does not need."""
+        """With no login first, to learn whether Argo CD needs one. The state's comes last: it may have expired."""
         access = self._access.get(plain_url(url), {})
+        files = {name: value for name, value in access.items() if name.endswith("File")}
+        is_registry, has_login = url.startswith("oci://"), "username" in access
         try:
-            return self._helm.pull(url, chart, version, {k: v for k, v in access.items() if k.endswith("File")})
+            return self._helm.pull(url, chart, version, files, as_stranger=True)
         except BlockedError:
-            if "username" not in access:
+            if not (is_registry or has_login):
                 raise
         self._private.add(plain_url(url))
+        if is_registry and has_login:
+            with suppress(BlockedError):
+                return self._helm.pull(url, chart, version, files)
         return self._helm.pull(url, chart, version, access)
 
     def signed_in_to(self, application: Application) -> list[str]:

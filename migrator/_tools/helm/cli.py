@@ -21,10 +21,16 @@ class Helm:
             )
         self._program = program
 
-    def pull(self, repository: str, chart: str, version: str, access: Mapping[str, str]) -> Path:
-        """Returns the chart's folder. `access` has the keys of an entry in helm's list of repositories."""
+    def pull(
+        self, repository: str, chart: str, version: str, access: Mapping[str, str], as_stranger: bool = False
+    ) -> Path:
+        """Returns the chart's folder. `access` has the keys of an entry in helm's list of repositories.
+
+        A stranger has none of the registry logins that helm, Docker or Terraform's provider keep on this machine.
+        """
         home = self._new_home()
         flags = []
+        no_logins = {"HELM_REGISTRY_CONFIG": str(home / "registries.json"), "DOCKER_CONFIG": str(home)}
         if repository.startswith("oci://"):
             reference = f"{repository.rstrip('/')}/{chart}"
             if access.get("username"):
@@ -37,7 +43,8 @@ class Helm:
             entry = {"name": "source", "url": repository, **access}
             (home / "repositories.yaml").write_text(json.dumps({"repositories": [entry]}))
             self._require(self._run(home, "repo", "update"), f"the repository {repository} cannot be reached")
-        pulled = self._run(home, "pull", f"--version={version}", "--untar", "--untardir=chart", *flags, "--", reference)
+        flags += [f"--version={version}", "--untar", "--untardir=chart"]
+        pulled = self._run(home, "pull", *flags, "--", reference, env=no_logins if as_stranger else {})
         self._require(pulled, f"{chart} {version} cannot be pulled from {repository}")
         return next((home / "chart").glob("*/Chart.yaml")).parent
 
@@ -59,8 +66,8 @@ class Helm:
     def _new_home(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._processes.scratch, prefix="helm-"))
 
-    def _run(self, home: Path, *arguments: str) -> Finished:
-        own = {"HELM_REPOSITORY_CONFIG": str(home / "repositories.yaml"), "HELM_DEBUG": "false"}
+    def _run(self, home: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Finished:
+        own = {"HELM_REPOSITORY_CONFIG": str(home / "repositories.yaml"), "HELM_DEBUG": "false", **(env or {})}
         own |= dict.fromkeys(("HELM_REPOSITORY_CACHE", "HELM_CACHE_HOME"), str(home / "cache"))
         label = f"helm-{arguments[0]}"
         return self._processes.run([self._program, *arguments], home, os.environ | own, label=label, log_output=False)
