@@ -66,6 +66,11 @@ def test_bad_usage_exits_2(arguments, words):
     assert (result.returncode, words in result.stderr, list(tree())) == (2, True, ["playbook.yaml"])
 
 
+def test_list_of_steps_keeps_each_name_apart_from_its_kind():
+    kinds = {line.split()[1] for line in migrate("steps").stdout.splitlines()}
+    assert kinds == {"step", "check", "playbook"}
+
+
 def test_dry_run_flag_is_plan():
     path = playbook(shell("touch ran"))
     assert migrate("run", path, "--dry-run").stdout == migrate("plan", path).stdout != ""

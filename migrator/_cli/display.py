@@ -138,8 +138,9 @@ def show_steps(steps: Sequence[StepInfo], name: str | None, markdown: bool) -> N
     elif name:
         _show_step(chosen[0])
     else:
+        width = max(len(step.uses) for step in steps) + 2
         for step in steps:
-            print(f"{step.uses:<26}{step.kind:<10}{step.description.splitlines()[0]}")
+            print(f"{step.uses:<{width}}{step.kind:<10}{step.description.splitlines()[0]}")
 
 
 def _show_step(step: StepInfo) -> None:
