@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import Infra, playbook, step, wait_until, write
+from support import Infra, git, playbook, step, wait_until, write
 
 from migrator._tools import go_yaml
 from migrator.sandbox._argocd import ARGO
@@ -76,6 +76,14 @@ class Shop(Infra):
 
     def manifest(self):
         return go_yaml.load_all(self.file.read_bytes(), "")[0]
+
+    def repository_with(self, name, text):
+        """Commits the folder `source` with that file, and returns it as an Application's source."""
+        git("init", "-q", "-b", "trunk", "source")
+        write(f"source/{name}", text)
+        git("add", "-A", cwd="source")
+        git("commit", "-qm", "Add a file", cwd="source")
+        return {"repoURL": f"file://{Path('source').absolute()}", "targetRevision": "trunk"}
 
     def sync(self, spec, name="storefront"):
         """As Argo CD's button does: with hooks, and with the spec's options."""

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, edited, git, hide_program, write
+from support import assert_ok, blocker, edited, hide_program, write
 
 import migrator
 from migrator.sandbox._argocd import ARGO
@@ -175,11 +175,9 @@ def test_tracking_by_label_may_add_a_label_and_overwrites_none(shop, request, la
 
 
 def in_git(shop, source, more=""):
-    git("init", "-q", "-b", "trunk", "source")
+    Path("source").mkdir()
     Path("chart").rename("source/chart")
-    write("source/chart/prod.yaml", "greeting: 'no'\nbanner: null\nreplicas: 2\n")
-    git("add", "-A", cwd="source")
-    git("commit", "-qm", "Chart", cwd="source")
+    url = shop.repository_with("chart/prod.yaml", "greeting: 'no'\nbanner: null\nreplicas: 2\n")["repoURL"]
     text = f"""\ufeff# Ours, by hand
 apiVersion: argoproj.io/v1alpha1
 kind: Application
@@ -189,7 +187,7 @@ metadata:
 spec:
   project: default
   destination: {{name: in-cluster, namespace: {shop.namespace}}}
-  source: {{repoURL: "file://{Path("source").absolute()}", targetRevision: trunk, {source}}}
+  source: {{repoURL: "{url}", targetRevision: trunk, {source}}}
 {more}"""
     shop.file.parent.mkdir()
     shop.file.write_bytes(text.replace("\n", "\r\n").encode())

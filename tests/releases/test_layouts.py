@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, edited, git, write
+from support import assert_ok, blocker, edited, write
 
 import migrator
 from migrator._tools import go_yaml
@@ -16,20 +16,12 @@ from migrator.sandbox._programs import install_programs
 pytestmark = pytest.mark.sweep
 
 
-def repository_with(name, text):
-    git("init", "-q", "-b", "trunk", "source")
-    write(f"source/{name}", text)
-    git("add", "-A", cwd="source")
-    git("commit", "-qm", "Add a file", cwd="source")
-    return {"repoURL": f"file://{Path('source').absolute()}", "targetRevision": "trunk"}
-
-
 def test_chart_with_its_values_in_a_second_source(shop):
     shop.install()
     assert_ok(migrator.prepare("playbook.yaml"))
     manifest = shop.manifest()
     chart = manifest["spec"].pop("source")
-    values = repository_with("prod.yaml", chart["helm"].pop("values")) | {"ref": "values"}
+    values = shop.repository_with("prod.yaml", chart["helm"].pop("values")) | {"ref": "values"}
     chart["helm"]["valueFiles"] = ["$values/prod.yaml"]
     manifest["spec"]["sources"] = [chart, values]
     write(shop.file, go_yaml.dump(manifest))
@@ -47,7 +39,7 @@ def test_chart_with_its_values_in_a_second_source(shop):
 def test_rollback_is_refused_while_an_app_of_apps_holds_the_application(shop):
     shop.install()
     assert_ok(migrator.run("playbook.yaml"))
-    source = repository_with("apps/storefront.yaml", shop.file.read_text()) | {"path": "apps"}
+    source = shop.repository_with("apps/storefront.yaml", shop.file.read_text()) | {"path": "apps"}
     spec = {"project": "default", "source": source, "destination": {"name": "in-cluster", "namespace": "argocd"}}
     shop.call("POST", f"{ARGO}/applications", shop.manifest() | {"metadata": {"name": "all"}, "spec": spec})
     shop.sync(spec, "all")
