@@ -1,6 +1,7 @@
 """The errors that users see. Each says why, and what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 
 class MigratorError(Exception):
@@ -38,6 +39,35 @@ class BlockedError(MigratorError):
     """A precondition or a gate does not hold."""
 
     exit_code = 3
+    # Set by `Blockers`.
+    _others: Sequence["BlockedError"] = ()
+    _answer: object = None
+
+
+class Blockers:
+    """Collects the blockers of independent checks, so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self.found: list[BlockedError] = []
+
+    def add(self, error: BlockedError) -> None:
+        for each in (error, *error._others):
+            if not any((each.message, each.details) == (other.message, other.details) for other in self.found):
+                self.found.append(each)
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        try:
+            yield
+        except BlockedError as error:
+            self.add(error)
+
+    def raise_all(self, answer: object = None) -> None:
+        """`answer` is the step's `Done` or `Edits` but for the blockers. With it, the later steps are checked too."""
+        if self.found:
+            first, *others = self.found
+            first._others, first._answer = others, answer
+            raise first
 
 
 class ConflictAhead(BlockedError):

@@ -91,12 +91,14 @@ class Outcome:
 
     def stop(self, error: MigratorError, results: Results) -> None:
         task = self._task
-        where = error.where or (task.locate(error.about, results) if task and error.about else "")
         # A note says what is true when a real run stops at the step, which a refused checkpoint is not.
         note = task.note if task and self._verified and self._report.mode == "run" else ""
-        self._report.blockers.append(
-            Blocker(task.id if task else "", error.message, error.remedy, error.details, where, note)
-        )
+        for each in (error, *(error._others if isinstance(error, BlockedError) else ())):
+            where = each.where or (task.locate(each.about, results) if task and each.about else "")
+            self._report.blockers.append(
+                Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note)
+            )
+            note = ""
         self._report.exit_code = error.exit_code
         self._report.status = "failed"
         if isinstance(error, BlockedError | LockedError | PausedError):
