@@ -54,7 +54,7 @@ def run(
         refusal := _refusal(_walk(request, "plan", on_event, review=review, before_run=True), confirm)
     ):
         return refusal
-    return _walk(request, "run", on_event, review=review)
+    return _walk(request, "run", on_event, review=review, follows_dry_run=bool(confirm or review))
 
 
 def _review(request: Request, reviewed: Reviewed) -> Review | None:
@@ -141,6 +141,7 @@ def _walk(
     *,
     review: Review | None = None,
     before_run: bool = False,
+    follows_dry_run: bool = False,
     prepares_all: bool = False,
 ) -> Report:
     emit = on_event or (lambda _: None)
@@ -164,7 +165,7 @@ def _walk(
         with nullcontext() if mode == "plan" else store.locked():
             if mode != "plan" or (store.markers.exists() and not store.holder()):
                 wait_for_orphans(store.markers, lambda news: emit(Event(mode, "", name, "running", news)))
-            report = execute(program, opened(writes=mode == "run"), mode, emit, branch, back, review)
+            report = execute(program, opened(writes=mode == "run"), mode, emit, branch, back, review, follows_dry_run)
         if waiting and mode == "plan":
             report.warnings.insert(0, f"The run starts only once {listing(waiting)} has finished.")
         pauses = {task.id for task in program.tasks if issubclass(task.kind, Boundary)}

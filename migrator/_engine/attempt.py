@@ -3,7 +3,7 @@
 import json
 import time
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -28,13 +28,16 @@ class Attempt:
         # Whether the step's changes were made, for real or on a rehearsal's copies.
         self.applied = False
 
-    def make(self) -> Done | Needed | Deferred:
+    def make(
+        self, before_write: Callable[[Needed], None] = lambda _: None, known: Observation | None = None
+    ) -> Done | Needed | Deferred:
+        """`known` is the step's answer, where it has been observed already."""
         timeout = self._task.timeout
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
         self._context.interrupted = self._context.record.in_flight
         with as_failure(self._run):
             self._step._enter(self._run)
-            found = observe(self._step, self._run)
+            found = known or observe(self._step, self._run)
             if isinstance(found, Blocked):
                 raise found.error()
             self._note_what_it_met()
@@ -44,6 +47,7 @@ class Attempt:
                 return found
             self._require_leave(found)
             if isinstance(found, Needed) and self._may_apply(found):
+                before_write(found)
                 found = replace(found, outputs={**found.outputs, **self._apply(found)})
                 self.applied = True
             self._keep(found)
@@ -51,7 +55,7 @@ class Attempt:
 
     def _note_what_it_met(self) -> None:
         context = self._context
-        if context.mode == "plan" or context.review:
+        if (context.mode == "plan" and not context.real) or context.review:
             # What a deferred step acts on may not exist yet.
             with suppress(BlockedError):
                 context.met[self._task.id] = self._step._bindings(self._run)
@@ -69,7 +73,8 @@ class Attempt:
         reach = furthest(change.reach for change in needed.changes)
         if self._context.mode == "plan":
             # Any other step would act on the real thing, whatever it says of its reach.
-            return isinstance(needed, Edits) or (isinstance(self._step, StateWriter) and reach is not Reach.CLOUD)
+            acts_on_a_copy = isinstance(self._step, StateWriter) and reach is not Reach.CLOUD and not self._context.real
+            return isinstance(needed, Edits) or acts_on_a_copy
         return self._context.mode == "run" or reach is Reach.FILES
 
     def _apply(self, needed: Needed) -> Mapping[str, Any]:
@@ -109,7 +114,8 @@ class Attempt:
     def _identify(self) -> None:
         record = self._context.record
         record.uses, record.inputs_hash = self._task.uses, fingerprint(self._step, self._run)
-        record.bindings = {name: value for name, value in self._step._bindings(self._run).items() if value}
+        if not self._context.real:
+            record.bindings = {name: value for name, value in self._step._bindings(self._run).items() if value}
 
     def _keep(self, found: Findings) -> None:
         record, secrets = self._context.record, self._context.secrets

@@ -66,6 +66,10 @@ class Context:
     progress: Callable[[str], None] = lambda _: None
 
     review: Review | None = None
+    # Whether the same command has just made a whole dry run.
+    follows_dry_run: bool = False
+    # In a preflight, the run that it is made for.
+    real: Context | None = None
     # By step, the identities of the accounts and states that it has met.
     met: dict[str, dict[str, str]] = field(default_factory=dict)
 
@@ -74,6 +78,8 @@ class Context:
     # Outside a real run: the first step whose changes or pause were passed over, and the first such edit.
     withheld: str = ""
     unmade_edit: str = ""
+    # In a dry run that goes on after a blocker: the first step that had one.
+    blocked: str = ""
 
     # By batch: the state write that edit steps have called for, and the last step that did.
     follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
@@ -91,8 +97,9 @@ class Context:
             self._shared[key] = make()
         return cast(Shared, self._shared[key])
 
-    def follow_up(self, writer: StateWriter) -> None:
-        self.follow_ups[writer._batch()] = (self.step_id, writer)
+    def follow_up(self, writer: StateWriter, first: bool = False) -> None:
+        entry = {writer._batch(): (self.step_id, writer)}
+        self.follow_ups = entry | self.follow_ups | entry if first else self.follow_ups | entry
 
     def record_undo(self, undo: Mapping[str, Any]) -> None:
         """Add to the step's undo record. A later attempt sees a half-changed world, so it never overwrites."""

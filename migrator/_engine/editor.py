@@ -1,5 +1,6 @@
 """Makes steps' file edits, and keeps the manifest that goes with them."""
 
+import copy
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -33,6 +34,13 @@ class Editor:
         self._facts = self._manifest.environments.setdefault(self.environment, {})
         self._changes: dict[Path, FileChange] = {}
         self._batch = EditBatch(store.folder, program.folder)
+
+    def for_dry_run(self, files: Files) -> "Editor":
+        other = copy.copy(self)
+        other._files, other._rehearsing, other._changes = files, True, dict(self._changes)
+        other._manifest = self._manifest.model_copy(deep=True)
+        other._facts = other._manifest.environments[self.environment]
+        return other
 
     def remember(self, step_id: str, facts: Mapping[str, Any]) -> None:
         """Keep facts for a fresh clone. They are written with the next edit, or by `prepare`."""

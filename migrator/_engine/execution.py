@@ -60,10 +60,11 @@ def execute(
     checkout: Checkout,
     back: Consent | None = None,
     review: Review | None = None,
+    follows_dry_run: bool = False,
 ) -> Report:
     """With `back`, undo the run."""
     with open_context(program, journal, mode, checkout) as context:
-        context.review = review
+        context.review, context.follows_dry_run = review, follows_dry_run
         if rest := context.editor.finish_cut_off():
             context.remarks.append(f"An edit was cut off between two files, and is finished in {listing(rest)}.")
         if back:

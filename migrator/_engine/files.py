@@ -37,7 +37,8 @@ class Files:
             path.unlink(missing_ok=True)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, content)
+            # A link stays one.
+            write_atomically(path.resolve(), content)
 
     def copy(self, folder: Path) -> "Copy":
         return Copy(self, folder, Path(tempfile.mkdtemp(dir=self._scratch, prefix="copy-")))

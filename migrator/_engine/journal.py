@@ -1,5 +1,7 @@
 """A run's checkpoint, kept up to date in its store."""
 
+import copy
+
 from migrator._engine.checkpoint import Checkpoint, StepRecord, parse_checkpoint
 from migrator._engine.program import Program, Task
 from migrator._errors import BlockedError
@@ -106,6 +108,11 @@ class Journal:
 
     def steps(self) -> list[StepReport]:
         return [record.report(key) for key, record in self.checkpoint.steps.items() if key not in self._gone]
+
+    def for_dry_run(self) -> "Journal":
+        other = copy.copy(self)
+        other.checkpoint, other._writes = self.checkpoint.model_copy(deep=True), False
+        return other
 
     def close(self) -> None:
         self._writes = False

@@ -1,7 +1,8 @@
 """Collects what happens in a run into progress events, the checkpoint's status and the report."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Context
@@ -95,9 +96,7 @@ class Outcome:
         note = task.note if task and self._verified and self._report.mode == "run" else ""
         for each in (error, *(error._others if isinstance(error, BlockedError) else ())):
             where = each.where or (task.locate(each.about, results) if task and each.about else "")
-            self._report.blockers.append(
-                Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note)
-            )
+            self.add([Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note)])
             note = ""
         self._report.exit_code = error.exit_code
         self._report.status = "failed"
@@ -120,6 +119,35 @@ class Outcome:
             self._save()
             # Nothing that follows a stop is recorded.
             self._context.journal.close()
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        return self._report.blockers
+
+    def add(self, blockers: Iterable[Blocker]) -> None:
+        """A survey tries what later steps do, so two steps may meet the same blocker."""
+        for each in blockers:
+            if not any((each.message, each.details) == (other.message, other.details) for other in self.blockers):
+                self.blockers.append(each)
+
+    def stop_before_writing(self, blockers: Sequence[Blocker]) -> None:
+        """The step at work is left pending. Its note says what is true, and those of the later steps do not."""
+        assert self._task
+        self._settle(self._entries[self._task.id], "pending")
+        self.add([replace(blockers[0], note=self._task.note if self._report.mode == "run" else ""), *blockers[1:]])
+        for blocker in reversed(blockers):
+            step_id = blocker.step.partition(".")[0]
+            record = self._checkpoint.steps[step_id]
+            self._entries[step_id] = StepReport(step_id, record.name, record.uses)
+            self._settle(self._entries[step_id], "blocked", blocker.message)
+        self._report.status, self._report.exit_code = "blocked", BlockedError.exit_code
+        self._checkpoint.status, self._checkpoint.stopped_at = "blocked", step_id
+        self._context.journal.note("ended", step_id, "blocked")
+        self._save()
+        self._context.journal.close()
+
+    def leave_pending(self, task: Task) -> None:
+        self._settle(self._entries.setdefault(task.id, StepReport(task.id, task.name, task.uses)), "pending")
 
     def _end_repairs(self, step_id: str) -> None:
         """The count of repairs outlives a kill. But whoever runs again after reading a failure means to try anew."""

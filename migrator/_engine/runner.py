@@ -3,23 +3,25 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from migrator._engine import resuming
 from migrator._engine.attempt import Attempt, as_failure, observe
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
-from migrator._engine.observations import Blocked, Deferred, Done
+from migrator._engine.observations import Blocked, Deferred, Done, Edits, Needed
 from migrator._engine.outcome import Outcome
-from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
+from migrator._engine.preflight import BlockedAhead, preflight_of, wants_preflight
+from migrator._engine.program import NotKnownYet, Outputs, Repair, Retry, Task
 from migrator._engine.recovery import Recovery
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
 from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError
-from migrator._report.model import Change, Event, Reach, Report, StepReport
+from migrator._report.model import Blocker, Change, Event, Reach, Report, StepReport
 
 
 class _StageEnded(Exception):
-    """`prepare` has come to the pause that ends its stage."""
+    """`prepare` has come to the pause that ends its stage, or a search for blockers to what it cannot know."""
 
 
 class Runner:
@@ -36,6 +38,12 @@ class Runner:
         self._met_unfinished = False
         self._pause_passed = ""
         self._stage_ended = False
+        self._is_preparing = (context.real or context).mode == "prepare"
+        # The steps that this runner has come to, and those that its preflights have.
+        self._seen: set[str] = set()
+        self._covered: set[str] = set()
+        self._edit_is_missing = False
+        self._further_blockers: list[Blocker] = []
 
     def run(self) -> Report:
         self._journal.adopt(self._context.program)
@@ -47,13 +55,18 @@ class Runner:
                     self._visit(task)
                 self._follow_up()
                 self._require_edits_kept()
-            if self._context.review:
+            if self._context.review and not self._context.blocked:
                 self._context.review.require_same_steps(self._context)
             if self._context.mode == "prepare":
                 # A further environment needs no edits, but its ids belong in the pull request too.
                 self._context.editor.write_manifest()
+        except BlockedAhead as ahead:
+            self._outcome.stop_before_writing(ahead.blockers)
         except MigratorError as error:
-            self._outcome.stop(error, self._results)
+            # After a blocker, another kind of stop may be no more than its effect.
+            if not self._context.blocked:
+                self._outcome.stop(error, self._results)
+                self._outcome.add(self._further_blockers)
         except KeyboardInterrupt:
             self._outcome.interrupt()
         return self._outcome.close(self._results)
@@ -78,6 +91,7 @@ class Runner:
         except NotKnownYet as source:
             self._follow_up()
             self._focus(task)
+            self._end_search_at(task)
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
         if not issubclass(task.kind, EditStep):
@@ -112,13 +126,12 @@ class Runner:
 
     def _follow_up(self, explicit: StateWriter | None = None) -> None:
         """Make the state writes that edit steps called for, in their order, up to the one that `explicit` makes."""
-        waiting = self._context.follow_ups
-        for batch in list(waiting):
-            origin, writer = waiting.pop(batch)
+        for batch in list(self._context.follow_ups):
+            origin, writer = self._context.follow_ups.pop(batch)
             if explicit and batch == explicit._batch():
                 return
-            name, kind = "Write the edits into the state", type(writer)
-            task = replace(self._tasks[origin], id=f"{origin}.apply", name=name, uses=writer.uses, kind=kind)
+            (ending, name), kind = writer._as_follow_up, type(writer)
+            task = replace(self._tasks[origin], id=f"{origin}.{ending}", name=name, uses=writer.uses, kind=kind)
             self._journal.add_child(task)
             self._focus(task)
             if self._record(task).status == "skipped":
@@ -128,21 +141,36 @@ class Runner:
 
     def _perform(self, task: Task, step: Step) -> None:
         record = self._record(task)
-        if self._context.mode == "prepare" and self._left_to_the_run(task, step):
+        self._end_search_at(task)
+        self._seen.add(task.id)
+        if (self._is_preparing or self._context.mode == "prepare") and self._left_to_the_run(task, step):
+            return
+        if self._edit_is_missing and step._needs_earlier_edits:
+            self._defer(task, self._outcome.begin(task), Deferred("an edit before it is blocked"))
             return
         self._met_unfinished |= not record.finished
         entry = self._outcome.begin(task)
         attempt = Attempt(task, step, self._run, entry)
+        policy = replace(task, retry=Retry()) if self._context.real else task
+        recovery = Recovery(policy, self._context, lambda repair: self._repair(task, repair))
         try:
-            if not record.finished:
+            if not (record.finished or self._context.blocked):
                 self._check_guards(task)
-            found = Recovery(task, self._context, lambda repair: self._repair(task, repair)).around(attempt.make)
+            found = recovery.around(partial(attempt.make, partial(self._check_ahead, task, step)))
         except (BlockedError, PausedError, NotKnownYet) as error:
             self._handle_stop(task, step, entry, error)
             return
+        self._conclude(task, step, entry, attempt, found)
+
+    def _conclude(
+        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Needed | Deferred
+    ) -> None:
+        record = self._record(task)
         record.repairs = {}
         if isinstance(found, Deferred):
             self._defer(task, entry, found)
+            if self._context.real and found.at_most and not self._context.blocked:
+                raise _StageEnded
             return
         self._changed_something |= attempt.applied
         if attempt.applied or isinstance(found, Done):
@@ -150,6 +178,59 @@ class Runner:
         else:
             self._withhold(task, record.outputs)
         self._outcome.end(entry, found, attempt.applied)
+        is_passed_over = self._context.real and isinstance(found, Needed) and not attempt.applied
+        if is_passed_over and isinstance(found, Needed) and not step._pass_over(self._run, found):
+            raise _StageEnded
+
+    def _end_search_at(self, task: Task) -> None:
+        if (self._context.real or self._context.blocked) and not task.kind._in_preflight:
+            raise _StageEnded
+
+    def _check_ahead(self, task: Task, step: Step, needed: Needed) -> None:
+        if blockers := self._preflight(task, step, needed):
+            raise BlockedAhead(blockers)
+
+    def _preflight(self, task: Task, step: Step, answer: Needed | BlockedError) -> list[Blocker]:
+        """The blockers from this step on, which has just given that answer."""
+        is_due = step._in_preflight and task.id in self._tasks and task.id not in self._covered
+        if not is_due or self._outcome.blockers or not wants_preflight(self._context):
+            return []
+        self._context.progress("checking the later steps")
+        with preflight_of(self._context) as context:
+            ahead = Runner(context, lambda _: None)
+            ahead._results, ahead._changed_something = dict(self._results), self._changed_something
+            # The run itself deals with any other kind of stop, when it gets there.
+            with suppress(_StageEnded, MigratorError):
+                ahead._go_on_from(task, step, answer)
+        self._covered |= {task.id, *ahead._seen}
+        return ahead._outcome.blockers
+
+    def _go_on_from(self, task: Task, step: Step, answer: Needed | BlockedError) -> None:
+        self._focus(task)
+        entry = self._outcome.begin(task)
+        if isinstance(answer, BlockedError):
+            self._go_on_after(task, step, entry, answer)
+        else:
+            attempt = Attempt(task, step, self._run, entry)
+            self._conclude(task, step, entry, attempt, attempt.make(known=answer))
+        for later in list(self._tasks)[list(self._tasks).index(task.id) + 1 :]:
+            self._visit(self._tasks[later])
+        self._follow_up()
+
+    def _go_on_after(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
+        """Note a blocker, and give the later steps what there is to give, so that theirs are found too."""
+        self._context.blocked = self._context.blocked or task.id
+        with suppress(BlockedError):
+            step._was_blocked(self._run)
+        if isinstance(error._answer, Done | Edits):
+            Attempt(task, step, self._run, entry).make(known=error._answer)
+            self._results[task.id] = Outputs(self._record(task).outputs)
+        elif isinstance(step, EditStep | Check) or step.reach is Reach.NOTHING:
+            self._edit_is_missing |= isinstance(step, EditStep)
+            self._results[task.id] = Outputs(state="partial")
+        else:
+            self._withhold(task)
+        self._outcome.stop(error, self._results)
 
     def _repair(self, failed: Task, repair: Repair) -> None:
         for task in repair.tasks:
@@ -230,8 +311,26 @@ class Runner:
         elif isinstance(error, BlockedError) and (cause := self._pause_passed or self._awaited_by(step)):
             self._outcome.warn(f'"{task.id}" would block as things are now, before "{cause}": {error.message}')
             self._defer(task, entry, Deferred(f'it can be judged only after "{cause}"'), error.details)
+        elif isinstance(error, BlockedError) and step._in_preflight and not self._context.program.is_rollback:
+            self._handle_blocker(task, step, entry, error)
         else:
             raise error
+
+    def _handle_blocker(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
+        if not self._run.dry:
+            self._further_blockers = [] if self._changed_something else self._preflight(task, step, error)
+            raise error
+        if (self._context.real or self._context.blocked) and not self._is_sure(step, error):
+            self._outcome.warn(f'"{task.id}" could not be checked: {" ".join([error.message, *error.details[:1]])}')
+            self._outcome.leave_pending(task)
+            raise _StageEnded
+        self._go_on_after(task, step, entry, error)
+
+    def _is_sure(self, step: Step, error: BlockedError) -> bool:
+        with suppress(BlockedError):
+            return step._is_sure_of(self._run, error)
+        # What it acts on cannot even be opened.
+        return True
 
     def _awaited_by(self, step: Step) -> str:
         return self._context.withheld if isinstance(step, Check) else ""
@@ -245,6 +344,8 @@ class Runner:
             ):
                 continue
             for check in guard.checks(self._results):
+                if self._context.real and not check._in_preflight:
+                    continue
                 with as_failure(self._run):
                     found = observe(check, self._run)
                 if not isinstance(found, Blocked):
@@ -262,7 +363,10 @@ class Runner:
         self._results[task.id] = Outputs(state="partial")
         if found.at_most:
             self._withhold(task)
-        self._outcome.defer(entry, found, notes or [])
+        if self._context.blocked:
+            self._outcome.leave_pending(task)
+        else:
+            self._outcome.defer(entry, found, notes or [])
 
     def _record(self, task: Task) -> StepRecord:
         return self._journal.checkpoint.steps[task.id]

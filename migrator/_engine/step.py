@@ -53,6 +53,10 @@ class Step(Model):
     outputs: ClassVar[Mapping[str, str] | None] = None
     # What a dry run assumes when it cannot observe the step.
     reach: ClassVar[Reach] = Reach.CLOUD
+    # Whether its blockers can be found ahead of its turn: by a preflight, or by a dry run that has met a blocker.
+    _in_preflight: ClassVar[bool] = False
+    # Whether that takes the files of the edit steps before it.
+    _needs_earlier_edits: ClassVar[bool] = True
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -87,6 +91,17 @@ class Step(Model):
     def _enter(self, run: Run) -> None:
         """Comes before each attempt. A step that needs a state to itself takes its turn here."""
         end_turn(run)
+
+    def _pass_over(self, run: Run, needed: Needed) -> bool:
+        """A preflight leaves these changes unmade. Returns whether the blockers of later steps hold all the same."""
+        return True
+
+    def _is_sure_of(self, run: Run, error: BlockedError) -> bool:
+        """Whether the run will meet this blocker too, which was found ahead of the step's turn."""
+        return True
+
+    def _was_blocked(self, run: Run) -> None:
+        """The later steps are checked all the same, and must not take what this one leaves undone for a fault."""
 
     def _is_incidental(self, change: Change) -> bool:
         """Whether a change comes and goes with everyday work, so that a review need not have seen it."""
@@ -137,6 +152,9 @@ class EditStep(Step):
 
 class StateWriter(Step):
     """Writes the state that edit steps call for. In a rehearsal it acts on a scratch copy."""
+
+    # Where the runner adds it after an edit step: the end of its id, and its name.
+    _as_follow_up: ClassVar[tuple[str, str]] = ("apply", "Write the edits into the state")
 
     def _batch(self) -> str:
         """Which edit steps' follow-up this one stands for."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from migrator._hcl.document import Block, Document
+from migrator._hcl.document import Block, Document, descendants
 from migrator._hcl.edits import remove_block
 
 BACKEND = ("backend", "cloud")
@@ -27,6 +27,17 @@ def without(kinds: Sequence[str], path: Path, content: bytes) -> bytes:
     while blocks := settings_blocks(kinds, document):
         remove_block(blocks[0])
     return document.text
+
+
+def alone(kinds: Sequence[str], path: Path, content: bytes) -> bytes | None:
+    """A file with nothing but those blocks. None if they read a variable or a local."""
+    if path.suffix == ".json":
+        return content
+    document = Document(path, content)
+    blocks = settings_blocks(kinds, document)
+    if any(node.type == "variable_expr" for each in blocks for node in descendants(each.node)):
+        return None
+    return "".join(f"terraform {{\n{document.source(each.node)}\n}}\n" for each in blocks).encode()
 
 
 def settings_blocks(kinds: Sequence[str], document: Document) -> list[Block]:

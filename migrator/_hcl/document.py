@@ -97,6 +97,12 @@ class Document:
         """Insert a copy of a range."""
         self._put(at, at, Copied(self.text[start:end]))
 
+    def restore(self, earlier: Document | None) -> None:
+        """Go back to a copy of itself, or without one to the original."""
+        source = earlier or Document(self.path, self.original)
+        self.text, self.pieces = source.text, source.pieces
+        self._root = self._top_blocks = None
+
     def _put(self, start: int, end: int, new: bytes) -> None:
         self.pieces = [*self._stretch(0, start), new, *self._stretch(end, len(self.text))]
         self.text = self.text[:start] + new + self.text[end:]

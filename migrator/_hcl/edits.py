@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import BOM, Block, Document, members
+from migrator._hcl.traversals import object_items
+from migrator._hcl.values import assignment_lines, to_hcl
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -89,6 +91,28 @@ def add_lines(block: Block, lines: Sequence[str]) -> None:
             document.splice(above, above, paragraph + "\n")
             return
     document.splice(at, at, ("\n" if content and not _after_blank_line(document, at) else "") + paragraph)
+
+
+def set_items(document: Document, find: Callable[[], Node], values: Mapping[str, Any]) -> None:
+    """Set keys of an object that is written out. `find` gives its expression anew, since an edit makes it stale."""
+    new = {}
+    for name, value in values.items():
+        if node := (object_items(document, find()) or {}).get(name):
+            document.splice(node.start_byte, node.end_byte, to_hcl(value))
+        else:
+            new[name] = value
+    if not new:
+        return
+    node = find()
+    items, closing = list((object_items(document, node) or {}).values()), node.end_byte - 1
+    if document.starts_line(closing):
+        at, indent, unit = document.line_start(closing), document.indent_at(closing), indent_unit(document)
+        gap = "\n" if items and not _after_blank_line(document, at) else ""
+        document.splice(at, at, gap + _indented(assignment_lines(new), indent + unit, unit))
+    else:
+        pairs = ", ".join(f"{name} = {to_hcl(value)}" for name, value in new.items())
+        at = items[-1].end_byte if items else node.start_byte + 1
+        document.splice(at, at, f", {pairs}" if items else f" {pairs} ")
 
 
 def replace_block(block: Block, lines: Sequence[str]) -> None:

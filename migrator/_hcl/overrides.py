@@ -3,11 +3,11 @@
 A block in JSON is changed through an override file, which also survives the JSON being generated again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block
-from migrator._hcl.edits import add_ignored, append_block, ignored
+from migrator._hcl.edits import add_ignored, add_lines, append_block, assignments, ignored, set_attribute
 from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.module import Module
 from migrator._hcl.values import to_hcl
@@ -48,6 +48,19 @@ def block_for_argument(module: Module, header: Sequence[str], name: str) -> Bloc
     declarations = module.declarations(*header)
     last = next((each for each in reversed(declarations) if _argument(each, name)), declarations[0])
     return last if isinstance(last, Block) else _override(module, header, last)
+
+
+def set_arguments_of(module: Module, header: Sequence[str], wanted: Mapping[str, str]) -> None:
+    new = {}
+    for name, expression in wanted.items():
+        if name in (block := block_for_argument(module, header, name)).attributes():
+            set_attribute(block, name, expression)
+        else:
+            new[name] = expression
+    while new:
+        block = block_for_argument(module, header, next(iter(new)))
+        here = [name for name in new if block_for_argument(module, header, name).path == block.path]
+        add_lines(block_for_argument(module, header, here[0]), assignments({name: new.pop(name) for name in here}))
 
 
 def _override(module: Module, header: Sequence[str], block: JsonBlock) -> Block:

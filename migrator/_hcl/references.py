@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Block, Document, ancestors
+from migrator._hcl.traversals import tokens
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -97,4 +99,11 @@ def replace_reference(reference: Reference, expression: str) -> None:
         if plain:
             document.splice(start - 2, end + 1, plain[1])
             return
-    document.splice(start, end, expression if _SELF_CONTAINED.fullmatch(expression) else f"({expression})")
+    document.splice(start, end, expression if _is_one_term(expression) else f"({expression})")
+
+
+def _is_one_term(expression: str) -> bool:
+    if not expression.startswith(("{", "[")):
+        return bool(_SELF_CONTAINED.fullmatch(expression))
+    document = Document(Path("term.tf"), f"term = {expression}\n".encode(errors="surrogateescape"))
+    return len([*tokens(document.attributes()["term"])]) == 1

@@ -1,15 +1,35 @@
 """Between Python values and HCL's literals."""
 
+import itertools
 import json
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPED = re.compile(r'\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|([\\"nrt]))|([$%])\4\{')
+# Such a key needs no quotes. An object that starts with `for` would be a loop.
+_NAME = re.compile(r"(?!(?:for|true|false|null)$)[A-Za-z_][A-Za-z0-9_-]*")
+_LONGEST = 80
 _UNESCAPES = {escape[1]: char for char, escape in _ESCAPES.items()}
 
 
+class Expression(str):
+    """Code, where a value would be quoted."""
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: Sequence[Any]
+
+
 def to_hcl(value: Any) -> str:
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, Call):
+        return f"{value.function}({', '.join(map(to_hcl, value.arguments))})"
     if isinstance(value, str):
         escaped = "".join(_ESCAPES.get(char) or (char if char >= " " else f"\\u{ord(char):04x}") for char in value)
         # Doubling the sign is the usual escape, but it misreads when the text has the sign twice already.
@@ -21,6 +41,28 @@ def to_hcl(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(to_hcl, value))}]"
     return json.dumps(value)
+
+
+def assignment_lines(values: Mapping[str, Any]) -> list[str]:
+    """As `terraform fmt` lays them out. A leading tab stands for one level of indentation."""
+    lines: list[str] = []
+    written = [(name if _NAME.fullmatch(name) else to_hcl(name), value_lines(each)) for name, each in values.items()]
+    for is_short, group in itertools.groupby(written, lambda each: len(each[1]) == 1):
+        some = list(group)
+        width = max(len(name) for name, _ in some) if is_short else 0
+        lines += [line for name, (first, *rest) in some for line in (f"{name:<{width}} = {first}", *rest)]
+    return lines
+
+
+def value_lines(value: Any) -> list[str]:
+    if isinstance(value, Call):
+        inner = [value_lines(each) for each in value.arguments]
+        return (f"{value.function}(" + ", ".join("\n".join(each) for each in inner) + ")").split("\n")
+    if isinstance(value, dict) and value:
+        return ["{", *(f"\t{line}" for line in assignment_lines(value)), "}"]
+    if isinstance(value, list) and (len(to_hcl(value)) > _LONGEST or any(isinstance(e, dict | Call) for e in value)):
+        return ["[", *(f"\t{line}" for each in value for line in ("\n".join(value_lines(each)) + ",").split("\n")), "]"]
+    return [to_hcl(value)]
 
 
 def plain_string(expression: str) -> str | None:

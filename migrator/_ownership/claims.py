@@ -79,8 +79,14 @@ class ManagedService:
     # The revision that its code names, with that one's images. Empty where the code follows deploys.
     pinned: str = ""
     images: tuple[str, ...] = ()
-    # Its task definitions with an unsafe `track_latest`.
+    # Its task definitions with an unsafe `track_latest`; and those of them that have `skip_destroy` at least.
     tracking: tuple[str, ...] = ()
+    sparing: tuple[str, ...] = ()
+    # Whether the state has another image than the code, as after a refresh that followed a deploy.
+    has_followed: bool = False
+    # The count that its code gives, where that is plain.
+    count: int | None = None
+    is_remote: bool = False
 
     @property
     def id(self) -> ServiceId:

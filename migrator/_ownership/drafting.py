@@ -90,7 +90,9 @@ class Drafter:
         is_one_step = len(held) == 1 or (
             len(parents) == 1 and all(places[e.claim.address].name == e.id.name for e in held)
         )
-        terraform = self._terraform(holder, root, leave=leave or not is_one_step)
+        terraform = self._terraform(holder, root, leave=leave or not is_one_step, vendors=choice.vendors)
+        if choice.vendors:
+            self._reasons.append("The module's inputs do not serve, so `vendor_modules` has the run edit a copy of it.")
         chosen = {"method": choice.method} | ({"task_definition": "remove"} if choice.removes_definition else {})
         parts: list[tuple[Any, Path]] = (
             [(list(places), min(parents))] if is_one_step and len(held) > 1 else [*places.items()]
@@ -237,7 +239,9 @@ class Drafter:
     def _root(self, holder: Holder) -> Root:
         return open_root(self._run, TerraformRoot(dir=holder.path, workspace=holder.name))
 
-    def _terraform(self, holder: Holder, root: Root, leave: bool = False) -> str | dict[str, Any]:
+    def _terraform(
+        self, holder: Holder, root: Root, leave: bool = False, vendors: bool = False
+    ) -> str | dict[str, Any]:
         settings: dict[str, Any] = (
             {"workspace": holder.name} if len(root.setup.workspaces) > 1 or holder.name != "default" else {}
         )
@@ -251,4 +255,5 @@ class Drafter:
                 required
             )
         settings |= {"unrelated": "leave"} if leave else {}
+        settings |= {"vendor_modules": True} if vendors else {}
         return {"dir": self._path(holder.path), **settings} if settings else self._path(holder.path)

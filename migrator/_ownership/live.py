@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from migrator._errors import MigratorError
-from migrator._ownership.claims import Claims
+from migrator._ownership.claims import Claims, ManagedService
 from migrator._report.audit import AuditedSource
 from migrator._tools.aws import Aws
-from migrator._tools.ecs import Ecs, Service, ServiceId
+from migrator._tools.ecs import Ecs, Service, ServiceId, revision_name
 from migrator._tools.synthetics import Canary, Synthetics
 
 
@@ -19,6 +19,8 @@ class Live:
     services: dict[ServiceId, Service] = field(default_factory=dict)
     # Each as its region and `cluster/service`.
     autoscaled: set[tuple[str, str]] = field(default_factory=set)
+    # Those whose revision a state has taken over by a refresh.
+    registered_by_others: set[ServiceId] = field(default_factory=set)
     canaries: dict[tuple[str, str], Canary] = field(default_factory=dict)
     unchecked: list[AuditedSource] = field(default_factory=list)
 
@@ -54,6 +56,9 @@ def read_live(aws: Aws, claims: Claims) -> Live:
     for region in _distinct(each.region for each in services):
         ids = list(dict.fromkeys(each for each in services if each.region == region))
         attempt(f"ECS in {region}", partial(_read_services, Ecs(aws), region, ids, live))
+    for each in claims.managed:
+        if set(each.tracking) - set(each.sparing) and not each.has_followed and each.id in live.services:
+            attempt(f"the revisions of {each.id}", partial(_read_revisions, Ecs(aws), each, live))
     canaries = [each.claim for each in claims.canaries if each.claim.account in ("", live.account)]
     for region in _distinct(each.region or live.region for each in canaries):
         attempt(f"Synthetics in {region}", partial(_read_canaries, aws, region, live))
@@ -67,6 +72,13 @@ def _distinct(regions: Iterable[str | None]) -> list[str]:
 def _read_services(ecs: Ecs, region: str, ids: list[ServiceId], live: Live) -> None:
     live.services |= ecs.existing(ids)
     live.autoscaled |= {(region, name) for name in ecs.autoscaled(region)}
+
+
+def _read_revisions(ecs: Ecs, held: ManagedService, live: Live) -> None:
+    """Terraform deregisters a revision when it registers the next, and a deploy does not."""
+    running = live.services[held.id]
+    if revision_name(running.task_definition) == held.managed.revision and ecs.is_previous_revision_active(running):
+        live.registered_by_others.add(held.id)
 
 
 def _read_canaries(aws: Aws, region: str, live: Live) -> None:

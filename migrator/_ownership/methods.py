@@ -1,17 +1,17 @@
 """Recommends a method for an ECS handover, and says why."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from migrator._engine.context import Run
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._ownership.claims import ManagedService
 from migrator._steps.ecs.edits import planned_edits
 from migrator._steps.ecs.managed import block_of
 from migrator._steps.ecs.methods import Handover, Method
 from migrator._steps.terraform.code import Code
-from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.root import Root, open_root
 from migrator._tools.ecs import Ecs, Service
 from migrator._words import count, listing
 
@@ -26,6 +26,8 @@ class Choice:
     method: Method
     removes_definition: bool
     why: str
+    # Whether it needs a copy of the module in the repository.
+    vendors: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Habits:
     is_tracking: bool = False
     # Whether Terraform ignores the revision already, so that doing only that would change nothing.
     is_ignoring: bool = False
+    is_remote: bool = False
 
 
 def choices(habits: Habits) -> Iterator[Choice]:
@@ -50,7 +53,7 @@ def choices(habits: Habits) -> Iterator[Choice]:
             False,
             f"{seen}, and the team that deploys is to own the settings, so nothing need stay shared.",
         )
-    if habits.is_tracking:
+    if habits.is_tracking and not habits.is_remote:
         yield Choice(
             "track-latest", False, f"{seen}. {kept}, and its code has `track_latest` already, which this makes safe."
         )
@@ -90,19 +93,30 @@ def recommend(
     habits = Habits(
         max(ecs.revisions_since(live, since, _MOST_COUNTED) for _, live in services),
         owns_settings,
-        sorted(name for name in followers - own if not name.startswith("output.")),
+        sorted(name for name in followers - own if not name.startswith("output.") and not code.is_remote(name)),
         any(held.tracking for held, _ in services),
         all("task_definition" not in held.sets and held.pinned for held, _ in services),
+        any(held.is_remote for held, _ in services),
     )
-    obstacles = []
-    for choice in choices(habits):
+    obstacles, blockers = [], Blockers()
+    preferred = list(choices(habits))
+    # A copy of a module is the last resort, unless only that gives the settings to those who are to own them.
+    attempts = [(each, vendors) for vendors in (False, True) for each in preferred]
+    attempts.sort(key=lambda each: each[0].method != "whole-service")
+    for choice, vendors in attempts:
+        if vendors and not any(held.is_remote for held, _ in services):
+            continue
         forgets = choice.method == "whole-service" or choice.removes_definition
         handovers = [Handover(held.managed, live, choice.method, forgets, False) for held, live in services]
-        try:
-            planned_edits(Code(run, root), handovers, [], names_keys=True)
-        except BlockedError as error:
-            name = choice.method + " with `remove`" * choice.removes_definition
-            obstacles.append(f"{name} is blocked as the code is now: {error.message}.")
-        else:
-            return choice, obstacles
-    return choice, [*obstacles, "`migrate plan` says what to change first."]
+        opened, blockers = open_root(run, root.spec.model_copy(update={"vendor_modules": vendors})), Blockers()
+        with blockers.collect():
+            planned_edits(Code(run, opened), handovers, [], True, blockers)
+        if not blockers.found:
+            return replace(choice, vendors=vendors), obstacles
+        name = choice.method + (" with `remove`" if choice.removes_definition else "")
+        if not vendors:
+            obstacles.append(f"{name} is blocked as the code is now: {blockers.found[0].message}.")
+    last = blockers.found[0]
+    raise BlockedError(
+        f"no method can hand {services[0][0].id} over as the code is now", last.remedy, details=obstacles
+    )

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from migrator._hcl.document import Block
+from migrator._hcl.document import Block, descendants
 from migrator._hcl.edits import is_covered
+from migrator._hcl.evaluation import sources_of
 from migrator._hcl.overrides import argument_of, ignored_by
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import plain_string
@@ -20,13 +21,15 @@ from migrator._ownership.claims import (
     traits,
 )
 from migrator._secrets import looks_secret
-from migrator._steps.ecs.managed import Managed, services_in, tracks_unsafely
+from migrator._steps.ecs.managed import Managed, replaces_deploys, services_in, tracks_unsafely
 from migrator._steps.helm.held import RELEASE, Installation
 from migrator._steps.security_group.in_terraform import RULE_TYPES, standalone_rules
 from migrator._steps.terraform.locating import Declaration, Locator, destroys
+from migrator._steps.terraform.module_inputs import scope_of
 from migrator._tools.aws import Arn
 from migrator._tools.ecs import revision_name
 from migrator._tools.rules import DIRECTIONS, inline_rules
+from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.plan import GROUP_TYPES
 from migrator._tools.terraform.state import Instance, State
 
@@ -122,22 +125,47 @@ def _service(places: Locator, claim: Claim, managed: Managed) -> ManagedService:
     definitions = [places.state.instances[address].attributes for address in managed.definitions]
     written = argument_of(declared, "task_definition") or ""
     literal = plain_string(written)
+    module = places.module_of(claim.address)
+    blocks = [each for each in declared if isinstance(each, Block)]
+    read = {name for each in blocks if module for name in sources_of(module, each, "task_definition")}
     follows = (
         "data." in written
+        or any(name.startswith("data.aws_ecs_task_definition.") for name in read)
         or written.endswith(("family", "_without_revision"))
         or any(e.get("track_latest") for e in definitions)
     )
     pinned = revision_name(literal or (definitions[0]["arn"] if definitions else managed.revision))
     is_pinned = ":" in pinned and not follows and (bool(definitions or literal) or "task_definition" in sets)
+    images = _images(definitions[0].get("container_definitions")) if definitions else []
+    tracking = [e for e in managed.definitions if tracks_unsafely(places, e) or replaces_deploys(places, e)]
+    scope = scope_of(places.tree, Address.parse(places.now(claim.address)).module)
+    count = scope.argument(declared, "desired_count")
     return ManagedService(
         claim,
         managed,
         frozenset(sets),
         tuple(ignored),
         pinned if is_pinned else "",
-        tuple(_images(definitions[0].get("container_definitions")) if definitions else ()),
-        tuple(address for address in managed.definitions if tracks_unsafely(places, address)),
+        tuple(images),
+        tuple(tracking),
+        tuple(address for address in tracking if not tracks_unsafely(places, address)),
+        bool(tracking) and _code_has_other_images(places.tree, images),
+        count if type(count) is int else None,
+        places.is_remote(claim.address),
     )
+
+
+def _code_has_other_images(tree: Tree, images: Sequence[str]) -> bool:
+    """Whether it names the repository of one of these, and only with other tags."""
+    texts = {
+        plain_string(document.source(node))
+        for _, module in tree.local_modules()
+        for document in module.documents("image")
+        for node in descendants(document.root)
+        if node.type == "string_lit"
+    }
+    written = {text.rpartition(":")[0] for text in texts if text} - {""}
+    return any(each not in texts and each.rpartition(":")[0] in written for each in images)
 
 
 def _images(containers: str | None) -> list[str]:

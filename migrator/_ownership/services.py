@@ -58,7 +58,7 @@ def services(claims: Claims, live: Live) -> Iterator[Case]:
         deployers, running = deployers_of(held, claims, live), live.services.get(held.id)
         is_autoscaled = (held.id.region, str(held.id)) in live.autoscaled
         yield from _contest(held, running, is_autoscaled, deployers, spared_by, playbook)
-        yield from _tracking(held, running, bool(deployers))
+        yield from _tracking(held, running, bool(deployers) or held.id in live.registered_by_others)
         yield from _grey_zone(held, running)
 
 
@@ -90,11 +90,14 @@ def _contest(
         reverts += [f"rolls it back from {revision} to {held.pinned}"] * (revision != held.pinned)
         next_runs += [f"{each.holder} deploys a revision that Terraform does not know." for each in deployers]
     counting = [each.holder for each in deployers if "desiredCount" in each.keys]
-    wanted, tasks = held.managed.desired_count, running.desired_count if running else held.managed.desired_count
+    # A refresh puts the live count into the state.
+    is_in_state = held.count in (None, held.managed.desired_count)
+    holder, wanted = ("state", held.managed.desired_count) if is_in_state else ("code", held.count)
+    tasks = running.desired_count if running else wanted
     if "desired_count" in held.sets and (is_autoscaled or counting or tasks != wanted):
         shared["desired_count"] = None
         rivals += [*counting, *["autoscaling"] * is_autoscaled] or ["scaling from elsewhere"]
-        evidence.append(f"desired_count: Terraform's state has {wanted}" + f", and ECS has {tasks}" * bool(running))
+        evidence.append(f"desired_count: Terraform's {holder} has {wanted}" + f", and ECS has {tasks}" * bool(running))
         reverts += [f"scales it from {count(tasks or 0, 'task')} to {wanted}"] * (tasks != wanted)
     for deployer in deployers:
         if not (settings := _shared_settings(held, deployer)):
@@ -143,17 +146,29 @@ def _spared(held: ManagedService, deployer: DeployedService, settings: Sequence[
 
 def _tracking(held: ManagedService, running: Service | None, is_deployed: bool) -> Iterator[Case]:
     is_ahead = bool(running and revision_name(running.task_definition) != held.managed.revision)
+    rolls_back = "task_definition" in held.sets
+    # `track-latest` needs `ignore_changes`, which no input of a module can give.
+    remedy = (
+        "Stop the tracking, or let go of the task definition: `ecs-to-ecspresso` does, through the module's inputs."
+        if held.is_remote
+        else "Set `skip_destroy`, and ignore what deploys change: `method: track-latest` does."
+    )
     for address in held.tracking:
+        summary, harm = "without `skip_destroy`", "replaces the live revision and so deregisters it"
+        if address in held.sparing:
+            summary, harm = "and does not ignore what deploys change", "registers the code's revision again"
+            harm += " and rolls the service back to it" if rolls_back else ", as the family's latest"
+        is_harmful = rolls_back or address not in held.sparing
         yield case(
             "track-latest",
-            "conflict" if is_ahead or is_deployed else "warning",
+            "conflict" if is_harmful and (is_ahead or is_deployed or held.has_followed) else "warning",
             f"ECS service {held.id}",
-            "Its task definition has `track_latest` without `skip_destroy`.",
+            f"Its task definition has `track_latest` {summary}.",
             identity=[held.managed.arn, held.claim.holder, address],
             owners=[held.claim.holder, "deploys"],
             evidence=[f"{address} in {held.claim.holder} takes the latest revision for its own"],
-            next_runs=[f"{held.claim.holder}, after any deploy, replaces the live revision and so deregisters it."],
-            remedy="Set `skip_destroy`, and ignore what deploys change: `method: track-latest` does.",
+            next_runs=[f"{held.claim.holder}, after any deploy, {harm}."],
+            remedy=remedy,
             cure=HandOverService(held),
         )
 

@@ -38,7 +38,7 @@ def _as_data(value: Any) -> Any:
         return {key: _as_data(item) for key, item in value.items()}
     if isinstance(value, list):
         return [*map(_as_data, value)]
-    return value.replace("${{", "${{ '${{' }}")
+    return value if isinstance(value, bool) else value.replace("${{", "${{ '${{' }}")
 
 
 def _flow(value: Any) -> str:
@@ -46,6 +46,8 @@ def _flow(value: Any) -> str:
         return f"{{{', '.join(f'{key}: {_flow(item)}' for key, item in value.items())}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, bool):
+        return json.dumps(value)
     if needs_no_quotes(value) and ":" not in value:
         return str(value)
     return f"'{value}'" if value.isprintable() and "'" not in value else json.dumps(value)

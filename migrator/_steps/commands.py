@@ -26,7 +26,7 @@ _LINES_SHOWN = 8
 
 
 def processes(run: Run) -> Processes:
-    context = run._context
+    context = run._context.real or run._context
     return context.shared(Processes, lambda: Processes(context))
 
 

@@ -175,6 +175,16 @@ class Ecs:
             described = self._aws.client("ecs", service.id.region).describe_task_definition(taskDefinition=family)
         return str(described["taskDefinition"]["taskDefinitionArn"])
 
+    def is_previous_revision_active(self, service: Service) -> bool:
+        client = self._aws.client("ecs", service.id.region)
+        family, _, number = revision_name(service.task_definition).partition(":")
+        # A deleted revision can no longer be described.
+        with plain_errors(), suppress(client.exceptions.ClientException):
+            if int(number or 0) > 1:
+                described = client.describe_task_definition(taskDefinition=f"{family}:{int(number) - 1}")
+                return bool(described["taskDefinition"].get("status") == "ACTIVE")
+        return False
+
     def registrable(self, service: Service, definition: dict[str, Any]) -> dict[str, Any]:
         """A described definition without the fields that only ECS sets."""
         model = self._aws.client("ecs", service.id.region).meta.service_model

@@ -36,6 +36,10 @@ class Repository:
         top = next((each for each in [real, *real.parents] if (each / ".git").exists()), None)
         return cls(processes, top) if top else None
 
+    def head(self) -> str:
+        """The commit that is checked out, if there is one."""
+        return self._git("rev-parse", "--verify", "--quiet", "HEAD").output().strip()
+
     def upstream(self) -> str | None:
         remotes = self._must("remote").split()
         tracked = self._git("rev-parse", "--abbrev-ref", "@{upstream}").output().partition("/")[0]
@@ -96,9 +100,8 @@ class Repository:
 
     def patch(self, files: Sequence[Path]) -> bytes:
         """From the commit that is checked out to these files as they are."""
-        named, parts = self._named(files), []
-        has_commit = not self._git("rev-parse", "--verify", "--quiet", "HEAD").code
-        committed = self._blobs(Branch("HEAD", "HEAD" * has_commit), list(named))
+        named, parts = {name: path for name, path in self._named(files).items() if not path.is_symlink()}, []
+        committed = self._blobs(Branch("HEAD", self.head()), list(named))
         for name, path in named.items():
             content = path.read_bytes() if path.exists() else None
             if name in committed:
@@ -113,6 +116,8 @@ class Repository:
         return [self._top / name for name in listed.output().split("\0") if name]
 
     def _named(self, files: Sequence[Path]) -> dict[str, Path]:
+        """By their names in the repository. A link stands for its target too, which is what holds the content."""
+        files = [*(path.resolve() for path in files if path.is_symlink()), *files]
         named = {relative(path.parent.resolve() / path.name, self._top): path for path in files}
         return {name: path for name, path in named.items() if not name.startswith("../")}
 

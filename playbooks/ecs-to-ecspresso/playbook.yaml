@@ -81,8 +81,8 @@ steps:
       note: Terraform's next apply can still roll the service back. Hold applies back, and run again.
 
   - id: track
-    name: Follow the latest revision, and never deregister one
-    if: inputs.method == 'track-latest'
+    name: Settle whether Terraform follows the latest revision, and never deregister one
+    if: inputs.method == 'track-latest' or steps.survey.outputs.track
     uses: terraform.set
     with:
       terraform: ${{ inputs.terraform }}

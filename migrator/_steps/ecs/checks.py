@@ -46,6 +46,7 @@ class EcsStable(EcsStep, Check):
     """Hold when services exist and no deployment of theirs is under way."""
 
     uses = "ecs.stable"
+    _in_preflight: ClassVar[bool] = True
     outputs: ClassVar = {"snapshots": "The services as they are now, for `ecs.unchanged`."}
 
     services: OneOrMany[ServiceName] = Field(description="Each as `cluster/service`, or by its ARN.")
@@ -122,6 +123,7 @@ class EcsUnchanged(EcsStep, Check):
     """Hold when services are what they were, scaling and newer deploys aside."""
 
     uses = "ecs.unchanged"
+    _in_preflight: ClassVar[bool] = True
     outputs: ClassVar = {}
 
     before: list[Snapshot] = Field(description="The `snapshots` of an earlier `ecs.stable` or `ecs.survey`.")

@@ -3,14 +3,17 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._steps.ecs import methods
-from migrator._steps.ecs.managed import block_of, other_users, tracks_unsafely
+from migrator._steps.ecs.managed import block_of, other_users, replaces_deploys, tracks_unsafely
 from migrator._steps.ecs.methods import Handover
 from migrator._steps.terraform.attributes import ignore_changes, set_arguments
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import checked_edits
 from migrator._steps.terraform.forgetting import forget
+from migrator._steps.terraform.through_inputs import input_for
+from migrator._steps.terraform.tracking import NOT_TRACKING
+from migrator._steps.terraform.vendoring import OFFER
 from migrator._tools.ecs import family_of
 from migrator._tools.terraform.address import Address, contains, joined, parts
 from migrator._words import listing
@@ -19,30 +22,41 @@ _FIRST_WITH_TRACK_LATEST = (5, 37)
 
 
 def planned_edits(
-    code: Code, handovers: Sequence[Handover], also_ignored: Sequence[str], names_keys: bool
+    code: Code, handovers: Sequence[Handover], also_ignored: Sequence[str], names_keys: bool, blockers: Blockers
 ) -> dict[str, Any]:
     """The inputs of the later steps. The edits are tried in memory, so that a refusal comes before any file."""
     method, forgets_definition = handovers[0].method, handovers[0].forgets_definition
-    _require_safe_method(code, handovers)
     services = [each.managed.address for each in handovers]
     definitions = list(dict.fromkeys(address for each in handovers for address in each.managed.definitions))
+    keeps_definition = method == "ignore-changes" and not forgets_definition
+    untracked = [each for each in definitions if keeps_definition and _is_exposed(code, each)]
+    _require_safe_method(code, handovers, untracked, blockers)
     # Another state of the same code may have instances that this one lacks.
     may_widen = not (names_keys and code.serves_other_states())
     named = {*services, *definitions}
-    target = {each: _widest(code, each, named) if may_widen else each for each in [*services, *definitions]}
+    target = {
+        each: _widest(code, each, named) if may_widen and not code.is_remote(each) else each
+        for each in [*services, *definitions]
+    }
     ignore, moving = _ignored(code, handovers, also_ignored)
     ignore = {target[address]: names for address, names in ignore.items()}
     track = {target[each]: methods.TRACKING for each in definitions if method == "track-latest"}
+    track |= {each: NOT_TRACKING for each in untracked if _can_stop_tracking(code, each)}
     leaving = [*(services if method == "whole-service" else []), *(definitions if forgets_definition else [])]
     forgotten = list(dict.fromkeys(target[each] for each in leaving))
     moving -= {block_of(place) for each in named for place in (each, code.now(each))}
+    moving = {each for each in moving if not each.startswith("module.") or not code.is_remote(each)}
 
     code.root.release.require("gated plans")
-    ignore_changes(code, ignore)
-    set_arguments(code, track)
-    if forgotten:
-        forget(code, forgotten)
-    checked_edits(code)
+    with blockers.collect():
+        ignore_changes(code, ignore)
+    with blockers.collect():
+        set_arguments(code, track)
+    with blockers.collect():
+        if forgotten:
+            forget(code, forgotten)
+    with blockers.collect():
+        checked_edits(code)
     proven = [each if Address.parse(each).module or not contains(wide, each) else wide for each, wide in target.items()]
     return {
         "ignore": ignore,
@@ -85,19 +99,23 @@ def _ignored(
     return {address: list(by_block[Address.parse(address).local]) for address in addresses}, moving
 
 
-def _require_safe_method(code: Code, handovers: Sequence[Handover]) -> None:
+def _require_safe_method(
+    code: Code, handovers: Sequence[Handover], untracked: Sequence[str], blockers: Blockers
+) -> None:
     managed, method = [each.managed for each in handovers], handovers[0].method
     edits_definition = handovers[0].forgets_definition or method == "track-latest"
     if edits_definition and (others := other_users(code.root, managed)):
-        raise BlockedError(
-            f"{listing(others)} uses the same task definition, and would be left without an owner for it",
-            "Hand those services over too, or use `ignore-changes` and keep the task definition.",
+        blockers.add(
+            BlockedError(
+                f"{listing(others)} uses the same task definition, and would be left without an owner for it",
+                "Hand those services over too, or use `ignore-changes` and keep the task definition.",
+            )
         )
     if method == "track-latest":
-        _require_tracking(code, handovers)
-    elif not edits_definition:
-        for address in (address for each in managed for address in each.definitions):
-            _refuse_unsafe_tracking(code, address)
+        with blockers.collect():
+            _require_tracking(code, handovers)
+    for address in (each for each in untracked if not _can_stop_tracking(code, each)):
+        blockers.add(_tracking_refusal(code, address))
 
 
 def _require_tracking(code: Code, handovers: Sequence[Handover]) -> None:
@@ -118,19 +136,21 @@ def _require_tracking(code: Code, handovers: Sequence[Handover]) -> None:
             )
 
 
-def _refuse_unsafe_tracking(code: Code, address: str) -> None:
-    if not tracks_unsafely(code, address):
-        return
-    module, remedy = (
-        code.module_of(address),
-        "Use `method: track-latest`, which makes that safe, or `task_definition: remove`.",
-    )
-    if module and module.origin:
-        remedy = (
-            f"Give {Address.parse(address).module} `track_latest = false` and `skip_destroy = true`, and apply that "
-            "first. Its plan must update the task definition in place: if it would replace it, put the live "
-            "containers into the code too."
-        )
-    raise BlockedError(
-        f"{address} has `track_latest`, so a plan after the next deploy would deregister the live revision", remedy
+def _is_exposed(code: Code, address: str) -> bool:
+    return replaces_deploys(code, address) or tracks_unsafely(code, address)
+
+
+def _can_stop_tracking(code: Code, address: str) -> bool:
+    """Where the flag is a module's default. One that a person wrote into a block is theirs to give up."""
+    if code.is_remote(address) and code.root.spec.vendor_modules:
+        return True
+    return bool(input_for(code, address, "track_latest"))
+
+
+def _tracking_refusal(code: Code, address: str) -> BlockedError:
+    harm = "deregister the live revision" if tracks_unsafely(code, address) else "register the code's revision again"
+    remedy = "Use `method: track-latest`, which makes that safe, or `task_definition: remove`."
+    return BlockedError(
+        f"{address} has `track_latest`, so a plan after the next deploy would {harm}",
+        f"Its module has no input for that. {OFFER}" if code.is_remote(address) else remedy,
     )

@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from migrator._hcl.edits import is_covered
 from migrator._hcl.overrides import ignored_by
 from migrator._steps.terraform.base import handed_over
+from migrator._steps.terraform.known_modules import DEFINITION, SERVICE
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
 from migrator._tools.ecs import family_of, revision_name
 from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.state import Instance, State
-
-SERVICE = "aws_ecs_service"
-DEFINITION = "aws_ecs_task_definition"
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,13 @@ def _managed(service: Instance, families: Mapping[str, list[Instance]]) -> Manag
     )
 
 
+def replaces_deploys(places: Locator, definition: str) -> bool:
+    """Whether a plan after a deploy would take the new revision for its own, and replace it."""
+    is_tracking = any(each.attributes.get("track_latest") for each in places.held(definition))
+    declared = places.declarations(definition)
+    return bool(is_tracking and declared) and not is_covered("container_definitions", ignored_by(declared))
+
+
 def tracks_unsafely(places: Locator, definition: str) -> bool:
     """Whether a plan after a deploy would replace the live revision, and so deregister it."""
     held = [each.attributes for each in places.held(definition)]
@@ -82,6 +88,6 @@ def block_of(address: str) -> str:
 def other_users(root: Root, handed: Sequence[Managed]) -> list[str]:
     """Services that stay with Terraform, and use a task definition of those that are handed over."""
     definitions = {address for each in handed for address in each.definitions}
-    ours = {each.address for each in handed}
-    others = [each for each in services_in(root.state()).values() if each.address not in ours]
+    ours = {each.arn for each in handed}
+    others = [each for each in services_in(root.state()).values() if each.arn not in ours]
     return [each.address for each in others if definitions & set(each.definitions)]

@@ -7,7 +7,8 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Done, Observation
+from migrator._engine.observations import Done, Observation
+from migrator._errors import BlockedError, Blockers
 from migrator._files import relative
 from migrator._report.model import Reach
 from migrator._steps.ecs.blue_green import traffic_warnings
@@ -34,6 +35,8 @@ class EcsSurvey(TerraformStep, EcsStep):
 
     uses = "ecs.survey"
     reach = Reach.NOTHING
+    _in_preflight: ClassVar[bool] = True
+    _needs_earlier_edits: ClassVar[bool] = False
     outputs: ClassVar = {
         "arns": "The services' ARNs.",
         "snapshots": "The services as they are now, for `ecs.unchanged`.",
@@ -90,18 +93,21 @@ class EcsSurvey(TerraformStep, EcsStep):
         comparisons = [each.comparison() for each in handovers]
         for line in comparisons:
             run.progress(line)
+        blockers = Blockers()
         for service in services:
             if service.controller == "EXTERNAL":
-                return Blocked(
-                    f"{service.id} has the EXTERNAL deployment controller, whose task sets ecspresso cannot deploy",
-                    "Only services that ECS or CodeDeploy rolls out can be handed over.",
-                    comparisons,
+                message = (
+                    f"{service.id} has the EXTERNAL deployment controller, whose task sets ecspresso cannot deploy"
                 )
-            if reason := service.unsettled():
-                return Blocked(f"{service.id}: {reason}", WAIT_FOR_DEPLOYMENT, comparisons)
+                remedy = "Only services that ECS or CodeDeploy rolls out can be handed over."
+                blockers.add(BlockedError(message, remedy, details=comparisons))
+            elif reason := service.unsettled():
+                blockers.add(BlockedError(f"{service.id}: {reason}", WAIT_FOR_DEPLOYMENT, details=comparisons))
+        if any(each.controller == "EXTERNAL" for each in services):
+            blockers.raise_all()
         code = Code(run, root)
         warnings = [warning for each in handovers for warning in (*each.warnings(), *traffic_warnings(code, each))]
-        edits = planned_edits(code, handovers, self.ignore, names_keys=any("[" in each for each in self.service))
+        edits = planned_edits(code, handovers, self.ignore, any("[" in each for each in self.service), blockers)
         run._context.remember({"services": [each.facts() for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])
         outputs = {
@@ -116,9 +122,18 @@ class EcsSurvey(TerraformStep, EcsStep):
                 f"{listing(edits['followers'])} may follow deploys or scaling, and then plans show changes there."
             )
         owners = [owner for each in handovers for owner in each.owners(self.ignore)]
-        return Done(
+        done = Done(
             "no deployment is under way", outputs=outputs | edits, notes=comparisons, warnings=warnings, owners=owners
         )
+        blockers.raise_all(done)
+        return done
+
+    def _was_blocked(self, run: Run) -> None:
+        self._root(run).blocked.update(one for each in self._managed(run) for one in (each.address, *each.definitions))
+
+    @classmethod
+    def _goes_stale(cls) -> bool:
+        return True
 
     def _folders(self, run: Run, ids: Sequence[ServiceId]) -> list[str]:
         names = [each.name for each in ids]

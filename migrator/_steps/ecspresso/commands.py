@@ -102,6 +102,7 @@ class EcspressoDiff(EcspressoCheck):
     """Hold when `ecspresso diff` prints nothing. A `must_env` variable that `env` lacks takes its live value."""
 
     uses = "ecspresso.diff"
+    _in_preflight: ClassVar[bool] = True
 
     optional: bool = Field(default=False, description="Without ecspresso on PATH, warn in place of blocking.")
     services: OneOrMany[ServiceName] = Field(

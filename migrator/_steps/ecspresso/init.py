@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Edits, FileEdit, Observation
 from migrator._engine.step import EditStep, Model
+from migrator._errors import Blockers
 from migrator._files import relative
 from migrator._hcl.diff import new_file_diff
 from migrator._report.model import Change, Reach
@@ -19,6 +20,7 @@ from migrator._steps.ecspresso import state, templates
 from migrator._steps.ecspresso.definitions import Renderer, without_free_text
 from migrator._steps.ecspresso.project import DEFAULT_FILES, Project
 from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root, open_root
 from migrator._steps.terraform.sensitivity import read_sensitivity
 from migrator._tools.ecs import Ecs, Service, ServiceId
@@ -38,6 +40,7 @@ class EcspressoInit(EcsStep, EditStep):
     """
 
     uses = "ecspresso.init"
+    _in_preflight: ClassVar[bool] = True
 
     services: list[Deployment] = Field(
         description="Each as `{service, dir}`: `cluster/service` or an ARN, and a folder."
@@ -55,13 +58,16 @@ class EcspressoInit(EcsStep, EditStep):
         root = open_root(run, self.terraform) if self.terraform else None
         files: dict[Path, str] = {}
         warnings: list[str] = []
+        blockers = Blockers()
         for deployment, service in zip(self.services, services, strict=True):
-            project = Project.at(run, deployment.dir)
-            project.require_same_service(service)
-            project.require_count_left_alone(ecs, service)
-            missing = self._missing_files(project, ecs, service, root)
-            warnings += self._advice(project, service, missing, root)
-            files |= missing
+            with blockers.collect():
+                project = Project.at(run, deployment.dir)
+                project.require_same_service(service)
+                project.require_count_left_alone(ecs, service)
+                missing = self._missing_files(project, ecs, service, root)
+                warnings += self._advice(project, service, missing, root)
+                files |= missing
+        blockers.raise_all()
         if not files:
             return Done("ecspresso's files exist, and were left as they are", warnings=warnings)
         edits = [FileEdit(path, None, text.encode(), _shown(text)) for path, text in files.items()]
@@ -81,7 +87,8 @@ class EcspressoInit(EcsStep, EditStep):
             if root:
                 sensitivity = project.run._context.shared((root, "sensitivity"), lambda: read_sensitivity(root))
                 marks = state.Marks(root.state(), sensitivity, definitions["task_definition"]["family"])
-                renderer = Renderer(marks, state.lookups(root.state()) if plugin else {})
+                places = Locator(root.tree(), root.state())
+                renderer = Renderer(marks, state.lookups(root.state(), places.is_remote) if plugin else {})
             files = {path: renderer.render(definitions[kind]) for kind, path in wanted.items()}
             project.run._context.secrets.suspect(renderer.variables)
         if not project.exists:

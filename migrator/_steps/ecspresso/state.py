@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from migrator._files import relative
 from migrator._steps.ecspresso.definitions import Place, strings_by_place
+from migrator._steps.terraform.kept_blocks import KEPT_TYPES
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sensitivity import SHORTEST_PART, Sensitivity
 from migrator._tools.terraform.address import Address
@@ -31,7 +33,7 @@ def plugin_settings(root: Root, folder: Path) -> dict[str, str] | None:
     return None if re.search(r"[%?#]", key) else {"url": f"s3://{settings['bucket']}/{key}"}
 
 
-def lookups(state: State) -> dict[str, str]:
+def lookups(state: State, is_remote: Callable[[str], bool] = lambda _: False) -> dict[str, str]:
     """For each ARN and generated id, the attribute of the resource whose own it is."""
     found: dict[str, str] = {}
     # A module's instance gets another address when it is split off, for its service or for a later one.
@@ -40,9 +42,11 @@ def lookups(state: State) -> dict[str, str]:
         for each in state.managed("aws_ecs_service")
         if "]" in (module := Address.parse(each.address).module)
     )
+    # So do its roles, where only the module's inputs can let go of the task definition.
+    public = tuple(Address.parse(e.address).prefix for e in state.managed("aws_ecs_service") if is_remote(e.address))
     # Attachments repeat the id of what they attach to, and have the longer type names.
     for instance in sorted(state.managed(), key=lambda each: -len(each.type)):
-        if instance.address.startswith(moving):
+        if instance.address.startswith(moving) or (instance.type in KEPT_TYPES and instance.address.startswith(public)):
             continue
         if instance.type in ("aws_ecs_service", "aws_ecs_task_definition") or re.search(r"[`'\\{]", instance.address):
             continue

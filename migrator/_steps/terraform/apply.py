@@ -14,13 +14,14 @@ from migrator._errors import BlockedError, MigratorError
 from migrator._hcl.followers import followers
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform import gate
-from migrator._steps.terraform.base import ExclusiveStep, declarations, expectations
+from migrator._steps.terraform.base import PlanningStep, declarations, expectations
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.leftovers import Leftovers
+from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.merge import awaited_merge, merge_ahead
 from migrator._steps.terraform.neighbours import expected_elsewhere
 from migrator._steps.terraform.root import Root
-from migrator._tools.terraform.address import without_keys
+from migrator._tools.terraform.address import Address, covers, parts, without_keys
 from migrator._tools.terraform.cli import Plan
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
@@ -31,7 +32,7 @@ class _PlanToApply(Needed):
     plan: Plan
 
 
-class TerraformApply(ExclusiveStep, StateWriter):
+class TerraformApply(PlanningStep, StateWriter):
     """Save a plan, and apply it only if every change in it is expected. The state is backed up first.
 
     What the stage's edit steps call for is expected already. They need no `terraform.apply` after them: without
@@ -54,6 +55,12 @@ class TerraformApply(ExclusiveStep, StateWriter):
         declared = declarations(run, root, run._context.stage())
         if root.unsettled_by:
             return self._deferred(root, root.unsettled_by, declared)
+        if root.blocked:
+            refuse_unrelated(run, root, [*self.expect, *expectations(declared)])
+            return self._deferred(root, run._context.blocked, declared)
+        if root.real and root.plans_in_a_copy and any(not e.address.startswith("output.") for e in self.expect):
+            # What a person's code makes may hold a path or a file of the folder in which it was planned.
+            return self._deferred(root, "the edits", declared)
         leftovers = Leftovers(run, root)
         if leftovers.mend() and run.dry:
             return self._deferred(root, "the mending of what a crash left", declared)
@@ -68,7 +75,7 @@ class TerraformApply(ExclusiveStep, StateWriter):
         if not plan.changes:
             leftovers.ended_well()
             return Done(f"the plan of {root.label} holds nothing for this step", warnings=warnings)
-        if merge := awaited_merge(run, root):
+        if not root.real and (merge := awaited_merge(run, root)):
             if not run.dry:
                 raise merge
             run._context.remarks.append(merge_ahead(run, root, merge))
@@ -102,6 +109,13 @@ class TerraformApply(ExclusiveStep, StateWriter):
             leftovers.narrow()
             raise
         leftovers.ended_well()
+
+    def _pass_over(self, run: Run, needed: Needed) -> bool:
+        self._root(run).unsettle()
+        return all(each.reach is Reach.STATE and not each.target.startswith("output.") for each in needed.changes)
+
+    def _was_blocked(self, run: Run) -> None:
+        self._root(run).unsettle()
 
     def _is_incidental(self, change: Change) -> bool:
         # An output that follows deploys may have moved since the review.
@@ -137,7 +151,8 @@ class TerraformApply(ExclusiveStep, StateWriter):
             wanted = [change for change in plan.changes if not change.is_output and not _is_among(change, left)]
             ends = {end for each in wanted for end in (each.address, each.source if each.action == "move" else "")}
             plan = root.plan(sorted(ends - {""})) if wanted else Plan(plan.file, [])
-        root.terraform().read_in_detail(plan)
+        rewired = {name for facts in declared for name in facts.get("rewired", {})}
+        root.terraform().read_in_detail(plan, outputs_too=any(each.address in rewired for each in unexpected))
         if unexpected := _unexpected(root, plan.changes, allowed):
             raise _refusal(root, unexpected, self.terraform.unrelated == "leave")
         if missing := [each for each in root.awaited if not any(gate.allows(each, c) for c in plan.changes)]:
@@ -166,6 +181,25 @@ def are_expected_elsewhere(run: Run, root: Root, changes: Sequence[PlannedChange
     theirs = expected_elsewhere(run, root)
     kinds = [each.model_copy(update={"attributes": None, "adds": None, "removes": None}) for each in theirs]
     return bool(theirs) and not _unexpected(root, changes, kinds)
+
+
+def refuse_unrelated(run: Run, root: Root, allowed: Sequence[Expected]) -> None:
+    """With some edits blocked, a plan still shows what has nothing to do with them."""
+    if root.spec.unrelated == "leave":
+        return
+    places = Locator(root.tree(), root.state())
+    ours = {place for each in root.blocked for place in (each, places.now(each))}
+    # A call's inputs may change anything in its module.
+    ours |= {parts(each)[0][0] for each in ours if places.tree.first_remote(Address.parse(each).calls)}
+
+    def unrelated(plan: Plan) -> list[PlannedChange]:
+        changes = (each for each in _unexpected(root, plan.changes, allowed) if not each.is_output)
+        return [each for each in changes if not any(covers(one, each.address) for one in ours)]
+
+    if unrelated(plan := root.plan()):
+        root.terraform().read_in_detail(plan)
+        if (found := unrelated(plan)) and not are_expected_elsewhere(run, root, found):
+            raise _refusal(root, found, leaving=False)
 
 
 def left_unapplied(root: Root, changes: Sequence[PlannedChange]) -> str:
@@ -200,11 +234,11 @@ def _refuse_effects_of_our_edits(root: Root, plan: Plan, declared: Sequence[Mapp
             rewired.setdefault(address, set()).update(arguments)
     if not any(without_keys(change.address) in rewired for change in plan.changes):
         return
-    root.terraform().read_in_detail(plan)
+    root.terraform().read_in_detail(plan, outputs_too=True)
     if ours := [
         change
         for change in plan.changes
-        if (change.is_output and change.action == "update" and change.address in rewired)
+        if (change.is_output and change.action == "update" and change.address in rewired and not change.keeps_value)
         or rewired.get(without_keys(change.address), set()) & set(change.attributes or ())
     ]:
         raise BlockedError(

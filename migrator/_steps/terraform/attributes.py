@@ -7,18 +7,25 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from migrator._errors import BlockedError
-from migrator._hcl.edits import add_ignored, add_lines, assignments, is_covered, set_attribute
+from migrator._errors import BlockedError, Blockers
+from migrator._hcl.edits import add_ignored, is_covered
 from migrator._hcl.module import Module
-from migrator._hcl.overrides import argument_of, block_for_argument, block_for_ignoring, ignored_by
+from migrator._hcl.overrides import argument_of, block_for_ignoring, ignored_by, set_arguments_of
 from migrator._hcl.values import to_hcl
 from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany, as_text
 from migrator._steps.terraform.code import Code
-from migrator._steps.terraform.ecs_module import single_services, switch_to_ignoring, warn_of_load_balancer
 from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.inverses import reimport
+from migrator._steps.terraform.through_inputs import (
+    has_by_inputs,
+    ignore_by_inputs,
+    instances_of,
+    may_take_inputs,
+    set_by_inputs,
+)
+from migrator._steps.terraform.tracking import stops_tracking
 from migrator._tools.terraform.address import Address, contains
 from migrator._words import listing
 
@@ -44,7 +51,10 @@ AttributePath = Annotated[str, AfterValidator(_checked_path)]
 
 
 class TerraformIgnoreChanges(TerraformEdit):
-    """Add attributes to resources' `lifecycle.ignore_changes`. Only for a single instance is the state written."""
+    """Add attributes to resources' `lifecycle.ignore_changes`.
+
+    The state is written only where a resource gets another block: a single instance, or by a module's own switch.
+    """
 
     uses = "terraform.ignore_changes"
 
@@ -57,24 +67,29 @@ class TerraformIgnoreChanges(TerraformEdit):
 
 
 def ignore_changes(code: Code, given: Mapping[str, list[str]]) -> None:
-    resources = {each: names for address, names in given.items() for each in single_services(code, address)}
+    resources = {each: names for address, names in given.items() for each in instances_of(code, address)}
 
     def lacking(address: str) -> list[str]:
         present = ignored_by(code.declared(address))
         return [name for name in resources[address] if not is_covered(name, present)]
 
+    blockers = Blockers()
     for address, names in resources.items():
-        _refuse_misspelling(code, address, names)
-        if lacking(address):
-            switch_to_ignoring(code, address, names)
+        with blockers.collect():
+            _refuse_misspelling(code, address, names)
+            if lacking(address) and code.held(address) and may_take_inputs(code, address):
+                with code.trying_inputs([address]):
+                    ignore_by_inputs(code, address, names)
+    blockers.raise_all()
     for group in _alike(resources, lambda address: bool(lacking(address))):
-        code.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
-        for address in group:
-            if added := lacking(address):
-                add_ignored(block_for_ignoring(*_place(code, address)), added)
-                code.work.did("ignore", address, listing(added))
+        with blockers.collect():
+            code.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
+            for address in group:
+                if added := lacking(address):
+                    add_ignored(block_for_ignoring(*_place(code, address)), added)
+                    code.work.did("ignore", address, listing(added))
+    blockers.raise_all()
     for address in resources:
-        warn_of_load_balancer(code, address)
         code.await_moves(address, code.work)
 
 
@@ -124,35 +139,40 @@ class TerraformSet(TerraformEdit):
         set_arguments(code, self.resources)
 
 
-def set_arguments(code: Code, resources: Mapping[str, Mapping[str, Any]]) -> None:
-    def lacking(address: str) -> dict[str, str]:
-        present = {name: argument_of(code.declared(address), name) for name in resources[address]}
-        return {name: to_hcl(value) for name, value in resources[address].items() if present[name] != to_hcl(value)}
+def set_arguments(code: Code, given: Mapping[str, Mapping[str, Any]]) -> None:
+    by_inputs = [address for address, values in given.items() if code.is_remote(address) or stops_tracking(values)]
+    resources = {
+        each: values
+        for address, values in given.items()
+        for each in (instances_of(code, address) if address in by_inputs else [address])
+    }
 
+    def lacking(address: str) -> dict[str, Any]:
+        declared, values = code.declared(address), resources[address]
+        wanted = {name: value for name, value in values.items() if argument_of(declared, name) != to_hcl(value)}
+        if code.is_remote(address) or stops_tracking(values):
+            return {name: value for name, value in wanted.items() if not has_by_inputs(code, address, name, value)}
+        return wanted
+
+    blockers = Blockers()
     for address, values in resources.items():
-        _refuse_misspelling(code, address, list(values))
+        with blockers.collect():
+            _refuse_misspelling(code, address, list(values))
+            if lacking(address) and code.held(address) and (code.is_remote(address) or stops_tracking(values)):
+                with code.trying_inputs([address]):
+                    set_by_inputs(code, address, lacking(address))
+    blockers.raise_all()
     for group in _alike(resources, lambda address: bool(lacking(address))):
-        code.isolate(group, f"set its {listing(lacking(group[0]))}")
-        for address in group:
-            if wanted := lacking(address):
-                _assign(*_place(code, address), wanted)
-                code.work.did("set", address, listing(wanted))
+        with blockers.collect():
+            code.isolate(group, f"set its {listing(lacking(group[0]))}")
+            for address in group:
+                if wanted := lacking(address):
+                    set_arguments_of(*_place(code, address), {name: to_hcl(each) for name, each in wanted.items()})
+                    code.work.did("set", address, listing(wanted))
+    blockers.raise_all()
     for address, values in resources.items():
         code.await_moves(address, code.work)
         _allow_update(code, address, values)
-
-
-def _assign(module: Module, header: tuple[str, ...], wanted: Mapping[str, str]) -> None:
-    new = {}
-    for name, expression in wanted.items():
-        if name in (block := block_for_argument(module, header, name)).attributes():
-            set_attribute(block, name, expression)
-        else:
-            new[name] = expression
-    while new:
-        block = block_for_argument(module, header, next(iter(new)))
-        here = [name for name in new if block_for_argument(module, header, name).path == block.path]
-        add_lines(block_for_argument(module, header, here[0]), assignments({name: new.pop(name) for name in here}))
 
 
 def _allow_update(code: Code, address: str, values: Mapping[str, Any]) -> None:
@@ -165,6 +185,26 @@ def _allow_update(code: Code, address: str, values: Mapping[str, Any]) -> None:
     for before, after in [(address, address)] if is_in_place else [(e.address, code.now(e.address)) for e in held]:
         work.allowed.append(Expected(address=after, action="update", attributes=list(values)))
         work.inverse.append(Expected(address=before, action="update", attributes=list(values)))
+    if stops_tracking(values):
+        _call_for_own_revision(code, address)
     if values.get("track_latest"):
         # The state will follow deploys, and the old code would replace the revision that it then holds.
         work.inverse += map(reimport, held)
+
+
+def _call_for_own_revision(code: Code, address: str) -> None:
+    if not (tracking := [each.address for each in code.held(address) if each.attributes.get("track_latest")]):
+        return
+    if code.root.setup.is_hcp:
+        raise BlockedError(
+            f"{address} stops tracking safely only by an edit to the state, which is not made on HCP Terraform",
+            "Hand the service over with `task_definition: remove`, or with `method: whole-service`.",
+        )
+    code.work.untracked += tracking
+    followers = sorted(code.followers(address, ["arn", "revision"]))
+    code.work.allowed += [Expected(address=each, action="update") for each in followers if each.startswith("output.")]
+    if code.run._context.mode == "prepare":
+        code.run._context.remarks.append(
+            f"Until `migrate run` has written the state, an apply replaces {listing(tracking)} and deregisters the "
+            "revision that runs, with or without these edits. Hold applies back until then."
+        )

@@ -1,7 +1,7 @@
 """What Terraform's steps have in common."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -9,8 +9,10 @@ from migrator._engine.context import Run
 from migrator._engine.step import Step
 from migrator._errors import BlockedError
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
+from migrator._steps.terraform.preflight import copy_plans_alike
 from migrator._steps.terraform.root import Root, open_root
 from migrator._tools.terraform.address import covers
+from migrator._tools.terraform.diagnostics import CommandRefused
 from migrator._words import did_you_mean
 
 
@@ -20,6 +22,10 @@ class TerraformStep(Step):
     def _root(self, run: Run) -> Root:
         return open_root(run, self.terraform)
 
+    def _is_sure_of(self, run: Run, error: BlockedError) -> bool:
+        # A state write before it may bring about what it lacks.
+        return not (error.about and self._root(run).unsettled_by)
+
     def _bindings(self, run: Run) -> dict[str, str]:
         root = self._root(run)
         return super()._bindings(run) | {f"lineage of the state of {root.path}": root.state().lineage}
@@ -28,8 +34,27 @@ class TerraformStep(Step):
 class ExclusiveStep(TerraformStep):
     """One that edits the code or plans, which another run on the same state must not do meanwhile."""
 
+    _needs_earlier_edits: ClassVar[bool] = False
+
     def _enter(self, run: Run) -> None:
         self._root(run).take_turn()
+
+    def _is_sure_of(self, run: Run, error: BlockedError) -> bool:
+        return not self._root(run).unsettled_by
+
+
+class PlanningStep(ExclusiveStep):
+    _in_preflight: ClassVar[bool] = True
+
+    def _is_sure_of(self, run: Run, error: BlockedError) -> bool:
+        root = self._root(run)
+        # Code that lacks an edit may be what Terraform refuses.
+        if isinstance(error, CommandRefused) and run._context.blocked:
+            return False
+        if root.real and not copy_plans_alike(root):
+            root.real.drop_plans()
+            return False
+        return True
 
 
 def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedError:

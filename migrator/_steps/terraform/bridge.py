@@ -16,9 +16,9 @@ from migrator._hcl.values import to_hcl
 from migrator._report.model import Change, Reach
 from migrator._steps.terraform.base import ExclusiveStep
 from migrator._steps.terraform.editing import file_edits
-from migrator._steps.terraform.forgetting import removed_lines
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import is_spent, needs_its_backup
+from migrator._steps.terraform.removed_blocks import removed_lines
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
@@ -105,8 +105,8 @@ def _write_bridge(tree: Tree, inverses: Mapping[str, Sequence[Expected]], shared
             ignoring = block_lines(
                 f'resource "{address.type}" "{address.name}"', block_lines("lifecycle", ["ignore_changes = all"])
             )
-            home = tree.module(address.calls)
-            if home and not home.origin and home.declarations(*address.block):
+            home = None if tree.first_remote(address.calls) else tree.module(address.calls)
+            if home and home.declarations(*address.block):
                 overrides = blocks.setdefault(home.document(_OVERRIDE), [])
                 overrides += [ignoring] * (ignoring not in overrides)
         elif each.action == "forget" and address.is_root_resource and not declared:

@@ -3,13 +3,14 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from migrator._engine.files import Files
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._files import files_below, relative
+from migrator._hcl.backend import BACKEND, declares
 from migrator._hcl.document import Block
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.module import Module, is_configuration
@@ -23,7 +24,7 @@ _NOT_A_MODULES_OWN = r"\.git|\.terraform.*|\.migrator|terraform\.tfstate.*|.*\.t
 _BESIDE_A_MODULE = ("examples", "tests")
 # Anywhere but in a function that reads a file, the module's own path can end up in a resource.
 _OWN_PATH = re.compile(rb'(?:\b((?:template)?file(?!set)\w*)\(\s*\\?"\$\{\s*)?\bpath\.module\b')
-_MOST_FILES = 200
+MOST_FILES = 200
 _NOTE = "COPIED_FROM"
 _NOTE_TEXT = """{}
 
@@ -53,6 +54,44 @@ class Callers:
                 for file, source in self._sources
                 if file.parent.resolve() not in ours and self._may_name(source, file.parent, real)
             }
+        )
+
+    def mind_links(self) -> list[str]:
+        """Block an edit through a link to a file that others share. Returns warnings, for files that they link to."""
+        blockers, warnings = Blockers(), []
+        for document in self._tree.changed():
+            if not (others := self._sharing(document.path)):
+                continue
+            if document.path.is_symlink():
+                blockers.add(
+                    BlockedError(
+                        f"{document.label} is a link to a file that also serves {listing(others)}, and must be edited",
+                        "Replace the link with a copy of the file. Then run the same command again.",
+                    )
+                )
+            warnings.append(f"{listing(others)} links to {document.label}, so its edits act there too.")
+        blockers.raise_all()
+        return warnings
+
+    def _sharing(self, path: Path) -> list[str]:
+        """The other folders whose code has this very file, through a link or as the link's target."""
+        real = path.resolve()
+        if path.is_symlink() and not real.is_relative_to(self._top):
+            return ["whatever reads it outside this repository"]
+        folders = {each.parent for each in self._links if each.resolve() == real}
+        is_called = any(self._may_name(source, file.parent, real.parent) for file, source in self._sources)
+        if is_configuration(real) and (is_called or self._is_root(real.parent, but_for=real)):
+            folders.add(real.parent)
+        return sorted(self._tree.label(each) for each in folders if each.resolve() != path.parent.resolve())
+
+    def _is_root(self, folder: Path, but_for: Path) -> bool:
+        """A folder of files for others to link to may hold their backend too."""
+        code = [each for each in self._files.within(folder) if is_configuration(each) and each != but_for]
+        linked = {each.resolve() for each in self._links}
+        return (
+            any(folder.glob(".terraform*"))
+            or any(folder.glob("terraform.tfstate*"))
+            or any(declares(BACKEND, each, self._files.read(each) or b"") for each in code if each not in linked)
         )
 
     def _copies_of(self, module: Module) -> list[str]:
@@ -95,20 +134,13 @@ class Callers:
             raise refusal("this call is in JSON")
         if not source.resolve().is_relative_to(self._top) or tree.root.folder.is_relative_to(source):
             raise refusal("the copy would lie outside the repository, or hold the root")
-        paths = list(itertools.islice(self._files_of(source), _MOST_FILES + 1))
-        if len(paths) > _MOST_FILES:
-            raise refusal(f"it has over {_MOST_FILES} files")
-        if special := [path for path in paths if _is_special(path)]:
-            raise refusal(f"{tree.label(special[0])} is a link or a program")
-        for path in filter(is_configuration, paths):
-            content = self._files.read(path) or b""
-            if found := next((each for each in _OWN_PATH.finditer(content) if not each[1]), None):
-                line = content.count(b"\n", 0, found.start()) + 1
-                raise refusal(f"{tree.label(path)}:{line} uses `path.module`, which would change")
+        paths = list(itertools.islice(self._files_of(source), MOST_FILES + 1))
+        if why := why_not_copied(paths, self._files, tree.label):
+            raise refusal(why)
         target = self._free_folder(source, calls[-1])
         waiting = {path: content for path, (_, content) in tree.copies.items() if path.is_relative_to(source)}
         tree.copy({path: self._files.read(path) or b"" for path in paths} | waiting, source, target)
-        tree.copies[target / _NOTE] = (source, _NOTE_TEXT.format(f"../{source.name}").encode())
+        tree.copies[target / _NOTE] = (module.label, _NOTE_TEXT.format(f"../{source.name}").encode())
         way = relative(target, caller.folder)
         set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
         work.did("copy module", module.label, f"to {tree.label(target)}")
@@ -147,10 +179,17 @@ class Callers:
         return Path(os.path.commonpath([each.resolve() for each in folders]))
 
     @cached_property
+    def _code_files(self) -> list[Path]:
+        return [path for path in files_below(self._top) if is_configuration(path) or path.suffix == ".hcl"]
+
+    @cached_property
+    def _links(self) -> list[Path]:
+        return [path for path in self._code_files if path.is_symlink()]
+
+    @cached_property
     def _sources(self) -> list[tuple[Path, str]]:
         """Read from the text, so that a file that cannot be parsed hides no caller."""
-        paths = [p for p in files_below(self._top) if is_configuration(p) or p.suffix == ".hcl"]
-        texts = {path: (self._files.read(path) or b"").decode(errors="replace") for path in paths}
+        texts = {path: (self._files.read(path) or b"").decode(errors="replace") for path in self._code_files}
         return [(path, source) for path, text in texts.items() for source in sources_in(text)]
 
     def _may_name(self, source: str, caller: Path, module: Path) -> bool:
@@ -161,10 +200,26 @@ class Callers:
         return tail.endswith(f"/{module.name if '${' in source else relative(module, self._top)}")
 
 
+def why_not_copied(paths: Sequence[Path], files: Files, label: Callable[[Path], str]) -> str:
+    """Empty if a copy of a module with these files is the same module."""
+    if len(paths) > MOST_FILES:
+        return f"it has over {MOST_FILES} files"
+    if special := [path for path in paths if _is_special(path)]:
+        return f"{label(special[0])} is a link or a program"
+    for path in filter(is_configuration, paths):
+        content = files.read(path) or b""
+        if found := next((each for each in _OWN_PATH.finditer(content) if not each[1]), None):
+            line = content.count(b"\n", 0, found.start()) + 1
+            return f"{label(path)}:{line} uses `path.module`, which would change"
+    return ""
+
+
 def sources_in(code: str) -> list[str]:
     return _SOURCE.findall(code.replace("\r", ""))
 
 
 def _is_special(path: Path) -> bool:
     """A copy would be a plain file. That does no harm to code, which some checkouts mark executable throughout."""
+    if is_configuration(path) and path.is_file():
+        return False
     return path.is_symlink() or (path.is_file() and os.access(path, os.X_OK) and path.read_bytes().startswith(b"#!"))

@@ -1,15 +1,24 @@
 """A root's code and state as an edit step works on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 
 from migrator._engine.context import Run
+from migrator._errors import BlockedError, Blockers
 from migrator._steps.terraform.base import not_in_state
 from migrator._steps.terraform.callers import Callers
 from migrator._steps.terraform.isolating import Departure, Isolator
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
+from migrator._steps.terraform.vendoring import OFFER, vendor
 from migrator._steps.terraform.work import Work
+from migrator._tools.terraform.address import Address, joined, parts
+
+
+class NotByInputs(BlockedError):
+    """A module's inputs cannot bring the change about."""
 
 
 class Code(Locator):
@@ -21,18 +30,56 @@ class Code(Locator):
         self.work = Work()
         self.shared = SharedRoot(run, root)
         self.callers = Callers(self.tree, run._context.files, run.folder)
+        self.why_no_inputs: dict[str, str] = {}
 
     def serves_other_states(self) -> bool:
         return bool(self.shared.others) or self.root.may_serve_other_states
 
     def isolate(self, addresses: Sequence[str], change: str, leaving: bool = False) -> list[Departure]:
+        """`change` describes the edit that they are to get, for a person who must make it."""
+        blockers = Blockers()
         for address in addresses:
-            if "[" in address and not self.held(address):
-                raise not_in_state(self.root, address)
+            with blockers.collect():
+                if "[" in address and not self.held(address):
+                    raise not_in_state(self.root, address)
+                self._make_editable(address, change)
+        blockers.raise_all()
         changes = len(self.work.changes)
-        departures = Isolator(self, self.callers, self.work, self.serves_other_states).isolate(
-            addresses, change, leaving
-        )
+        departures = Isolator(self, self.callers, self.work, self.serves_other_states).isolate(addresses, leaving)
         if any(each.action == "split off" for each in self.work.changes[changes:]):
             self.root.release.require("`moved` blocks")
         return departures
+
+    def _make_editable(self, address: str, change: str) -> None:
+        while remote := self.tree.first_remote(Address.parse(self.now(address)).calls):
+            module, call = self.tree.module(remote), self.tree.call(remote)
+            assert module and call
+            if not self.root.spec.vendor_modules:
+                why = self.why_no_inputs.get(address)
+                raise BlockedError(
+                    f"{call.where}: {address} is in the module {module.origin}, which is not edited",
+                    f"{OFFER} If the module is your own, you can instead {change} there, and take up that version.",
+                    details=[f"Its inputs do not serve: {why}"] if why else [],
+                )
+            self.isolate([call_of(self.now(address), len(remote))], "point it at a copy of its module")
+            remote = self.tree.first_remote(Address.parse(self.now(address)).calls)
+            vendor(self.run, self.tree, remote, self.work)
+            self.moves_were_added()
+
+    @contextmanager
+    def trying_inputs(self, addresses: Sequence[str]) -> Iterator[None]:
+        """Where a module's inputs turn out not to serve, the code is left as it was, and the reason is kept."""
+        work = deepcopy(self.work)
+        try:
+            with self.tree.all_or_nothing():
+                yield
+        except NotByInputs as error:
+            vars(self.work).update(vars(work))
+            self.moves_were_added()
+            self.why_no_inputs |= dict.fromkeys(addresses, error.message)
+
+
+def call_of(address: str, depth: int) -> str:
+    """The module call at that depth of an address, without its own key."""
+    *above, (name, _) = parts(address)[:depth]
+    return joined([*above, (name, "")])

@@ -1,5 +1,7 @@
 """The base of steps that edit a root's code, and call for the state change that goes with it."""
 
+from typing import ClassVar
+
 from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
 from migrator._engine.program import Task
@@ -15,6 +17,8 @@ from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, state_i
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.inverses import inverses
 from migrator._steps.terraform.sharing import is_shared_edit, sharers
+from migrator._steps.terraform.state_edits import RemoveModules
+from migrator._steps.terraform.tracking import StopTracking
 from migrator._words import listing
 
 # Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
@@ -23,9 +27,17 @@ MIGRATIONS_FILE = "migrations.tf"
 
 class TerraformEdit(ExclusiveStep, EditStep):
     reach = Reach.STATE
+    _in_preflight: ClassVar[bool] = True
 
     def _edit(self, code: Code) -> None:
         raise NotImplementedError
+
+    def _was_blocked(self, run: Run) -> None:
+        root = self._root(run)
+        if named := getattr(self, "resources", None):
+            root.blocked.update(named)
+        else:
+            root.unsettle()
 
     def _way_back(self, way: WayBack) -> None:
         from migrator._steps.terraform.going_back import undo_edit
@@ -70,7 +82,11 @@ class TerraformEdit(ExclusiveStep, EditStep):
                 inverse.setdefault((each.action, each.address), each.model_dump(exclude_none=True))
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
             context.remember(facts | work.facts)
-        if expects:
+        if work.untracked:
+            context.follow_up(StopTracking(terraform=self.terraform, addresses=work.untracked), first=True)
+        if work.with_own_provider:
+            context.follow_up(RemoveModules(terraform=self.terraform, addresses=work.with_own_provider), first=True)
+        if expects or work.with_own_provider:
             root.awaited += [each for each in work.awaited if each not in root.awaited]
             context.follow_up(TerraformApply(terraform=self.terraform))
         if not edits:
@@ -80,6 +96,7 @@ class TerraformEdit(ExclusiveStep, EditStep):
 
 def checked_edits(code: Code) -> list[FileEdit]:
     edits = file_edits(code.tree)
+    code.work.warnings += code.callers.mind_links()
     if edits and code.shared.others and code.work.holds_ids:
         raise BlockedError(
             f"this edit would put an id of one environment into {code.root.path}, which also serves "
@@ -117,16 +134,10 @@ def _mind_other_states(code: Code, edits: bool) -> None:
 
 def file_edits(tree: Tree) -> list[FileEdit]:
     documents = {each.path: each for each in tree.changed()}
-    for document in documents.values():
-        if document.path.is_symlink():
-            raise BlockedError(
-                f"{document.label} is a link, so an edit would change whatever else shares that file",
-                "Replace the link with a copy first, or make the edit by hand.",
-            )
     copies = []
     for path, (source, content) in tree.copies.items():
         edited = documents.pop(path, None)
-        diff = "\n".join(filter(None, [f"+ … a copy of {tree.label(source)}", safe_diff(edited) if edited else ""]))
+        diff = "\n".join(filter(None, [f"+ … a copy of {source}", safe_diff(edited) if edited else ""]))
         copies.append(FileEdit(path, None, edited.text if edited else content, diff))
     # So that nobody who plans between two writes sees a loss: a `moved` block comes before its rename, and a resource's
     # block goes only after what was derived from it is in place.

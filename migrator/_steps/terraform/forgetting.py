@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, replace_block
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.splitting import as_key, header
+from migrator._hcl.tree import Calls
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.base import not_in_state
 from migrator._steps.terraform.code import Code
@@ -17,10 +18,13 @@ from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.inverses import reimport
 from migrator._steps.terraform.isolating import Departure, drop_imports, refuse_json_references
+from migrator._steps.terraform.leaving_outputs import LeavingOutputs
 from migrator._steps.terraform.locating import destroys
+from migrator._steps.terraform.removed_blocks import removed_lines
 from migrator._steps.terraform.rewiring import Leaving, Rewiring, safe_to_copy
+from migrator._steps.terraform.switching_off import switch_off
+from migrator._steps.terraform.through_inputs import instances_of
 from migrator._tools.terraform.address import Address, contains, parts, without_keys
-from migrator._tools.terraform.release import Release
 from migrator._tools.terraform.state import Instance
 
 _BY_HAND = "put a `removed` block with `lifecycle { destroy = false }` in the place of its block"
@@ -30,7 +34,8 @@ class TerraformForget(TerraformEdit):
     """Take resources out of the code and the state, and leave them running.
 
     A `removed` block takes each one's place. What referred to its name, id or ARN gets the same value another way:
-    from a data source, from the block's own expression, or as a literal. Any other reference blocks.
+    from a data source, from the block's own expression, or as a literal. So does what read a module's outputs. Any
+    other reference blocks.
     """
 
     uses = "terraform.forget"
@@ -41,15 +46,17 @@ class TerraformForget(TerraformEdit):
         context, work = code.run._context, code.work
         forgotten = dict(context.editor.recall(context.step_id).get("forgotten", {}))
         addresses = list(dict.fromkeys(self.resources))
+        blockers = Blockers()
         for address in addresses:
             if held := code.held(address):
                 forgotten[address] = [each.attributes.get("arn") or each.address for each in held]
             elif not (code.removal(address) or address in forgotten):
-                raise not_in_state(code.root, address)
+                blockers.add(not_in_state(code.root, address))
+        blockers.raise_all()
         rewirings = forget(code, addresses)
         # The code is rewired once, for whichever environment comes first.
         everywhere = context.editor.recall_by_environment(context.step_id).values()
-        rewired = [*(facts.get("rewired", {}) for facts in everywhere), *(each.rewired for each in rewirings)]
+        rewired = [*(facts.get("rewired", {}) for facts in everywhere), work.rewired]
         stand_ins = [*(facts.get("locals", {}) for facts in everywhere), *(each.locals for each in rewirings)]
         work.facts = {"forgotten": forgotten, "rewired": {name: e[name] for e in rewired for name in e}}
         for name, (instance, attribute) in (
@@ -64,15 +71,35 @@ def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
     code.root.release.require("`removed` blocks")
     # What lies within another of them goes with it.
     addresses = [each for each in addresses if not any(contains(other, each) for other in set(addresses) - {each})]
+    addresses = [e for each in addresses for e in (instances_of(code, each) if code.is_remote(each) else [each])]
+    blockers = Blockers()
     for address in addresses:
-        _refuse_destruction(code, address)
-    declared = [each for each in addresses if code.declarations(each) and (code.held(each) or "[" not in each)]
-    departures = code.isolate(declared, _BY_HAND, leaving=True)
+        with blockers.collect():
+            _refuse_destruction(code, address)
+    for some in _by_remote_call(code, addresses):
+        with code.trying_inputs(some):
+            code.work.rewired |= switch_off(code, some)
+    declared = [
+        each
+        for each in addresses
+        if code.declarations(each) and (code.held(each) or ("[" not in each and not code.is_remote(each)))
+    ]
+    departures: list[Departure] = []
+    with blockers.collect():
+        departures = code.isolate(declared, _BY_HAND, leaving=True)
     by_module: dict[Module, list[str]] = {}
     for address in addresses:
+        is_switched_off = code.now(address) != address and code.tree.first_remote(Address.parse(address).calls)
+        if is_switched_off and not code.declarations(address):
+            continue
         if (module := code.module_of(address)) and not module.origin and (code.held(address) or address in declared):
             by_module.setdefault(module, []).append(address)
-    rewirings = [_take_out(code, module, some, departures) for module, some in by_module.items()]
+    rewirings = []
+    for module, some in by_module.items() if not blockers.found else ():
+        with blockers.collect():
+            rewirings.append(_take_out(code, module, some, departures))
+            code.work.rewired |= rewirings[-1].rewired
+    blockers.raise_all()
     for address in addresses:
         if code.held(address) and not code.removal(address):
             # Its block, or a module above it, is gone already.
@@ -83,10 +110,43 @@ def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
     return rewirings
 
 
+def _by_remote_call(code: Code, addresses: Sequence[str]) -> list[list[str]]:
+    found: dict[Calls, list[str]] = {}
+    for each in addresses:
+        if code.is_remote(each) and code.held(each) and code.declarations(each):
+            found.setdefault(code.tree.first_remote(Address.parse(code.now(each)).calls), []).append(each)
+    return list(found.values())
+
+
+def _holds_its_provider(code: Code, address: str) -> bool:
+    if Address.parse(address).type != "module":
+        return False
+    inside = (each for each in code.state.instances.values() if contains(address, each.address))
+    return any(each.provider.startswith(f"{without_keys(address)}.") for each in inside)
+
+
 def _call_for_forgetting(code: Code, address: str) -> None:
     held, target = code.held(address), code.now(address)
+    if _holds_its_provider(code, address):
+        if code.root.setup.is_hcp:
+            raise BlockedError(
+                f"{address} holds its own `provider` block, so it leaves only by an edit to the state, which is not "
+                "made on HCP Terraform",
+                "Move the `provider` block to the root, pass it with `providers`, and apply that first.",
+            )
+        code.work.with_own_provider.append(address)
+        code.work.inverse += map(reimport, held)
+        code.work.warnings.append(
+            f"{address} holds its own `provider` block, so from the merge until the run has written the state, "
+            'every plan fails with "Provider configuration not present".'
+        )
+        return
     places = [code.now(each.address) for each in held]
     code.await_moves(address, code.work)
+    if code.tree.first_remote(Address.parse(address).calls):
+        # What its module's inputs would have destroyed with it.
+        for other in code.state.within(Address.parse(address).module):
+            code.await_moves(other.address, code.work)
     for each in dict.fromkeys(target if contains(target, place) else place for place in places):
         code.work.awaited.append(Expected(address=each, action="forget"))
     code.work.inverse += map(reimport, held)
@@ -120,7 +180,8 @@ def _take_out(code: Code, module: Module, addresses: Sequence[str], departures: 
     for each in leaving:
         _refuse_json(module, each.address)
     prefix = without_keys(Address.parse(code.now(addresses[0])).prefix)
-    rewiring = Rewiring(module, leaving, code.work, bool(code.shared.others), prefix)
+    calls = [each for each in addresses if Address.parse(each).type == "module"]
+    rewiring = Rewiring(module, leaving, code.work, bool(code.shared.others), prefix, LeavingOutputs(code, calls))
     rewiring.run()
     drop_imports(code.module, [code.now(each) for each in addresses])
     for each in leaving:
@@ -157,13 +218,6 @@ def _mark_removed(code: Code, module: Module, leaving: Leaving, prefix: str) -> 
         else:
             replace_block(blocks[-1], removed_lines(leaving.address, release))
     return had_block and bool(code.removal(prefix + leaving.address))
-
-
-def removed_lines(address: str, release: Release) -> list[str]:
-    if release.rejects_lifecycle_in_removed:
-        caution = "# OpenTofu forgets it. Terraform would destroy it, for want of `lifecycle { destroy = false }`."
-        return block_lines("removed", [caution, f"from = {address}"])
-    return block_lines("removed", [f"from = {address}", "", *block_lines("lifecycle", ["destroy = false"])])
 
 
 def _refuse_destruction(code: Code, address: str) -> None:

@@ -51,6 +51,8 @@ def unexpected_changes(
         # Nobody can depend on an output that did not exist.
         if change.is_output and (change.action == "create" or change.address in following_outputs):
             return True
+        if change.action == "update" and change.keeps_value:
+            return True
         return any(allows(expected, change) for expected in expect)
 
     return [change for change in changes if not is_expected(change)]
@@ -102,6 +104,11 @@ def remedy_for_unrelated(changes: Sequence[PlannedChange], can_leave: bool) -> s
         return (
             f"Do not just apply it: that may roll {listing(rollbacks)} back to Terraform's revision and count. "
             f"If deploys have moved it on, hand it over too, by adding it to `service`{leave}."
+        )
+    if definitions := [e.address for e in changes if e.type == "aws_ecs_task_definition" and e.action == "replace"]:
+        return (
+            f"Do not just apply it: replacing {listing(definitions)} may deregister the revision that a service runs. "
+            f"If deploys have moved it on, hand that service over too, by adding it to `service`{leave}."
         )
     if switching := [each.address for each in changes if TRAFFIC_ATTRIBUTES.get(each.type) in (each.attributes or ())]:
         return (

@@ -14,7 +14,7 @@ from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.bridge import DropBridge, RestoreCode
 from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
-from migrator._steps.terraform.inverses import needs_its_backup
+from migrator._steps.terraform.inverses import is_in_a_module, needs_its_backup
 from migrator._steps.terraform.reinstating import Reinstate
 from migrator._steps.terraform.restoring import (
     JudgeRestored,
@@ -57,7 +57,7 @@ class _Restoration:
             accept=way.consent.accept_conflict,
         )
         way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
-        if any(map(needs_its_backup, inverse)):
+        if any(needs_its_backup(each) or is_in_a_module(each) for each in inverse):
             way.add("Put back into the state what an import would change", Reinstate(terraform=root, inverse=inverse))
             inverse = [each for each in inverse if not needs_its_backup(each)]
         if inverse or self.others:

@@ -37,6 +37,7 @@ class TerraformRoot(Model):
     binary: str = Field(default="terraform", exclude=True)
     env: dict[str, Text] = Field(default={}, exclude=True)
     unrelated: Literal["block", "leave"] = Field(default="block", exclude=True)
+    vendor_modules: bool = Field(default=False, exclude=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -31,6 +31,10 @@ def needs_its_backup(inverse: Expected) -> bool:
     return inverse.action == "import" and Address.parse(inverse.address).type == "helm_release"
 
 
+def is_in_a_module(inverse: Expected) -> bool:
+    return inverse.action in ("import", "move") and bool(Address.parse(inverse.address).module)
+
+
 def import_id(instance: Instance) -> str:
     held = instance.attributes
     if instance.type == "aws_ecs_service":

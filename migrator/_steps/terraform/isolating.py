@@ -45,14 +45,13 @@ class Isolator:
         self._work = work
         self._serves_other_states = serves_other_states
 
-    def isolate(self, addresses: Sequence[str], change: str, leaving: bool = False) -> list[Departure]:
-        """For resources that all get the same edit, which `change` describes for a person who must make it.
+    def isolate(self, addresses: Sequence[str], leaving: bool = False) -> list[Departure]:
+        """For resources in the user's own code that all get the same edit.
 
         With `leaving`, an instance gets no block of its own, and references to it are for the caller to rewire.
         """
         departures = []
         for address in addresses:
-            self._require_editable(address, change)
             in_place = self._serves_only(address, addresses)
             for depth in range(0 if in_place else len(parts(self._places.now(address)))):
                 is_last = depth == len(parts(self._places.now(address))) - 1
@@ -63,18 +62,6 @@ class Isolator:
                 if not is_last and (others := self._callers.others(calls)):
                     self._callers.give_own_copy(calls, others, self._work)
         return departures
-
-    def _require_editable(self, address: str, change: str) -> None:
-        parsed = Address.parse(self._places.now(address))
-        for depth in range(1, len(parsed.calls) + 1):
-            module, call = self._tree.module(parsed.calls[:depth]), self._tree.call(parsed.calls[:depth])
-            if module and call and module.origin:
-                raise BlockedError(
-                    f"{call.where}: {address} is in the module {module.origin}, which is not edited",
-                    f"In that module's source, {change}; then take up that version. Or copy the module into this "
-                    "repository, and point `source` at the copy. Run `terraform init`, and the same command again.",
-                    details=[each.where for each in self._places.declarations(address)],
-                )
 
     def _serves_only(self, address: str, group: Sequence[str]) -> bool:
         """Whether every use of its block is named, so that the block can be edited where it is."""

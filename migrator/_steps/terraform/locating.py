@@ -51,6 +51,13 @@ class Locator:
             address = found[1]
         return trail
 
+    def moves_to(self, address: str) -> Iterator[Move]:
+        """Those of single instances that have brought something to an address."""
+        for module, prefix, rest in self._modules_along(address):
+            for move in self._moves_in(module).values():
+                if move.target == joined(rest):
+                    yield Move(move.block, prefix + move.source, address)
+
     def now(self, address: str) -> str:
         return next((later for _, later in reversed(self.trail(address))), address)
 
@@ -58,6 +65,10 @@ class Locator:
         """What the state has of it, before, between or after its moves."""
         places = [address, *(later for _, later in self.trail(address))]
         return list({each.address: each for place in places for each in self.state.within(place)}.values())
+
+    def is_remote(self, address: str) -> bool:
+        """Whether its block is in a module that `init` downloads."""
+        return bool(self.tree.first_remote(Address.parse(self.now(address)).calls))
 
     def module_of(self, address: str) -> Module | None:
         return self.tree.module(Address.parse(self.now(address)).calls)

@@ -12,8 +12,9 @@ from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.outputs import chosen_outputs
 from migrator._steps.terraform import gate
-from migrator._steps.terraform.apply import are_expected_elsewhere, left_unapplied
-from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, declarations, expectations
+from migrator._steps.terraform.apply import are_expected_elsewhere, left_unapplied, refuse_unrelated
+from migrator._steps.terraform.base import PlanningStep, TerraformStep, declarations, expectations
+from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import joined, parts
@@ -37,7 +38,7 @@ class TerraformOutputs(TerraformStep):
         return chosen_outputs(root.label, self.names, state.outputs(), state.outputs(sensitive=True))
 
 
-class TerraformClean(ExclusiveStep, Check):
+class TerraformClean(PlanningStep, Check):
     """Hold when a plan is empty."""
 
     uses = "terraform.clean"
@@ -52,6 +53,9 @@ class TerraformClean(ExclusiveStep, Check):
         root = self._root(run)
         if root.unsettled_by:
             return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
+        if root.blocked:
+            refuse_unrelated(run, root, [Expected(address=each, action="update") for each in self.allow])
+            return Deferred(f'its plan depends on what happens at "{run._context.blocked}"')
         return self._with_moves_followed(root)._prove(run, root)
 
     def _with_moves_followed(self, root: Root) -> Self:

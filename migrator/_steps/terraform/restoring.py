@@ -90,8 +90,17 @@ class RestoreState(TerraformApply):
     accept: bool = Field(exclude=True)
 
     def _own_expectations(self, root: Root) -> list[Expected]:
-        """What has been forgotten already is no longer this step's, whatever the plan says of its block."""
-        return [each for each in self.expect if each.action != "forget" or root.state().within(each.address)]
+        """What the state has already is no longer this step's, whatever the plan says of its block."""
+        state = root.state()
+
+        def is_made(each: Expected) -> bool:
+            if each.action == "move":
+                return each.address in state.instances and not state.within(each.source or "")
+            if each.action == "import":
+                return each.address in state.instances
+            return each.action == "forget" and not state.within(each.address)
+
+        return [each for each in self.expect if not is_made(each)]
 
     def _lacks_some(self, plan: Plan) -> bool:
         return False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, assignments, block_lines, ignored, is_covered, remove_item, set_attribute
 from migrator._hcl.followers import owner
@@ -12,12 +12,15 @@ from migrator._hcl.gathering import attributes_read, define_locals, gather, gath
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference, replace_reference
 from migrator._hcl.splitting import as_key, header, may_reach, reaches_only
-from migrator._hcl.values import to_hcl
+from migrator._hcl.values import Expression, to_hcl
 from migrator._secrets import looks_secret
 from migrator._steps.terraform.isolating import Departure, names_an_address
+from migrator._steps.terraform.leaving_outputs import LeavingOutputs
 from migrator._steps.terraform.work import Work
 from migrator._tools.terraform.address import Address
+from migrator._tools.terraform.cli import HIDDEN
 from migrator._tools.terraform.state import Instance
+from migrator._words import listing
 
 # Attributes whose values may be copied into the code and shown.
 _HARMLESS = re.compile(
@@ -43,14 +46,28 @@ class Leaving:
     # Whether no value of this state may be written out, since it would serve other states too.
     values_may_vary: bool = False
 
+    @property
+    def is_module(self) -> bool:
+        return self.address.startswith("module.")
+
 
 class Rewiring:
     def __init__(
-        self, module: Module, leaving: Sequence[Leaving], work: Work, is_shared: bool = False, prefix: str = ""
+        self,
+        module: Module,
+        leaving: Sequence[Leaving],
+        work: Work,
+        is_shared: bool = False,
+        prefix: str = "",
+        outputs: LeavingOutputs | None = None,
     ) -> None:
         """`prefix` is the module's address with a dot."""
         self._is_shared = is_shared
         self._module = module
+        self._outputs = outputs
+        self._blockers = Blockers()
+        # The references that cannot be rewired, which are passed over so that all of them are found.
+        self._refused: set[tuple[str, str, str]] = set()
         self._leaving = leaving
         self._prefix = prefix
         self._work = work
@@ -66,7 +83,9 @@ class Rewiring:
         while sum(map(self._rewire, self._leaving)) + sum(map(self._declare_lookup, self._lookups)):
             pass
         for each in self._leaving:
-            self._write_out_instances(each)
+            with self._blockers.collect():
+                self._write_out_instances(each)
+        self._blockers.raise_all()
         for name, arguments in self.rewired.items():
             self._work.did("rewire", name, ", ".join(arguments))
 
@@ -76,7 +95,11 @@ class Rewiring:
             (e for e in self._module.references(leaving.address) if self._is_hit(leaving, e)), None
         ):
             name, argument = self._prefix + owner(reference), reference.argument
-            self._replace(leaving, reference)
+            try:
+                self._replace(leaving, reference)
+            except BlockedError as error:
+                self._blockers.add(error)
+                self._refused.add(_identity(leaving, reference))
             self.rewired[name] = sorted({*self.rewired.get(name, []), argument})
             done += 1
             if done > 10_000:
@@ -86,6 +109,8 @@ class Rewiring:
     def _is_hit(self, leaving: Leaving, reference: Reference) -> bool:
         """Whether a reference is in code that remains, and would no longer resolve to the same."""
         if names_an_address(reference) or owner(reference) in self._going:
+            return False
+        if _identity(leaving, reference) in self._refused:
             return False
         if not leaving.departure:
             return True
@@ -97,8 +122,13 @@ class Rewiring:
         is_single = bool(reference.key or "" in leaving.instances or not leaving.instances)
         if reference.argument == "depends_on" and reference.list_item:
             remove_item(reference.document, reference.list_item)
-        elif leaving.address.startswith("module."):
-            raise _refusal(leaving, reference, "the state has no module's outputs")
+        elif leaving.is_module and is_single:
+            key = _key_read(leaving, reference)
+            names = [reference.attribute] if reference.attribute else sorted(self._output_names(leaving, reference))
+            values = {name: Expression(self._literal(leaving, reference, key, name)) for name in names}
+            self._warn_of_copy(owner(reference), listing(names), f"the output of {leaving.address}")
+            written = values[reference.attribute] if reference.attribute else to_hcl(values)
+            replace_reference(reference, written)
         elif _is_ignored_revision(leaving, reference) and is_single:
             set_attribute(reference.block, "task_definition", self._stand_in(leaving, reference, "family"))
         elif _is_ignored_revision(leaving, reference) and reference.selector and _reads_only(leaving, reference):
@@ -117,9 +147,28 @@ class Rewiring:
     def _attributes_read(self, leaving: Leaving, reference: Reference) -> set[str]:
         if leaving.keys_may_vary:
             raise _refusal(leaving, reference, "another workspace, backend or use of the module may have other keys")
-        if (names := attributes_read(self._module, reference, leaving.instances)) is None:
+        names = attributes_read(self._module, reference, leaving.instances)
+        if names is None and leaving.is_module:
+            return self._output_names(leaving, reference)
+        if names is None:
             raise _refusal(leaving, reference, "it is not plain which of its attributes are read")
         return names
+
+    def _output_names(self, leaving: Leaving, reference: Reference) -> set[str]:
+        if not (self._outputs and leaving.instances):
+            raise _refusal(leaving, reference, "the state has nothing of that module to work its outputs out from")
+        return set(self._outputs.names(next(iter(leaving.instances.values()))[0]))
+
+    def _output(self, leaving: Leaving, reference: Reference, key: str, name: str) -> str:
+        if not (self._outputs and key in leaving.instances):
+            raise _refusal(leaving, reference, "the state has nothing of that module to work its outputs out from")
+        values = [self._outputs.value(each, name) for each in leaving.instances[key]]
+        if any(each is HIDDEN for each in values):
+            raise _refusal(leaving, reference, f"its output {name} may be secret, so it is not copied into the code")
+        if leaving.values_may_vary or any(each != values[0] for each in values):
+            raise _refusal(leaving, reference, f"another workspace, backend or caller may have another {name} for it")
+        self._work.holds_ids = True
+        return to_hcl(values[0])
 
     def _write_out_instances(self, leaving: Leaving) -> None:
         """Give what reads instances through a computed key, or all at once, the attributes that it reads."""
@@ -150,7 +199,7 @@ class Rewiring:
         expression = self._argument(address, attribute) if attribute not in _DRIFTING else None
         if expression and not _OF_AN_INSTANCE.search(expression):
             return expression
-        key = next((key for key in leaving.instances if as_key(key) == as_key(reference.key)), reference.key)
+        key = _key_read(leaving, reference)
         by_environment = self._is_shared and not self._prefix and key in leaving.instances
         literal = self._literal(leaving, reference, key, attribute, by_environment)
         self._warn_of_copy(owner(reference), literal, f"{address}.{attribute}")
@@ -164,6 +213,8 @@ class Rewiring:
     def _literal(
         self, leaving: Leaving, reference: Reference, key: str, attribute: str, by_environment: bool = False
     ) -> str:
+        if leaving.is_module:
+            return self._output(leaving, reference, key, attribute)
         _require_harmless(leaving, reference, attribute)
         instances = leaving.instances.get(key, ())
         values = [safe_to_copy(each, attribute) for each in instances]
@@ -222,6 +273,14 @@ def safe_to_copy(instance: Instance | None, attribute: str) -> str | int | float
     value = instance.attributes.get(attribute) if instance and attribute not in instance.sensitive else None
     is_safe = isinstance(value, str | int | float) and not looks_secret(str(value).replace("-", " "), attribute)
     return value if is_safe else None
+
+
+def _key_read(leaving: Leaving, reference: Reference) -> str:
+    return next((key for key in leaving.instances if as_key(key) == as_key(reference.key)), reference.key)
+
+
+def _identity(leaving: Leaving, reference: Reference) -> tuple[str, str, str]:
+    return leaving.address, reference.where, reference.attribute
 
 
 def _local_for(leaving: Leaving) -> str:

@@ -1,8 +1,8 @@
 """One Terraform root and its state for the length of a run. The same calls serve a rehearsal and the real thing."""
 
 import json
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +11,14 @@ from typing import TypeVar
 from migrator._engine.context import Run
 from migrator._engine.turns import take_turn
 from migrator._errors import BlockedError, PausedError
-from migrator._files import relative
+from migrator._files import blob_id, relative
 from migrator._hcl.module import Module, as_opentofu_sees, is_configuration, is_for_opentofu
 from migrator._hcl.tree import Tree
 from migrator._secrets import secret_name
 from migrator._steps.commands import orphans, processes
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
-from migrator._steps.terraform.scratch import Rehearsal, borrowed_data_folder
+from migrator._steps.terraform.installed_modules import outdated_entries, update_record
+from migrator._steps.terraform.scratch import CopyOnItsBackend, Rehearsal
 from migrator._steps.terraform.setup import Setup, existing_file
 from migrator._steps.terraform.wrappers import program_for, refuse_terragrunt_unit
 from migrator._tools.terraform.cli import Plan, Terraform, clean_environment
@@ -47,21 +48,28 @@ class Root:
         self.path = relative(spec.dir, run.folder)
         self.workspace = spec._workspace()
         self.label = self.path if self.workspace == "default" else f"{self.path} (workspace {self.workspace})"
+        # In a preflight: the run's own, whose `init`, state and version serve here too.
+        self.real = open_root(Run(self._context.real), spec) if self._context.real else None
         if not (code := self.code_in(self.folder)):
             refuse_terragrunt_unit(spec, self.path, has_code=False, has_backend=False)
             problem = "holds no Terraform files" if spec.dir.is_dir() else "is not a folder"
             raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=self.path)
-        self.setup = Setup(run, spec, self.as_the_user_runs_it(), code)
+        self.setup: Setup = self.real.setup if self.real else Setup(run, spec, self.as_the_user_runs_it(), code)
         refuse_terragrunt_unit(spec, self.path, has_code=True, has_backend=self.setup.declares_backend)
         # State changes that this command's edit steps have called for, and that the next plan must hold.
-        self.awaited: list[Expected] = []
+        self.awaited: list[Expected] = list(self.real.awaited) if self.real else []
+        # What blocked steps were to edit, so that its changes in a plan are no fault of their own.
+        self.blocked: set[str] = set()
+        # What a preflight has planned, by what it stood on.
+        self._planned: dict[object, list[Plan]] = {}
         # By address, ways to look for a resource whose creation was cut off: its id, "" for none, or None for unsure.
         self.finders: dict[str, Callable[[], str | None]] = {}
         self._unsettled_by = ""
         self._rehearsal: Rehearsal | None = None
         self._copied_at: object = None
-        self._own_data_folder: Path | None = None
+        self._copy_on_backend: CopyOnItsBackend | None = None
         self._state: State | None = None
+        self._supposed: State | None = None
         self._state_read_after = 0
 
     @property
@@ -93,16 +101,20 @@ class Root:
         return {path: (changed[path] if path in changed else files.read(path)) or b"" for path in found}
 
     def tree(self, changed: Mapping[Path, bytes | None] = {}) -> Tree:
-        return Tree(self.folder, self._run.folder, lambda folder: self.code_in(folder, changed), self.setup.downloaded)
+        return Tree(self.folder, self._run.folder, lambda folder: self.code_in(folder, changed), self.setup.installed)
 
     def module(self) -> Module:
         return self.tree().root
 
     def state(self) -> State:
+        if self._supposed:
+            return self._supposed
+        if self.real:
+            return self.real.state()
         # Any step that has acted since, such as a `run` of Terraform, may have written it.
         if self._state is None or self._state_read_after != self._context.actions_made:
-            copy = self._rehearsal if self._run.dry else None
-            content = copy.state_file.read_bytes() if copy else self.setup.read_state(self.workspace)
+            own = self._rehearsal if self._run.dry else None
+            content = own.state_file.read_bytes() if own else self.setup.read_state(self.workspace)
             self._state, self._state_read_after = State(content, self.label), self._context.actions_made
             self._context.secrets.suspect(self._state.sensitive_values())
         return self._state
@@ -122,9 +134,38 @@ class Root:
             files.append(processes(self._run).private_file("vars.tfvars.json", json.dumps(self.spec.vars).encode()))
         return files
 
-    def plan(self, targets: list[str] | None = None) -> Plan:
+    def plan(self, targets: list[str] | None = None, lock: bool = True) -> Plan:
         self.release.require("gated plans")
-        return self._persevere(lambda terraform: terraform.plan(self.variables(), targets or ()))
+        if self._planned and (made := self._planned.get(self.basis(targets))):
+            return made.pop(0)
+        # A preflight has not waited for other runs, and must not be in their way.
+        lock = lock and not self.real
+        plan = self.call(lambda terraform: terraform.plan(self.variables(), targets or (), lock=lock))
+        if self.real:
+            self.real._planned.setdefault(self.basis(targets), []).append(plan)
+        return plan
+
+    def plan_ahead(self) -> Plan:
+        """One that the next `plan` takes over."""
+        plan = self.plan()
+        self._planned.setdefault(self.basis(), []).append(plan)
+        return plan
+
+    def drop_plans(self) -> None:
+        self._planned.clear()
+
+    def basis(self, targets: list[str] | None = None) -> object:
+        """Equal whenever a plan would stand on the same state, code and variables."""
+        folders = dict.fromkeys(module.folder for _, module in self.tree().local_modules())
+        files = {path: blob_id(text) for folder in folders for path, text in self.code_in(folder).items()}
+        files |= {path: blob_id(path.read_bytes()) for path in self.var_files()}
+        return blob_id(self.state().content), repr((files, self.spec.vars, self.spec.env, self.spec.binary, targets))
+
+    def supposing(self, state: State) -> "Root":
+        """The root in a copy that has this state, and no backend."""
+        other = copy(self)
+        other.real, other._supposed, other._rehearsal, other._planned = None, state, None, {}
+        return other
 
     def apply(self, plan: Plan, log_name: str = "") -> None:
         self.write(lambda terraform: terraform.apply(plan, log_name))
@@ -136,7 +177,7 @@ class Root:
             raise self.left_to_hcp()
         self.back_up()
         try:
-            self._persevere(command)
+            self.call(command)
         finally:
             self._state = None
 
@@ -147,6 +188,11 @@ class Root:
             self._context.record_undo({"backups": [backup]})
             self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
 
+    def push(self, state: State) -> None:
+        """Terraform refuses it if someone has written the state since the one that this was made from."""
+        file = processes(self._run).private_file("edited.tfstate", state.content)
+        self.write(lambda terraform: terraform.push_state(file))
+
     def left_to_hcp(self, changes: Sequence[str] = ()) -> PausedError:
         return PausedError(
             f"HCP Terraform must write the state of {self.label}, since a plan that is saved here cannot be applied",
@@ -155,18 +201,30 @@ class Root:
             details=changes,
         )
 
-    def _persevere(self, command: Callable[[Terraform], Result]) -> Result:
+    def call(self, command: Callable[[Terraform], Result]) -> Result:
+        """Run a command where plans are made, with the modules that the code calls now."""
+        if outdated_entries(tree := self.tree(), self.terraform().data_folder):
+            update_record(tree, self._for_other_modules().data_folder)
         try:
             return self._past_own_lock(command)
         except ModulesChanged:
-            if not self._run.dry and not self._own_data_folder:
-                place = Path(tempfile.mkdtemp(dir=self._context.scratch, prefix="data-"))
-                self._own_data_folder = borrowed_data_folder(self.setup.initialised.data_folder, place)
-            self.terraform().get_modules()
-            self._context.remarks.append(
-                f"The module calls of {self.path} have changed, so each checkout needs a `terraform init` there."
-            )
+            self._for_other_modules().get_modules()
         return self._past_own_lock(command)
+
+    def _for_other_modules(self) -> Terraform:
+        """With a data folder that may be written."""
+        if not self.plans_in_a_copy:
+            self.setup.own_data_folder()
+        self._context.remarks.append(
+            f"The module calls of {self.path} have changed, so each checkout needs a `terraform init` there."
+        )
+        return self.terraform()
+
+    @property
+    def plans_in_a_copy(self) -> bool:
+        if self._supposed or self.setup.is_hcp:
+            return True
+        return bool(self._context.files.overlay) if self.real else self._run.dry
 
     def _past_own_lock(self, command: Callable[[Terraform], Result]) -> Result:
         try:
@@ -182,23 +240,36 @@ class Root:
 
     def terraform(self) -> Terraform:
         """Terraform where plans are made: in the root itself, or for a dry run and for HCP Terraform in its copy."""
-        state, initialised = self.state(), self.setup.initialised
-        if not (self._run.dry or self.setup.is_hcp):
+        state, initialised = self.state(), self.setup.initialise(self._context.files)
+        if not self.plans_in_a_copy:
             self.setup.lend_lock_file()
-            return replace(self.as_the_user_runs_it(), data_folder=self._own_data_folder or initialised.data_folder)
+            return replace(self.as_the_user_runs_it(), data_folder=self.setup.data_folder)
+        if self.real and not self.setup.is_hcp:
+            self._copy_on_backend = self._copy_on_backend or self.copy_on_backend()
+            return self._copy_on_backend.terraform(self.as_the_user_runs_it())
         # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
         copied_at = None if self._run.dry else (state.serial, self._context.editor.changes())
         if self._rehearsal is None or copied_at != self._copied_at:
-            copy = self._context.files.copy(self.folder)
-            self._rehearsal, self._copied_at = Rehearsal(copy, initialised, self.workspace, state.content), copied_at
+            files = self._context.files.copy(self.folder)
+            self._rehearsal, self._copied_at = Rehearsal(files, initialised, self.workspace, state.content), copied_at
         return self._rehearsal.terraform(self.as_the_user_runs_it())
+
+    def copy_on_backend(self) -> CopyOnItsBackend:
+        files, file = self._context.files.copy(self.folder), self.setup.local_state_file(self.workspace)
+        return CopyOnItsBackend(files, self.setup.initialised, self.workspace, file)
 
     @cached_property
     def release(self) -> Release:
-        return self.as_the_user_runs_it().release()
+        return self.real.release if self.real else self.as_the_user_runs_it().release()
+
+    def _early_variables(self, command: str) -> list[Path]:
+        has_some = self.spec.var_files or self.spec.vars
+        return self.variables() if has_some and self.release.takes_variables(command) else []
 
     def as_the_user_runs_it(self) -> Terraform:
         environment = clean_environment(self.spec.env)
         binary = program_for(self.spec, environment, self._run.folder)
         place = (self.folder, self.spec._data_folder(), self.workspace)
-        return Terraform(processes(self._run), binary, self.label, environment, *place, self._run.progress)
+        return Terraform(
+            processes(self._run), binary, self.label, environment, *place, self._run.progress, self._early_variables
+        )

@@ -40,10 +40,10 @@ def borrowed_data_folder(source: Path, target: Path) -> Path:
     return target
 
 
-class Rehearsal:
-    """A copy of a root with no backend, so that Terraform can reach only the copy of the state that lies in it."""
+class _RootCopy:
+    """A copy of a root with the edits so far, and with its providers and modules."""
 
-    def __init__(self, copy: Copy, initialised: Terraform, workspace: str, state: bytes) -> None:
+    def __init__(self, copy: Copy, initialised: Terraform, workspace: str) -> None:
         self._copy = copy
         self._workspace = workspace
         self._data = copy.path / ".terraform"
@@ -52,6 +52,29 @@ class Rehearsal:
             shutil.copytree(modules, self._data / "modules", symlinks=True, ignore=shutil.ignore_patterns(".git"))
         if (lock := initialised.folder / LOCK_FILE).exists():
             shutil.copyfile(lock, copy.path / LOCK_FILE)
+
+    def terraform(self, like: Terraform) -> Terraform:
+        return replace(like, folder=self._copy.refreshed(), data_folder=self._data, workspace=self._workspace)
+
+
+class CopyOnItsBackend(_RootCopy):
+    """Its plans are of the real state, and so can be applied in the root itself once that has the edits."""
+
+    def __init__(self, copy: Copy, initialised: Terraform, workspace: str, local_state: Path | None) -> None:
+        super().__init__(copy, initialised, workspace)
+        if (backend := initialised.data_folder / "terraform.tfstate").exists():
+            self._data.mkdir(exist_ok=True)
+            shutil.copyfile(backend, self._data / backend.name)
+        if local_state and local_state.exists():
+            copy.place(local_state).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(local_state, copy.place(local_state))
+
+
+class Rehearsal(_RootCopy):
+    """A copy with no backend, so that Terraform can reach only the copy of the state that lies in it."""
+
+    def __init__(self, copy: Copy, initialised: Terraform, workspace: str, state: bytes) -> None:
+        super().__init__(copy, initialised, workspace)
         (copy.path / "terraform.tfstate").unlink(missing_ok=True)
         self.state_file = local_state_file(copy.path, workspace, {})
         self.state_file.parent.mkdir(parents=True, exist_ok=True)

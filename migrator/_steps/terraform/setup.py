@@ -10,16 +10,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from migrator._engine.context import Run
+from migrator._engine.files import Files
 from migrator._errors import BlockedError
 from migrator._files import blob_id, relative, write_atomically
-from migrator._hcl.backend import BACKEND, ENCRYPTION, declares
+from migrator._hcl.backend import BACKEND, ENCRYPTION, alone, declares
 from migrator._hcl.document import Document
+from migrator._hcl.tree import Installed
 from migrator._hcl.values import plain_string, to_hcl
 from migrator._steps.commands import processes
 from migrator._steps.terraform import scratch
 from migrator._steps.terraform.inputs import TerraformRoot
+from migrator._steps.terraform.installed_modules import installed_modules
 from migrator._tools.backends.local import local_state_file, local_workspaces
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform
+from migrator._tools.terraform.diagnostics import ModulesChanged
 from migrator._tools.terraform.release import parse_version
 from migrator._words import did_you_mean
 
@@ -52,13 +56,22 @@ class Setup:
             declares(ENCRYPTION, path, content) for path, content in code.items()
         )
         self._lock = spec.dir / LOCK_FILE
+        self._initialised: Terraform | None = None
+        self._own_data_folder: Path | None = None
         self._loan = run._context.journal.store.folder / f"lent-lock-file-{blob_id(bytes(spec.dir))[:12]}"
         if not run.dry:
             self._take_back_lock_file()
 
-    @cached_property
+    @property
     def initialised(self) -> Terraform:
-        """Terraform with a data folder that is ready: the user's where that will do, else our own."""
+        return self.initialise(self._run._context.files)
+
+    def initialise(self, files: Files) -> Terraform:
+        """Terraform with a data folder that is ready: the user's where that will do, else our own. It is made once."""
+        self._initialised = self._initialised or self._initialise(files)
+        return self._initialised
+
+    def _initialise(self, files: Files) -> Terraform:
         data, settings = self._users.data_folder, self._backend_files()
         has_backend = (data / "terraform.tfstate").exists() or not self._backend_code
         has_providers = (data / "providers").is_dir() or not self._lock.exists()
@@ -75,7 +88,7 @@ class Setup:
                 f"{self._users.label} is not initialised for HCP Terraform, where `init` creates a missing workspace",
                 "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
             )
-        return scratch.initialise(self._users, self._run._context.files.copy(self._spec.dir), settings)
+        return scratch.initialise(self._users, files.copy(self._spec.dir), settings)
 
     def _backend_files(self) -> list[Path]:
         given = self._spec.backend_config
@@ -123,11 +136,23 @@ class Setup:
         values = [self.backend[1].get(name) for name in (*_LOCATING_SETTINGS, *_FURTHER_LOCATING_SETTINGS)]
         return any(value and to_hcl(value).encode() not in self._backend_code for value in values)
 
-    def downloaded(self, calls: Sequence[str]) -> Path | None:
-        """Where `init` has put a module."""
-        file = self.initialised.data_folder / "modules" / "modules.json"
-        records = json.loads(file.read_bytes()).get("Modules") or [] if file.exists() else []
-        return next((self.initialised.folder / e["Dir"] for e in records if e["Key"] == ".".join(calls)), None)
+    @property
+    def data_folder(self) -> Path:
+        return self._own_data_folder or self.initialised.data_folder
+
+    def own_data_folder(self) -> Path:
+        """From now on, in place of the user's: their record of the modules is left as it is."""
+        if not self._own_data_folder:
+            place = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="data-"))
+            self._own_data_folder = scratch.borrowed_data_folder(self.initialised.data_folder, place)
+        return self._own_data_folder
+
+    def installed(self, calls: Sequence[str]) -> Installed | None:
+        return self._installed.get(".".join(calls))
+
+    @cached_property
+    def _installed(self) -> dict[str, Installed]:
+        return installed_modules(self.initialised.data_folder, self.initialised.folder)
 
     def place_of(self, workspace: str) -> str:
         """A name for where a state is kept, which is the same from any checkout and holds no secret."""
@@ -162,29 +187,44 @@ class Setup:
             return file.read_bytes() if file.exists() else b""
         if file:
             # A copy of the root has no local state.
-            return replace(self.initialised, folder=self._spec.dir, workspace=workspace).pull_state()
+            return self._with_modules(Terraform.pull_state, self._spec.dir, workspace)
         return self._ask_backend(workspace, Terraform.pull_state)
 
     def _ask_backend(self, workspace: str, command: Callable[[Terraform], Answer]) -> Answer:
         if self._bare_folder:
             try:
-                return command(replace(self.initialised, folder=self._bare_folder, workspace=workspace))
+                bare = replace(self.initialised, folder=self._bare_folder, early_variables=lambda _: ())
+                return command(replace(bare, workspace=workspace))
             except BlockedError:
                 # The backend may need a variable or a relative path.
                 self._bare_folder = None
-        return command(replace(self.initialised, workspace=workspace))
+        return self._with_modules(command, self.initialised.folder, workspace)
+
+    def _with_modules(self, command: Callable[[Terraform], Answer], folder: Path, workspace: str) -> Answer:
+        """Even a pull loads the root's modules, and fails once a call has changed since `init`."""
+        is_root = folder == self._spec.dir
+        terraform = replace(self.initialised, folder=folder, workspace=workspace)
+        try:
+            return command(replace(terraform, data_folder=self.data_folder) if is_root else terraform)
+        except ModulesChanged:
+            terraform = replace(terraform, data_folder=self.own_data_folder())
+        terraform.get_modules()
+        return command(terraform)
 
     @cached_property
     def _bare_folder(self) -> Path | None:
-        """Beside a lock file, each command first checksums the providers: a second, where a pull takes a tenth.
+        """One with the backend alone, where a pull need neither load the modules nor checksum the providers.
 
         Only for S3, where the settings name the same state from any folder.
         """
-        if self.backend[0] != "s3" or self.is_encrypted or not (self.initialised.folder / LOCK_FILE).exists():
+        if self.backend[0] != "s3" or self.is_encrypted:
+            return None
+        blocks = {path: alone(BACKEND, path, content) for path, content in self._backend_files_in_code.items()}
+        if None in blocks.values():
             return None
         folder = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="backend-"))
-        for path, content in self._backend_files_in_code.items():
-            (folder / path.name).write_bytes(content)
+        for path, content in blocks.items():
+            (folder / path.name).write_bytes(content or b"")
         for name in _VERSION_FILES:
             if chosen := next(
                 (e / name for e in [self._spec.dir, *self._spec.dir.parents] if (e / name).is_file()), None

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from migrator._hcl.values import unescaped
+
 _NAME = r"[^\W\d][\w-]*"
 _KEY = r'\[(?:\d+|"(?:[^"\\\n]|\\.)*")\]'
 _MODULE = rf"module\.{_NAME}(?:{_KEY})?"
@@ -75,6 +77,14 @@ def parts(address: str) -> list[tuple[str, str]]:
 
 def joined(some: Iterable[tuple[str, str]]) -> str:
     return ".".join(name + key for name, key in some)
+
+
+def key_of(brackets: str) -> str | int | None:
+    """The key of `[0]` or `["a"]`."""
+    text = brackets[1:-1]
+    if not text.startswith('"'):
+        return int(text) if text else None
+    return unescaped(text[1:-1])
 
 
 def without_keys(address: str) -> str:

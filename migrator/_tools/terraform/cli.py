@@ -1,5 +1,6 @@
 """Terraform's commands, in one folder with one data folder and one workspace."""
 
+import base64
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from migrator._tools.terraform.release import Release
 # These would change what a command does, or write secrets to a log, behind the gate's back.
 IGNORED_VARIABLES = ("TF_CLI_ARGS", "TF_LOG", "TF_REATTACH_PROVIDERS")
 LOCK_FILE = ".terraform.lock.hcl"
+HIDDEN = object()
 _NEWS = ("apply_start", "apply_progress", "apply_complete")
 
 
@@ -41,6 +43,8 @@ class Terraform:
     data_folder: Path
     workspace: str
     progress: Callable[[str], None]
+    # For a command other than a plan, the variable files that it needs.
+    early_variables: Callable[[str], Sequence[Path]] = lambda _: ()
 
     @property
     def subject(self) -> str:
@@ -87,11 +91,28 @@ class Terraform:
         )
         return Plan(file, from_stream(json_lines(finished.output())))
 
-    def read_in_detail(self, plan: Plan) -> None:
+    def read_in_detail(self, plan: Plan, outputs_too: bool = False) -> None:
         """Learn which attributes change. It costs another start of the provider, so only when some do."""
-        if any(change.attributes is None and not change.is_output for change in plan.changes):
-            self.progress(f"terraform show in {self.label}")
-            plan.changes = from_show(json.loads(self._run("show", str(plan.file), json=True, is_data=True).output()))
+        if any(change.attributes is None and (outputs_too or not change.is_output) for change in plan.changes):
+            self.show(plan)
+
+    def show(self, plan: Plan) -> dict[str, Any]:
+        """The whole plan, with its secrets."""
+        self.progress(f"terraform show in {self.label}")
+        shown: dict[str, Any] = json.loads(self._run("show", str(plan.file), json=True, is_data=True).output())
+        plan.changes = from_show(shown)
+        return shown
+
+    def evaluate(self, expressions: Sequence[str], var_files: Sequence[Path]) -> list[Any]:
+        """Their values by the state. One that is sensitive or not known is `HIDDEN`."""
+        self.progress(f"terraform console in {self.label}")
+        line = f"[{', '.join(f'base64encode(jsonencode({each}))' for each in expressions)}]\n"
+        files = [str(path) for path in var_files]
+        printed = self._run("console", no_color=True, var_file=files, is_data=True, given=line.encode()).output()
+        items = re.findall(r'(?m)^  (?:"([\w+/=]*)"|\S.*),$', printed[printed.rfind("[\n") :])
+        if len(items) != len(expressions):
+            raise BlockedError(f"terraform console gave no values in {self.label}", "Make `terraform plan` pass first.")
+        return [json.loads(base64.b64decode(each)) if each else HIDDEN for each in items]
 
     def apply(self, plan: Plan, log_name: str = "") -> None:
         self.progress(f"terraform apply in {self.label}")
@@ -114,12 +135,20 @@ class Terraform:
         self._run("force-unlock", lock_id, no_color=True, force=True)
 
     def _run(
-        self, command: str, *arguments: str, is_data: bool = False, log_name: str = "", **options: Any
+        self,
+        command: str,
+        *arguments: str,
+        is_data: bool = False,
+        log_name: str = "",
+        given: bytes | None = None,
+        **options: Any,
     ) -> Finished:
         import python_terraform
 
         # Given a folder without a state, the library reads nothing: it only spells the command line.
         speller = python_terraform.Terraform(working_dir=str(self.processes.scratch), terraform_bin_path=self.binary)
+        if "var_file" not in options and command != "version":
+            options["var_file"] = [str(path) for path in self.early_variables(command)]
         flags = {name: python_terraform.IsFlagged if value is True else value for name, value in options.items()}
         finished = self.processes.run(
             speller.generate_cmd_string(command, *arguments, **flags),
@@ -130,6 +159,7 @@ class Terraform:
             on_line=self._announce if command == "apply" else None,
             stops_own_children=True,
             subject=self.subject,
+            given=given,
         )
         if finished.code:
             raise explain(finished, command, self.label)

@@ -28,7 +28,11 @@ class StateLocked(LockedError):
         self.lock = lock
 
 
-class ModulesChanged(BlockedError):
+class CommandRefused(BlockedError):
+    """Terraform itself found a fault."""
+
+
+class ModulesChanged(CommandRefused):
     """The code calls modules other than those that the data folder has on record."""
 
 
@@ -41,8 +45,8 @@ def explain(finished: Finished, command: str, label: str) -> MigratorError:
     remedy = next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), fallback)
     passing = re.search(r"(?i)throttl|rate exceeded|connection re(set|fused)|i/o timeout|TLS handshake", text)
     # Until an apply starts nothing has been tried, so the fault is a precondition that does not hold.
-    kind: type[MigratorError] = StepFailed if command == "apply" or passing or finished.code < 0 else BlockedError
-    if re.search(r"Module not installed|Module source has changed", text):
+    kind: type[MigratorError] = StepFailed if command == "apply" or passing or finished.code < 0 else CommandRefused
+    if re.search(r"Module not installed|Module source has changed|Module version requirements have changed", text):
         kind = ModulesChanged
     details = lines[:_MOST_LINES] or [f"it ended with code {finished.code}"]
     return kind(f"terraform {command} failed in {label}", remedy, details=details)

@@ -44,6 +44,8 @@ class PlannedChange:
     removes: tuple[str, ...] = ()
     # For an update: a short hash of each attribute's new value, unless that is unknown or may be secret.
     hashes: tuple[tuple[str, str], ...] = ()
+    # For an output's update: whether only its type changes.
+    keeps_value: bool = False
 
     @property
     def type(self) -> str:
@@ -103,7 +105,10 @@ def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
             planned = replace(planned, attributes=tuple(sorted({path[0] for path in change.get("replace_paths", [])})))
         changes += _facets(planned, change.get("importing"), resource.get("previous_address"))
     for name, output in shown.get("output_changes", {}).items():
-        changes += _facets(PlannedChange(f"output.{name}", _action(output["actions"]), ()))
+        # A list that has become a tuple is an update to Terraform, and the same value to whatever reads it.
+        is_same = output.get("before") == output.get("after") and not _unknown(output.get("after_unknown"))
+        is_same &= output.get("before_sensitive") == output.get("after_sensitive")
+        changes += _facets(PlannedChange(f"output.{name}", _action(output["actions"]), (), keeps_value=is_same))
     changes += [
         PlannedChange(each.get("address", "action"), "invoke", ()) for each in shown.get("action_invocations", [])
     ]

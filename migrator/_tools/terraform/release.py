@@ -43,6 +43,10 @@ class Release:
     def rejects_lifecycle_in_removed(self) -> bool:
         return self.is_opentofu and self.version < (1, 10)
 
+    def takes_variables(self, command: str) -> bool:
+        """Beyond a plan: OpenTofu allows them in `backend`, `encryption` and a module's `source`."""
+        return self.is_opentofu and self.version >= ((1, 11) if command == "apply" else (1, 8))
+
     def lacks(self) -> list[str]:
         return [feature for feature, first in _FIRST_WITH.items() if self.version < first]
 

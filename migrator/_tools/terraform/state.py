@@ -1,13 +1,13 @@
 """Reads a Terraform state."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from migrator._errors import BlockedError
-from migrator._tools.terraform.address import Address, covers
+from migrator._tools.terraform.address import Address, covers, joined, key_of, parts
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Instance:
     attributes: dict[str, Any]
     sensitive_paths: list[list[dict[str, Any]]]
     tainted: bool = False
+    # Such as `module.name.provider["…"].alias`.
+    provider: str = ""
 
     @property
     def sensitive(self) -> set[str]:
@@ -86,8 +88,8 @@ def _head(address: str) -> str:
     return ".".join(address.partition("[")[0].split(".")[:2])
 
 
-def with_instances(state: State, sources: Iterable[tuple[State, str, str]]) -> bytes:
-    """Its next serial, with instances of other states. Each goes to the module of the second address."""
+def with_instances(state: State, sources: Iterable[tuple[State, str, str]], serial: int) -> State:
+    """With instances of other states. Each goes to the module of the second address."""
     data = json.loads(state.content)
     resources = {_base(each): each for each in data.setdefault("resources", [])}
     for source, wanted, place in sources:
@@ -96,7 +98,25 @@ def with_instances(state: State, sources: Iterable[tuple[State, str, str]]) -> b
                 empty: dict[str, Any] = resource | {"instances": []}
                 empty |= {"module": prefix[:-1]} if (prefix := Address.parse(place).prefix) else {}
                 resources.setdefault(_base(empty), empty)["instances"].append(instance)
-    return json.dumps(data | {"serial": state.serial + 1, "resources": list(resources.values())}).encode()
+    return State(json.dumps(data | {"serial": serial, "resources": list(resources.values())}).encode(), "a copy")
+
+
+def rewritten(state: State, change: Callable[[str, dict[str, Any]], Iterable[tuple[str, dict[str, Any]]]]) -> State:
+    """Its next serial. `change` is given each address with its attributes, and gives what takes their place."""
+    data, resources = json.loads(state.content), dict[str, dict[str, Any]]()
+    for address, resource, instance in _entries(data, deposed_too=True):
+        for place, attributes in change(address, instance.get("attributes", {})):
+            home: dict[str, Any] = resource | {"instances": []}
+            entry = instance | ({"attributes": attributes} if attributes else {})
+            if place != address:
+                *above, (name, key) = parts(place)
+                home = {each: value for each, value in home.items() if each not in ("module", "each")}
+                home |= {"name": name.rpartition(".")[2]} | ({"module": joined(above)} if above else {})
+                entry.pop("index_key", None)
+                entry |= {"index_key": key_of(key)} if key else {}
+            resources.setdefault(_base(home), home)["instances"].append(entry)
+    content = json.dumps(data | {"serial": state.serial + 1, "resources": list(resources.values())})
+    return State(content.encode(), "a copy")
 
 
 def _base(resource: dict[str, Any]) -> str:
@@ -104,11 +124,11 @@ def _base(resource: dict[str, Any]) -> str:
     return ".".join(filter(None, [resource.get("module"), mode, resource["type"], resource["name"]]))
 
 
-def _entries(data: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+def _entries(data: dict[str, Any], deposed_too: bool = False) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
     for resource in data.get("resources", []):
         base = _base(resource)
         for instance in resource["instances"]:
-            if "deposed" not in instance:
+            if deposed_too or "deposed" not in instance:
                 key = f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else ""
                 yield base + key, resource, instance
 
@@ -117,4 +137,5 @@ def _instances(data: dict[str, Any]) -> Iterator[Instance]:
     for address, resource, instance in _entries(data):
         marks, tainted = instance.get("sensitive_attributes", []), instance.get("status") == "tainted"
         managed = resource["mode"] == "managed"
-        yield Instance(address, resource["type"], managed, instance.get("attributes", {}), marks, tainted)
+        attributes, provider = instance.get("attributes", {}), resource.get("provider", "")
+        yield Instance(address, resource["type"], managed, attributes, marks, tainted, provider)

@@ -1,0 +1,254 @@
+"""Works out what the code alone says of a value: enough to tell what a module's inputs switch on and off.
+
+Whatever comes from a resource, from a root's variable or from a function that is not listed here is `UNKNOWN`.
+"""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from migrator._hcl.document import Block, Document
+from migrator._hcl.json_syntax import JsonBlock
+from migrator._hcl.module import Module
+from migrator._hcl.traversals import SUFFIXES, inner_expressions, names_in, object_items, plain_key, tokens
+from migrator._hcl.tree import Calls, Tree
+from migrator._hcl.values import plain_string
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_Special = Enum("_Special", "UNKNOWN FAILED")
+# FAILED is an error, which `try` passes over.
+UNKNOWN, FAILED = _Special
+_PRECEDENCE = [("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="), ("+", "-"), ("*", "/", "%")]
+_ON_NUMBERS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "+": operator.add}
+_DEEPEST = 40
+
+
+@dataclass(frozen=True)
+class _Object:
+    """One of which single keys can be asked for, though not all of them may be known."""
+
+    get: Callable[[Any], Any]
+
+
+def _get(value: Any, key: Any) -> Any:
+    if value is UNKNOWN or key is UNKNOWN:
+        return UNKNOWN
+    if isinstance(value, _Object):
+        return value.get(key)
+    if isinstance(value, dict):
+        return value.get(str(key), FAILED)
+    return value[key] if isinstance(value, list) and isinstance(key, int) and 0 <= key < len(value) else FAILED
+
+
+def _first_that_works(*values: Any) -> Any:
+    return next((each for each in values if each is not FAILED), FAILED)
+
+
+def _is_plain(value: Any) -> bool:
+    return value is None or isinstance(value, bool | int | float | str)
+
+
+def _lookup(value: Any, key: Any, default: Any = FAILED) -> Any:
+    return _first_that_works(_get(value, key), default)
+
+
+def _merge(*values: Any) -> Any:
+    return _Object(lambda key: _first_that_works(*(_get(each, key) for each in reversed(values))))
+
+
+def _length(value: Any) -> Any:
+    return len(value) if isinstance(value, list | dict | str) else UNKNOWN
+
+
+def _contains(items: Any, item: Any) -> Any:
+    return item in items if isinstance(items, list) and all(map(_is_plain, [item, *items])) else UNKNOWN
+
+
+def _toset(items: Any) -> Any:
+    return {each: each for each in items} if isinstance(items, list) and all(map(_is_plain, items)) else UNKNOWN
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "try": _first_that_works,
+    "lookup": _lookup,
+    "merge": _merge,
+    "length": _length,
+    "contains": _contains,
+    "toset": _toset,
+}
+
+
+def _combine(symbol: str, left: Any, right: Any) -> Any:
+    if symbol in ("&&", "||"):
+        decisive = symbol == "||"
+        if left is decisive or right is decisive:
+            return decisive
+        return left if isinstance(left, bool) and isinstance(right, bool) else UNKNOWN
+    if symbol in ("==", "!="):
+        is_known = (_is_plain(left) and _is_plain(right)) or left is None or right is None
+        if not is_known or isinstance(left, _Special) or isinstance(right, _Special):
+            return UNKNOWN
+        return (left == right) == (symbol == "==")
+    are_numbers = type(left) in (int, float) and type(right) in (int, float)
+    return _ON_NUMBERS[symbol](left, right) if are_numbers and symbol in _ON_NUMBERS else UNKNOWN
+
+
+def _choose(condition: Any, then: Any, otherwise: Any) -> Any:
+    if isinstance(condition, bool):
+        return then if condition else otherwise
+    # A key that is asked for is one that exists, so it is not in an empty branch.
+    collections = [each for each in (then, otherwise) if isinstance(each, _Object | dict) and each]
+    return _Object(lambda key: _get(collections[0], key)) if collections and {} in (then, otherwise) else UNKNOWN
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One instance of a module."""
+
+    tree: Tree
+    # Each call from the root down, with the key of its instance.
+    path: Sequence[tuple[str, str | int | None]] = ()
+    bound: Mapping[str, Any] = field(default_factory=dict)
+    depth: int = 0
+
+    @property
+    def calls(self) -> Calls:
+        return tuple(name for name, _ in self.path)
+
+    @property
+    def module(self) -> Module:
+        module = self.tree.module(self.calls)
+        assert module
+        return module
+
+    def argument(self, declarations: Sequence[Block | JsonBlock], name: str, default: Any = UNKNOWN) -> Any:
+        """As the last override leaves it."""
+        for block in reversed(declarations):
+            if isinstance(block, JsonBlock) and name in block.body:
+                return UNKNOWN if "${" in json.dumps(block.body[name]) else block.body[name]
+            if isinstance(block, Block) and (node := block.attributes().get(name)):
+                return self.value(block.document, node)
+        return default
+
+    def has_instances(self, declarations: Sequence[Block | JsonBlock]) -> bool | None:
+        """None where the code alone does not say."""
+        number = self.argument(declarations, "count", self.argument(declarations, "for_each", 1))
+        return bool(number) if isinstance(number, int | list | dict) else None
+
+    def variable(self, name: str) -> Any:
+        declared = self.module.declarations("variable", name)
+        if not (self.path and declared):
+            return UNKNOWN
+        caller, (call_name, key) = Scope(self.tree, self.path[:-1], depth=self.depth + 1), self.path[-1]
+        call = caller.module.declarations("module", call_name)
+        each = _Object(lambda part: key if part == "key" else _get(caller.argument(call, "for_each"), key))
+        default = self.argument(declared, "default")
+        given = replace(caller, bound={"each": each, "count": {"index": key}}).argument(call, name, default)
+        if given is None and self.argument(declared, "nullable") is False:
+            return default
+        # In code that plans, this is an optional attribute that was left out.
+        return UNKNOWN if given is FAILED else given
+
+    def _local(self, name: str) -> Any:
+        blocks = [block for each in self.module.documents(name, "locals") for block in each.blocks("locals")]
+        return Scope(self.tree, self.path, depth=self.depth + 1).argument(blocks, name)
+
+    def value(self, document: Document, expression: Node) -> Any:
+        return UNKNOWN if self.depth > _DEEPEST else self._conditional(document, deque(tokens(expression)))
+
+    def _conditional(self, document: Document, row: deque[Node]) -> Any:
+        value = self._operation(document, row, 0)
+        if not (row and row[0].type == "?"):
+            return value
+        row.popleft()
+        then = self._conditional(document, row)
+        row.popleft()
+        return _choose(value, then, self._conditional(document, row))
+
+    def _operation(self, document: Document, row: deque[Node], level: int) -> Any:
+        if level == len(_PRECEDENCE):
+            return self._operand(document, row)
+        value = self._operation(document, row, level + 1)
+        while row and row[0].type in _PRECEDENCE[level]:
+            value = _combine(row.popleft().type, value, self._operation(document, row, level + 1))
+        return value
+
+    def _operand(self, document: Document, row: deque[Node]) -> Any:
+        term = row.popleft()
+        if term.type in ("!", "-"):
+            inner = self._operand(document, row)
+            return not inner if term.type == "!" and isinstance(inner, bool) else UNKNOWN
+        if term.type == "(":
+            value = self._conditional(document, row)
+            row.popleft()
+        else:
+            value = self._term(document, term)
+        while row and row[0].type in SUFFIXES:
+            suffix = row.popleft()
+            key = UNKNOWN if suffix.type == "splat" else plain_key(document, suffix)
+            value = _get(value, self.value(document, inner_expressions(suffix.children[0])[0]) if key is None else key)
+        return value
+
+    def _term(self, document: Document, term: Node) -> Any:
+        text = document.source(term)
+        if term.type == "variable_expr":
+            named = {"var": _Object(self.variable), "local": _Object(self._local), **self.bound}
+            return named.get(text, UNKNOWN)
+        if term.type == "collection_value" and term.children[0].type == "tuple":
+            return [self.value(document, each) for each in inner_expressions(term.children[0])]
+        if term.type == "collection_value" and (items := object_items(document, term)) is not None:
+            return _Object(lambda k: self.value(document, items[k]) if k in items else FAILED) if items else {}
+        if term.type == "for_expr":
+            return self._for(document, term.children[0])
+        if term.type == "function_call" and (function := _FUNCTIONS.get(document.source(term.children[0]))):
+            given = next((each for each in term.children if each.type == "function_arguments"), None)
+            if given and given.children[-1].type != "ellipsis":
+                # With a wrong number of arguments, Terraform says best what is wrong.
+                with suppress(TypeError):
+                    return function(*(self.value(document, each) for each in inner_expressions(given)))
+        if (string := plain_string(text)) is not None:
+            return string
+        with suppress(ValueError):
+            return json.loads(text) if term.type == "literal_value" else UNKNOWN
+        return UNKNOWN
+
+    def _for(self, document: Document, loop: Node) -> Any:
+        intro = next(each for each in loop.children if each.type == "for_intro")
+        names = [document.source(each) for each in intro.children if each.type == "identifier"]
+        blind = replace(self, bound={**self.bound, **dict.fromkeys(names, UNKNOWN)})
+        conditions = [inner_expressions(each)[0] for each in loop.children if each.type == "for_cond"]
+        if any(blind.value(document, each) is False for each in conditions):
+            return {}
+        results = inner_expressions(loop)
+        if len(results) != 2 or len(names) != 2 or document.source(results[0]) != names[0]:
+            return UNKNOWN
+
+        def get(key: Any) -> Any:
+            item = _get(self.value(document, inner_expressions(intro)[0]), key)
+            inside = replace(self, bound={**self.bound, names[0]: key, names[1]: item})
+            return FAILED if item is FAILED else inside.value(document, results[1])
+
+        return _Object(get)
+
+
+def sources_of(module: Module, block: Block, argument: str) -> set[str]:
+    """The variables, resources, data sources and modules that an argument reads, directly or through locals."""
+    found: set[str] = set()
+    queue = [(block, argument)]
+    while queue:
+        holder, name = queue.pop()
+        node = holder.attributes().get(name)
+        for each in (names_in(holder.document, node) if node else set()) - found:
+            found.add(each)
+            if (local := each.removeprefix("local.")) != each:
+                queue += [(one, local) for file in module.documents(local, "locals") for one in file.blocks("locals")]
+    return found
