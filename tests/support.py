@@ -70,6 +70,10 @@ def blocker(report):
     return "\n".join([only.where, only.message, *only.details, only.remedy])
 
 
+def blockers(report):
+    return ["\n".join([each.message, *each.details, each.remedy]) for each in report.blockers]
+
+
 def assert_ok(report):
     assert report.ok, report.blockers
     return report
@@ -93,6 +97,23 @@ def commit_and_push(branch="trunk"):
     git("add", "-A")
     git("commit", "-qm", "Change", "--allow-empty")
     git("push", "-q", "origin", f"HEAD:refs/heads/{branch}")
+
+
+def published(folder, tmp_path_factory):
+    """The source of a module that `init` downloads: a git repository with this folder's files, tagged v1."""
+    repository = tmp_path_factory.mktemp("published")
+    shutil.copytree(folder, repository, dirs_exist_ok=True)
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "First"], ["tag", "v1"]):
+        git(*command, cwd=repository)
+    return f"git::file://{repository}"
+
+
+def on_s3(sandbox, key="infra.tfstate"):
+    """A backend block, whose bucket exists."""
+    sandbox.client("s3").create_bucket(Bucket="state")
+    settings = {"bucket": '"state"', "key": f'"{key}"', "region": '"us-east-1"', "use_path_style": "true"}
+    lines = "".join(f"    {name:<14} = {value}\n" for name, value in settings.items())
+    return f'terraform {{\n  backend "s3" {{\n{lines}  }}\n}}\n\n'
 
 
 def wait_until(condition):

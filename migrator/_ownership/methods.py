@@ -98,7 +98,7 @@ def recommend(
         all("task_definition" not in held.sets and held.pinned for held, _ in services),
         any(held.is_remote for held, _ in services),
     )
-    obstacles, blockers = [], Blockers()
+    obstacles, blockers = list[str](), Blockers()
     preferred = list(choices(habits))
     # A copy of a module is the last resort, unless only that gives the settings to those who are to own them.
     attempts = [(each, vendors) for vendors in (False, True) for each in preferred]

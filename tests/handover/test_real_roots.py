@@ -204,7 +204,7 @@ def module_with_a_switch(folder):
     return f"git::file://{folder}"
 
 
-def test_switch_of_a_published_module_is_set_or_asked_for_and_never_recreates_the_service(sandbox, tmp_path_factory):
+def test_switch_of_a_published_module_is_set_and_never_recreates_the_service(sandbox, tmp_path_factory):
     source = module_with_a_switch(tmp_path_factory.mktemp("published"))
     create(
         sandbox,
@@ -226,11 +226,6 @@ def test_switch_of_a_published_module_is_set_or_asked_for_and_never_recreates_th
         ['module.app["orders"].aws_ecs_service.this', 'module.ecs.module.service["cart"].aws_ecs_service.this']
     )
 
-    refused = migrator.run(path)
-    assert (refused.exit_code, refused.files) == (3, [])
-    assert 'set `ignore_task_definition_changes = true` in its entry "cart" of `services`' in blocker(refused)
-    code = Path("infra/main.tf").read_text().replace("cart = {}", "cart = { ignore_task_definition_changes = true }")
-    write("infra/main.tf", code + "\n".join(refused.blockers[0].details) + "\n")
     report = run_without_a_write(sandbox, path)
 
     assert sum("ignores `load_balancer` too" in each for each in report.warnings) == 2

@@ -1,11 +1,12 @@
 """Resources in modules: the root's own, shared ones, and those that come from elsewhere."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import MIGRATE, assert_ok, commit_and_push, git, playbook, tf, with_upstream, write
+from support import MIGRATE, assert_ok, commit_and_push, git, on_s3, playbook, published, tf, with_upstream, write
 
 import migrator
 
@@ -35,6 +36,15 @@ def call(name, source="../modules/service", extra=""):
 def _module(sandbox):
     write("modules/service/main.tf", SERVICE)
     write("modules/service/files/note.txt", "note")
+
+
+@pytest.fixture(params=["s3", pytest.param("local", marks=pytest.mark.sweep)])
+def shapes(request, shapes, sandbox):
+    """A local state is read from its file, which hides that other commands load the modules."""
+    if request.param == "s3":
+        create = shapes.create
+        shapes.create = lambda code: create(f"{code}\n{on_s3(sandbox)}")
+    return shapes
 
 
 def ignore(*modules):
@@ -145,14 +155,6 @@ def test_state_waits_for_the_code_of_a_module_too(shapes, tmp_path_factory):
     assert_ok(migrator.run(path))
 
 
-def published(folder, tmp_path_factory):
-    repository = tmp_path_factory.mktemp("published")
-    shutil.copytree(folder, repository, dirs_exist_ok=True)
-    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "First"]):
-        git(*command, cwd=repository)
-    return f"git::file://{repository}"
-
-
 @pytest.mark.parametrize(
     ("step", "change"),
     [
@@ -231,3 +233,111 @@ def test_move_that_would_make_a_circle_is_refused(shapes):
     assert "infra/main.tf:2: this block moves" in shapes.refused(
         tf("move", resources={"terraform_data.b": "terraform_data.a"})
     )
+
+
+def test_module_from_elsewhere_is_vendored_as_its_blocker_offers(shapes, tmp_path_factory):
+    write("package/LICENSE.txt", "Terms")
+    write("package/label/main.tf", 'output "text" {\n  value = "label"\n}\n')
+    write("package/unused/main.tf", "")
+    elsewhere = published("package/label", tmp_path_factory)
+    shutil.copytree("modules/service", "package/service")
+    write("package/service/examples/main.tf", "")
+    write(
+        "package/service/more.tf",
+        f'module "a" {{\n source = "../label"\n}}\nmodule "b" {{\n source = "{elsewhere}"\n}}\n',
+    )
+    package = published("package", tmp_path_factory)
+    shapes.create(RELEASE + call("orders", f"{package}//service?ref=v1") + call("cart"))
+    refusal = shapes.refused(ignore("module.orders"))
+    assert "`vendor_modules: true`" in refusal
+    assert ".terraform/" not in refusal
+
+    resources = {"module.orders.terraform_data.this": ["input"]}
+    shapes.hand_over(tf("ignore_changes", {"dir": "infra", "vendor_modules": True}, resources=resources), tf("clean"))
+
+    copy = Path("infra/modules/orders")
+    assert {str(each.relative_to(copy)) for each in copy.rglob("*") if each.is_file()} == {
+        *("LICENSE.txt", "VENDORED_FROM", "label/main.tf"),
+        *("service/main.tf", "service/more.tf", "service/files/note.txt"),
+    }
+    commit = git("rev-parse", "HEAD", cwd=package.removeprefix("git::file://")).strip()
+    assert (
+        (copy / "VENDORED_FROM").read_text().startswith(f"source: {package}//service\nversion: v1\ncommit: {commit}\n")
+    )
+    assert following_a_release(shapes) == {"module.cart"}
+    shapes.go_back()
+    assert not Path("infra/modules").exists()
+
+
+OUTPUTS = """
+    output "settings" {
+      value = { ports = tolist([80, 443]), note = "$${kept} \\"as\\" é", none = null }
+    }
+"""
+READERS = """
+resource "terraform_data" "reader" {
+  input = ["id-${module.orders.id}", module.orders.settings.ports[0], [for each in module.more : each.id]]
+}
+
+output "whole" {
+  value = module.orders
+}
+"""
+
+
+def test_module_is_forgotten_and_what_reads_its_outputs_keeps_the_values(shapes):
+    write("modules/service/outputs.tf", OUTPUTS)
+    write("modules/app/main.tf", 'variable "name" {}\nvariable "release" {}\n' + call("inner", "../service"))
+    write("modules/app/outputs.tf", 'output "id" {\n  value = module.inner.id\n}\n')
+    more = call("more", extra='  for_each = toset(["a", "b"])\n\n')
+    shapes.create(
+        RELEASE
+        + call("orders")
+        + more
+        + call("app", "../modules/app")
+        + READERS
+        + 'output "o" {\n value = module.app.id\n}'
+    )
+    before = shapes("output", "-json").stdout
+
+    shapes.hand_over(tf("forget", resources=["module.orders", 'module.more["a"]', "module.app.module.inner"]))
+
+    assert sorted(shapes.ids()) == ['module.more["b"].plain', 'module.more["b"].this', "reader"]
+    values = [
+        {name: e["value"] for name, e in json.loads(text).items()}
+        for text in (before, shapes("output", "-json").stdout)
+    ]
+    assert values[0] == values[1]
+
+
+def test_each_secret_output_that_is_read_blocks_and_is_not_shown(shapes):
+    secrets = (
+        'output "marked" {\n value = "bland-one"\n sensitive = true\n}\noutput "password" {\n value = "bland-two"\n}\n'
+    )
+    write("modules/service/outputs.tf", secrets)
+    readers = "locals {\n  a = module.orders.marked\n  b = module.orders.password\n  c = module.orders.id\n}\n"
+    shapes.create(RELEASE + call("orders") + readers)
+    files = shapes.code()
+    report = migrator.run(playbook(tf("forget", resources="module.orders")))
+    assert [each.message.partition(" and its output ")[2].split()[0] for each in report.blockers] == [
+        "marked",
+        "password",
+    ]
+    assert "bland" not in report.to_json()
+    assert shapes.code() == files
+
+
+def test_module_that_holds_its_provider_is_forgotten_after_the_merge(shapes, tmp_path_factory):
+    write("modules/legacy/main.tf", 'provider "terraform" {}\nresource "terraform_data" "kept" {}\n')
+    shapes.create('module "legacy" {\n  source = "../modules/legacy"\n}\nresource "terraform_data" "own" {}\n')
+    shapes.before = (shapes.code(), shapes.ids())
+    with_upstream(tmp_path_factory.mktemp("remote"), [".terraform*", "*.tfstate*"])
+    path = playbook(tf("forget", resources="module.legacy"))
+    assert_ok(migrator.plan(path))
+    assert (migrator.run(path).status, shapes.ids()) == ("paused", shapes.before[1])
+    commit_and_push()
+    assert "Provider configuration not present" in shapes("apply", "-auto-approve", check=False).stderr
+
+    assert_ok(migrator.run(path))
+
+    assert (list(shapes.ids()), shapes.planned()) == (["own"], {})

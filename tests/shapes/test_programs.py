@@ -1,11 +1,12 @@
 """OpenTofu, older versions, Terragrunt and HCP Terraform."""
 
+import json
 import shutil
 from pathlib import Path
 
 import hcp_server
 import pytest
-from support import assert_ok, blocker, playbook, tf, write
+from support import assert_ok, blocker, on_s3, playbook, tf, write
 
 import migrator
 
@@ -128,3 +129,35 @@ def test_hcp_terraform_makes_the_state_write_that_was_gated_here(shapes, sandbox
         sandbox.terraform(runner, "apply", "-auto-approve")
         assert "is empty" in assert_ok(migrator.run(path)).steps[-1].summary
     assert hcp.writes == []
+
+
+@pytest.mark.parametrize(
+    ("program", "is_initialised"),
+    [("opentofu 1.11", True), ("opentofu 1.11", False), pytest.param("opentofu 1.9", True, marks=pytest.mark.sweep)],
+)
+def test_variables_in_a_backend_and_a_source_reach_every_command(sandbox, toolchain, program, is_initialised):
+    toolchain(program)
+    write("part/main.tf", 'resource "terraform_data" "this" {}\n')
+    write("infra/prod.tfvars", 'stage = "prod"\nfolder = "part"\nundeclared = 1\n')
+    calls = "".join(f'module "{name}" {{\n  source = "../${{var.folder}}"\n}}\n' for name in "ab")
+    write(
+        "infra/main.tf", on_s3(sandbox, "${var.stage}.tfstate") + 'variable "stage" {}\nvariable "folder" {}\n' + calls
+    )
+
+    def tofu(*words):
+        return sandbox.terraform(Path("infra"), *words, "-var-file=prod.tfvars").stdout
+
+    tofu("init")
+    tofu("apply", "-auto-approve")
+    if not is_initialised:
+        shutil.rmtree("infra/.terraform")
+    root = {"dir": "infra", "var_files": "infra/prod.tfvars"}
+    path = playbook(tf("forget", root, resources="module.a.terraform_data.this"), tf("clean", root))
+
+    assert_ok(migrator.plan(path))
+    assert_ok(migrator.run(path))
+
+    tofu("init")
+    state = json.load(sandbox.client("s3").get_object(Bucket="state", Key="prod.tfstate")["Body"])
+    assert [each["module"] for each in state["resources"]] == ["module.b"]
+    tofu("plan", "-detailed-exitcode")

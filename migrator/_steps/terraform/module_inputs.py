@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 # Around a map whose entries are not written out in the call. The object in the middle has what is added to each.
-_BEFORE_MAP = "{ for key, value in "
+_BEFORE_MAP = "{ for key, value in"
 _AFTER_MAP = " : key => merge(value, try({}[key], {})) }"
 
 
@@ -148,7 +148,7 @@ class ModuleInstance:
             node = given()
             is_one_term = not any(each.type == "?" for each in tokens(node))
             document.splice(node.end_byte, node.end_byte, _AFTER_MAP if is_one_term else f"){_AFTER_MAP}")
-            document.splice(node.start_byte, node.start_byte, _BEFORE_MAP if is_one_term else f"{_BEFORE_MAP}(")
+            document.splice(node.start_byte, node.start_byte, _BEFORE_MAP + (" " if is_one_term else "("))
         if not entry(additions() or given()):
             set_items(document, lambda: additions() or given(), {to_hcl(key): {}})
         set_items(document, lambda: entry(additions() or given()) or given(), values)
