@@ -146,6 +146,12 @@ class Outcome:
         self._save()
         self._context.journal.close()
 
+    def not_checked(self, error: MigratorError) -> None:
+        """What stops the step at work may be no more than the effect of an earlier blocker."""
+        assert self._task
+        self.warn(f'"{self._task.id}" could not be checked: {": ".join([error.message, *error.details[:1]])}')
+        self.leave_pending(self._task)
+
     def leave_pending(self, task: Task) -> None:
         self._settle(self._entries.setdefault(task.id, StepReport(task.id, task.name, task.uses)), "pending")
 

@@ -1,5 +1,6 @@
 """Walks a program's tasks in order: for real, in a rehearsal, or for one stage's file edits."""
 
+import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -43,6 +44,7 @@ class Runner:
         self._seen: set[str] = set()
         self._covered: set[str] = set()
         self._edit_is_missing = False
+        self._has_a_survey = any(task.kind._is_survey for task in self._tasks.values())
         self._further_blockers: list[Blocker] = []
 
     def run(self) -> Report:
@@ -63,8 +65,9 @@ class Runner:
         except BlockedAhead as ahead:
             self._outcome.stop_before_writing(ahead.blockers)
         except MigratorError as error:
-            # After a blocker, another kind of stop may be no more than its effect.
-            if not self._context.blocked:
+            if self._context.blocked:
+                self._outcome.not_checked(error)
+            else:
                 self._outcome.stop(error, self._results)
                 self._outcome.add(self._further_blockers)
         except KeyboardInterrupt:
@@ -183,7 +186,10 @@ class Runner:
             raise _StageEnded
 
     def _end_search_at(self, task: Task) -> None:
-        if (self._context.real or self._context.blocked) and not task.kind._in_preflight:
+        context = self._context
+        if (context.real or context.blocked) and not task.kind._in_preflight:
+            raise _StageEnded
+        if context.real and task.kind._makes_plans and not (context.blocked or self._has_a_survey):
             raise _StageEnded
 
     def _check_ahead(self, task: Task, step: Step, needed: Needed) -> None:
@@ -192,7 +198,7 @@ class Runner:
 
     def _preflight(self, task: Task, step: Step, answer: Needed | BlockedError) -> list[Blocker]:
         """The blockers from this step on, which has just given that answer."""
-        is_due = step._in_preflight and task.id in self._tasks and task.id not in self._covered
+        is_due = step._in_preflight and ".repair" not in task.id and task.id not in self._covered
         if not is_due or self._outcome.blockers or not wants_preflight(self._context):
             return []
         self._context.progress("checking the later steps")
@@ -213,8 +219,8 @@ class Runner:
         else:
             attempt = Attempt(task, step, self._run, entry)
             self._conclude(task, step, entry, attempt, attempt.make(known=answer))
-        for later in list(self._tasks)[list(self._tasks).index(task.id) + 1 :]:
-            self._visit(self._tasks[later])
+        for later in itertools.dropwhile(lambda each: each.id in self._results, self._tasks.values()):
+            self._visit(later)
         self._follow_up()
 
     def _go_on_after(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
@@ -321,8 +327,7 @@ class Runner:
             self._further_blockers = [] if self._changed_something else self._preflight(task, step, error)
             raise error
         if (self._context.real or self._context.blocked) and not self._is_sure(step, error):
-            self._outcome.warn(f'"{task.id}" could not be checked: {" ".join([error.message, *error.details[:1]])}')
-            self._outcome.leave_pending(task)
+            self._outcome.not_checked(error)
             raise _StageEnded
         self._go_on_after(task, step, entry, error)
 

@@ -55,7 +55,10 @@ class Step(Model):
     reach: ClassVar[Reach] = Reach.CLOUD
     # Whether its blockers can be found ahead of its turn: by a preflight, or by a dry run that has met a blocker.
     _in_preflight: ClassVar[bool] = False
-    # Whether that takes the files of the edit steps before it.
+    # A preflight makes plans only after a survey. Other playbooks count on their edits being made before a gate.
+    _is_survey: ClassVar[bool] = False
+    _makes_plans: ClassVar[bool] = False
+    # Whether it can be checked only with the files of the edit steps before it.
     _needs_earlier_edits: ClassVar[bool] = True
 
     @classmethod

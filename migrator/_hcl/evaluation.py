@@ -102,12 +102,12 @@ def _combine(symbol: str, left: Any, right: Any) -> Any:
     return _ON_NUMBERS[symbol](left, right) if are_numbers and symbol in _ON_NUMBERS else UNKNOWN
 
 
-def _choose(condition: Any, then: Any, otherwise: Any) -> Any:
+def _choose(condition: Any, then: Any, otherwise: Any, has_items: bool) -> Any:
     if isinstance(condition, bool):
         return then if condition else otherwise
-    # A key that is asked for is one that exists, so it is not in an empty branch.
-    collections = [each for each in (then, otherwise) if isinstance(each, _Object | dict) and each]
-    return _Object(lambda key: _get(collections[0], key)) if collections and {} in (then, otherwise) else UNKNOWN
+    if has_items and {} in (then, otherwise):
+        return otherwise if then == {} else then
+    return UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,8 @@ class Scope:
     path: Sequence[tuple[str, str | int | None]] = ()
     bound: Mapping[str, Any] = field(default_factory=dict)
     depth: int = 0
+    # Whether the expression is the `for_each` of an instance that exists, and so is not empty.
+    has_items: bool = False
 
     @property
     def calls(self) -> Calls:
@@ -150,7 +152,8 @@ class Scope:
             return UNKNOWN
         caller, (call_name, key) = Scope(self.tree, self.path[:-1], depth=self.depth + 1), self.path[-1]
         call = caller.module.declarations("module", call_name)
-        each = _Object(lambda part: key if part == "key" else _get(caller.argument(call, "for_each"), key))
+        existing = replace(caller, has_items=True)
+        each = _Object(lambda part: key if part == "key" else _get(existing.argument(call, "for_each"), key))
         default = self.argument(declared, "default")
         given = replace(caller, bound={"each": each, "count": {"index": key}}).argument(call, name, default)
         if given is None and self.argument(declared, "nullable") is False:
@@ -172,7 +175,7 @@ class Scope:
         row.popleft()
         then = self._conditional(document, row)
         row.popleft()
-        return _choose(value, then, self._conditional(document, row))
+        return _choose(value, then, self._conditional(document, row), self.has_items)
 
     def _operation(self, document: Document, row: deque[Node], level: int) -> Any:
         if level == len(_PRECEDENCE):
@@ -200,6 +203,8 @@ class Scope:
 
     def _term(self, document: Document, term: Node) -> Any:
         text = document.source(term)
+        if self.has_items:
+            return replace(self, has_items=False)._term(document, term)
         if term.type == "variable_expr":
             named = {"var": _Object(self.variable), "local": _Object(self._local), **self.bound}
             return named.get(text, UNKNOWN)

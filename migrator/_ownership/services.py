@@ -146,7 +146,6 @@ def _spared(held: ManagedService, deployer: DeployedService, settings: Sequence[
 
 def _tracking(held: ManagedService, running: Service | None, is_deployed: bool) -> Iterator[Case]:
     is_ahead = bool(running and revision_name(running.task_definition) != held.managed.revision)
-    rolls_back = "task_definition" in held.sets
     # `track-latest` needs `ignore_changes`, which no input of a module can give.
     remedy = (
         "Stop the tracking, or let go of the task definition: `ecs-to-ecspresso` does, through the module's inputs."
@@ -156,12 +155,13 @@ def _tracking(held: ManagedService, running: Service | None, is_deployed: bool) 
     for address in held.tracking:
         summary, harm = "without `skip_destroy`", "replaces the live revision and so deregisters it"
         if address in held.sparing:
-            summary, harm = "and does not ignore what deploys change", "registers the code's revision again"
-            harm += " and rolls the service back to it" if rolls_back else ", as the family's latest"
-        is_harmful = rolls_back or address not in held.sparing
+            if "task_definition" not in held.sets:
+                continue
+            summary = "and does not ignore what deploys change"
+            harm = "registers the code's revision again, and rolls the service back to it"
         yield case(
             "track-latest",
-            "conflict" if is_harmful and (is_ahead or is_deployed or held.has_followed) else "warning",
+            "conflict" if is_ahead or is_deployed or held.has_followed else "warning",
             f"ECS service {held.id}",
             f"Its task definition has `track_latest` {summary}.",
             identity=[held.managed.arn, held.claim.holder, address],

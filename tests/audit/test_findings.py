@@ -212,6 +212,49 @@ def test_unsafe_track_latest_is_a_conflict_once_there_are_deploys(sandbox, servi
     assert found() == []
 
 
+def refresh(**changes):
+    """As `terraform apply -refresh-only` would leave the state."""
+    state = Path("infra/terraform.tfstate")
+    text = state.read_text().replace("orders:1", "orders:2")
+    state.write_text(text.replace('"desired_count": 2', f'"desired_count": {changes.get("count", 2)}'))
+
+
+def test_track_latest_with_skip_destroy_still_rolls_the_service_back(sandbox, service):
+    service(track_latest=True, skip_destroy=True)
+    assert found() == [("track-latest", "warning")]
+    deploy(sandbox, "shop/orders:2")
+    (finding,) = migrator.audit().findings
+    assert (finding.severity, "rolls the service back" in finding.next_runs[0]) == ("conflict", True)
+
+    refresh()
+    write("infra/images.tf", 'locals {\n  image = "shop/orders:1"\n}\n')
+    assert found() == [("track-latest", "conflict")]
+    write("infra/images.tf", 'locals {\n  image = "shop/orders:2"\n}\n')
+    assert found() == [("track-latest", "warning")]
+
+
+def test_refresh_hides_neither_a_deploy_nor_a_scale_out(sandbox, service):
+    service("task_definition", track_latest=True)
+    deploy(sandbox, "shop/orders:2")
+    scale(sandbox, 5)
+    refresh(count=5)
+    assert found() == [("shared", "conflict"), ("track-latest", "conflict")]
+
+    # So it is after an apply that registered the second revision.
+    sandbox.client("ecs").deregister_task_definition(taskDefinition="orders:1")
+    assert found() == [("shared", "conflict"), ("track-latest", "warning")]
+
+
+def test_new_is_blocked_where_no_method_can_work(sandbox, service):
+    service(track_latest=True)
+    deploy(sandbox, "shop/orders:2")
+    write("infra/outputs.tf", 'output "all" {\n  value = aws_ecs_task_definition.orders\n}\n')
+    Path("infra/.terraform.lock.hcl").write_text('provider "a/hashicorp/aws" {\n  version = "5.0.0"\n}\n')
+    with pytest.raises(migrator.BlockedError, match="no method can hand shop/orders over") as raised:
+        migrator.new()
+    assert (len(raised.value.details), list(Path().glob("*.yaml"))) == (3, [])
+
+
 def test_handover_whose_edit_was_taken_out_has_come_undone(sandbox, service):
     service()
     deploy(sandbox, "shop/orders:2")

@@ -29,6 +29,7 @@ def is_clean(sandbox, folder="infra"):
         (Habits(9, False), ("ignore-changes", True)),
         (Habits(9, False, ["aws_scheduler_schedule.a"]), ("track-latest", False)),
         (Habits(1, False, is_tracking=True), ("track-latest", False)),
+        (Habits(1, False, is_tracking=True, is_remote=True), ("ignore-changes", True)),
         (Habits(1, False, is_ignoring=True), ("ignore-changes", True)),
         (Habits(1, True), ("whole-service", False)),
     ],

@@ -187,3 +187,28 @@ def test_service_keeps_its_folder_when_another_joins(sandbox, sketch):
     write("infra/worker.tf", 'resource "aws_ecs_service" "worker" {}')
     assert_ok(migrator.prepare(handover(service=["aws_ecs_service.orders", "aws_ecs_service.worker"])))
     assert sorted(map(str, Path("deploy").rglob("*.yml"))) == ["deploy/ecspresso.yml", "deploy/worker/ecspresso.yml"]
+
+
+@pytest.mark.parametrize("command", [migrator.plan, migrator.run])
+def test_blockers_of_the_service_the_code_and_the_files_come_at_once(sandbox, sketch, command):
+    sandbox.rollouts("hang")
+    deploy(sandbox, "shop/orders:2")
+    write(
+        "infra/outputs.tf",
+        'output "a" {\n value = aws_ecs_service.orders\n}\noutput "b" {\n value = aws_ecs_service.orders.tags\n}',
+    )
+    write("deploy/ecspresso.yml", "region: us-east-1\ncluster: shop\nservice: billing\n")
+    before = (tree("infra"), tree("deploy"))
+
+    report = command(handover(method="whole-service"))
+
+    causes = ["is under way", "output.a refers to", "output.b refers to", "is for shop/billing"]
+    assert [next(cause for cause in causes if cause in each.message) for each in report.blockers] == causes
+    assert (report.exit_code, tree("infra"), tree("deploy")) == (3, *before)
+
+
+def test_look_up_of_what_is_forgotten_blocks(sandbox, sketch):
+    write("deploy/ecspresso.yml", "region: us-east-1\ncluster: shop\nservice: orders\ntask_definition: task.json\n")
+    write("deploy/task.json", '{"family": "{{ tfstate `aws_ecs_task_definition.orders.family` }}"}')
+    report = migrator.prepare(handover(task_definition="remove"))
+    assert report.blockers[0].message.startswith("deploy/task.json looks up aws_ecs_task_definition.orders,")

@@ -27,7 +27,8 @@ def root(sandbox):
             file.write_text(file.read_text().replace(*change))
         folder = f".terraform/modules/m/{package.partition('/')[2]}"
         entry = {"Key": "m", "Source": "registry.terraform.io/example/ecs/aws", "Version": "1.2.3", "Dir": folder}
-        write(installed / "modules.json", json.dumps({"Modules": [entry]}))
+        inner = {"Key": "m.container", "Source": "../container", "Dir": ".terraform/modules/m/modules/container"}
+        write(installed / "modules.json", json.dumps({"Modules": [entry, inner]}))
         held = [
             ("aws_ecs_service", name, {"id": "arn:service", "name": "orders", "cluster": "shop"}),
             ("aws_ecs_task_definition", "this", {"id": "orders", "arn": "arn:orders:1", "family": "orders"}),
@@ -206,10 +207,40 @@ def test_with_leave_to_vendor_the_inputs_still_come_first_and_a_failed_try_leave
     for each in (".migrator", "infra"):
         shutil.rmtree(each)
     Path("test.manifest.json").unlink()
-    root('  version = "~> 1.0"')
+    root('  version = "~> 1.0"\n  name    = "a"\n  image   = "b"')
     code = prepared(sandbox, ignore("module.m", root=vendoring, names=["propagate_tags"]))
 
-    assert code.split() == ["module", '"m"', "{", "source", "=", '"./modules/m/modules/service"', "}"]
+    assert code == 'module "m" {\n  source = "./modules/m/modules/service"\n\n  name  = "a"\n  image = "b"\n}\n'
     assert Path("infra/modules/m/VENDORED_FROM").read_text().startswith("source: example/ecs/aws\nversion: 1.2.3\n")
     assert "propagate_tags" in Path("infra/modules/m/modules/service/main.tf").read_text()
     assert Path("infra/modules/m/LICENSE").read_text() == (PUBLISHED / "ecs/LICENSE").read_text()
+
+
+@pytest.mark.parametrize("verb", ["ignore", "forget"])
+def test_block_that_another_workspace_may_use_is_not_switched_off(root, verb):
+    root('  ignore_changes_task_definition = terraform.workspace == "prod"', "combinations", name="neither")
+    Path("infra/terraform.tfstate.d/prod").mkdir(parents=True)
+    service = "module.m.aws_ecs_service.neither"
+    ignoring = tf("ignore_changes", resources={service: ["task_definition", "desired_count"]})
+    text = refused(ignoring if verb == "ignore" else tf("forget", resources=service))
+    assert "in another workspace or backend of this code, they may destroy aws_ecs_service.revision" in text
+
+
+def test_root_that_links_to_the_call_counts_as_another_state(root):
+    root('  name = "orders"', more=[("aws_iam_role", "tasks", ROLE)])
+    Path("prod").mkdir()
+    Path("prod/main.tf").symlink_to("../infra/main.tf")
+    assert "may serve other workspaces" in refused(tf("forget", resources=f"module.m.{DEFINITION}"))
+
+
+def test_external_id_of_a_kept_role_is_not_written(root):
+    policy = json.dumps({"Statement": [{"Condition": {"StringEquals": {"sts:ExternalId": "bland-value"}}}]})
+    root('  name = "orders"', more=[("aws_iam_role", "tasks", ROLE | {"assume_role_policy": policy})])
+    assert "its assume_role_policy may be secret" in refused(tf("forget", resources=f"module.m.{DEFINITION}"))
+
+
+def test_module_that_is_installed_in_another_version_is_not_vendored(root):
+    root('  version = "~> 2.0"')
+    step = ignore("module.m", root={"dir": "infra", "vendor_modules": True}, names=["propagate_tags"])
+    assert "Run `terraform init`" in blocker(migrator.prepare(playbook(step)))
+    assert not Path("infra/modules").exists()

@@ -49,6 +49,7 @@ def value(expression, call="", key=None):
         ("try(var.given.lacking, 3)", "given = local.elsewhere", UNKNOWN),
         ("merge(a.b, { c = 2 }).c", "", 2),
         ("merge({ c = 2 }, a.b).c", "", UNKNOWN),
+        ("merge({ n = 1 }, a.b ? { n = 5 } : {}).n", "", UNKNOWN),
         ("merge(var.list...)", "", UNKNOWN),
         ("lookup(1)", "", UNKNOWN),
         ('"a${var.given}"', "", UNKNOWN),

@@ -270,6 +270,14 @@ def test_module_from_elsewhere_is_vendored_as_its_blocker_offers(shapes, tmp_pat
 
 
 OUTPUTS = """
+    resource "terraform_data" "off" {
+      count = 0
+    }
+
+    output "either" {
+      value = try(terraform_data.off[0].id, terraform_data.plain.id)
+    }
+
     output "settings" {
       value = { ports = tolist([80, 443]), note = "$${kept} \\"as\\" é", none = null }
     }
@@ -285,7 +293,12 @@ output "whole" {
 """
 
 
-def test_module_is_forgotten_and_what_reads_its_outputs_keeps_the_values(shapes):
+@pytest.mark.parametrize(
+    "program", [None, *(pytest.param(e, marks=pytest.mark.sweep) for e in ("terraform 1.7", "opentofu 1.11"))]
+)
+def test_module_is_forgotten_and_what_reads_its_outputs_keeps_the_values(shapes, toolchain, program):
+    if program:
+        toolchain(program)
     write("modules/service/outputs.tf", OUTPUTS)
     write("modules/app/main.tf", 'variable "name" {}\nvariable "release" {}\n' + call("inner", "../service"))
     write("modules/app/outputs.tf", 'output "id" {\n  value = module.inner.id\n}\n')
@@ -329,10 +342,11 @@ def test_each_secret_output_that_is_read_blocks_and_is_not_shown(shapes):
 
 def test_module_that_holds_its_provider_is_forgotten_after_the_merge(shapes, tmp_path_factory):
     write("modules/legacy/main.tf", 'provider "terraform" {}\nresource "terraform_data" "kept" {}\n')
-    shapes.create('module "legacy" {\n  source = "../modules/legacy"\n}\nresource "terraform_data" "own" {}\n')
+    calls = "".join(f'module "{name}" {{\n  source = "../modules/legacy"\n}}\n' for name in ("legacy", "second"))
+    shapes.create(calls + 'resource "terraform_data" "own" {}\n')
     shapes.before = (shapes.code(), shapes.ids())
     with_upstream(tmp_path_factory.mktemp("remote"), [".terraform*", "*.tfstate*"])
-    path = playbook(tf("forget", resources="module.legacy"))
+    path = playbook(tf("forget", resources="module.legacy"), tf("forget", resources="module.second"))
     assert_ok(migrator.plan(path))
     assert (migrator.run(path).status, shapes.ids()) == ("paused", shapes.before[1])
     commit_and_push()

@@ -1,9 +1,22 @@
 """What can be known beforehand blocks before the first write, all at once, and at no further command."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
-from support import assert_ok, blockers, on_s3, playbook, shell, spy_on, statuses, tf, tree, write
+from support import (
+    assert_ok,
+    blockers,
+    on_s3,
+    shell,
+    spy_on,
+    statuses,
+    step,
+    tf,
+    tree,
+    write,
+)
+from support import playbook as plain_playbook
 
 import migrator
 
@@ -18,6 +31,21 @@ resource "terraform_data" "other" {
 """
 FORGET = tf("forget", resources="terraform_data.a")
 COMMANDS = [migrator.plan, migrator.run]
+
+
+class Survey(migrator.Step):
+    """With one, a playbook of Terraform's steps counts as a handover, and no provider has to start."""
+
+    uses = "test.survey"
+    reach = migrator.Reach.NOTHING
+    _is_survey: ClassVar[bool] = True
+
+    def observe(self, run):
+        return migrator.Done("there is nothing to find")
+
+
+def playbook(*steps):
+    return plain_playbook(step("test.survey", id="survey"), *steps)
 
 
 def untouched(command, path):
@@ -39,7 +67,7 @@ def test_unrelated_change_blocks_before_the_edit_and_its_remedy_ends_that(infra,
         ("apply", ["update   terraform_data.other  (input)"])
     ]
     assert (statuses(report), report.files, report.verdict) == (
-        {"forget": "pending", "apply": "blocked"},
+        {"survey": "done", "forget": "pending", "apply": "blocked"},
         [],
         migrator.Reach.NOTHING,
     )
@@ -129,3 +157,15 @@ def test_state_that_someone_writes_after_the_preflight_is_not_overwritten(infra)
     assert "Someone else wrote the state meanwhile" in blockers(report)[0]
     assert_ok(migrator.run(path))
     assert (infra.ids()["b"], "a" in infra.ids()) == ("theirs", False)
+
+
+def test_after_prepare_no_root_is_written_while_a_later_one_is_blocked(infra, sandbox):
+    infra.create(CODE)
+    write("second/main.tf", CODE)
+    sandbox.terraform(Path("second"), "apply", "-auto-approve")
+    path = playbook(FORGET, tf("forget", "second", resources="terraform_data.a"))
+    assert_ok(migrator.prepare(path))
+    write("second/new.tf", 'resource "terraform_data" "new" {}\n')
+
+    assert "create   terraform_data.new" in blockers(migrator.run(path))[0]
+    assert "a" in infra.ids()

@@ -104,7 +104,7 @@ def _require_safe_method(
 ) -> None:
     managed, method = [each.managed for each in handovers], handovers[0].method
     edits_definition = handovers[0].forgets_definition or method == "track-latest"
-    if edits_definition and (others := other_users(code.root, managed)):
+    if edits_definition and (others := other_users(code, managed)):
         blockers.add(
             BlockedError(
                 f"{listing(others)} uses the same task definition, and would be left without an owner for it",

@@ -85,9 +85,9 @@ def block_of(address: str) -> str:
     return address.removesuffix(Address.parse(address).key)
 
 
-def other_users(root: Root, handed: Sequence[Managed]) -> list[str]:
+def other_users(places: Locator, handed: Sequence[Managed]) -> list[str]:
     """Services that stay with Terraform, and use a task definition of those that are handed over."""
     definitions = {address for each in handed for address in each.definitions}
-    ours = {each.arn for each in handed}
-    others = [each for each in services_in(root.state()).values() if each.arn not in ours]
+    ours = {places.now(each.address) for each in handed}
+    others = [each for each in services_in(places.state).values() if places.now(each.address) not in ours]
     return [each.address for each in others if definitions & set(each.definitions)]

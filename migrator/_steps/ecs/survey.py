@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Observation
 from migrator._errors import BlockedError, Blockers
-from migrator._files import relative
+from migrator._files import normalised, relative
 from migrator._report.model import Reach
 from migrator._steps.ecs.blue_green import traffic_warnings
 from migrator._steps.ecs.checks import WAIT_FOR_DEPLOYMENT, EcsStep, snapshot
@@ -36,6 +36,7 @@ class EcsSurvey(TerraformStep, EcsStep):
     uses = "ecs.survey"
     reach = Reach.NOTHING
     _in_preflight: ClassVar[bool] = True
+    _is_survey: ClassVar[bool] = True
     _needs_earlier_edits: ClassVar[bool] = False
     outputs: ClassVar = {
         "arns": "The services' ARNs.",
@@ -110,6 +111,10 @@ class EcsSurvey(TerraformStep, EcsStep):
         edits = planned_edits(code, handovers, self.ignore, any("[" in each for each in self.service), blockers)
         run._context.remember({"services": [each.facts() for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])
+        leaving = [each for change in code.work.awaited for each in code.state.within(change.source or change.address)]
+        for folder in folders:
+            with blockers.collect():
+                Project.at(run, normalised(run.folder / folder)).require_no_look_up_of([e.address for e in leaving])
         outputs = {
             "arns": [each.arn for each in services],
             "snapshots": [snapshot(each, ecs.task_definition(each)).model_dump() for each in services],

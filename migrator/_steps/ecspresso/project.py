@@ -1,6 +1,7 @@
 """The ecspresso files in one folder, as far as they can be read without running ecspresso."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from migrator._files import normalised, relative
 from migrator._steps.ecspresso.templates import COMPUTED, Template, is_templated
 from migrator._tools.ecs import Ecs, Service, ServiceId
 from migrator._tools.ecspresso import CONFIG_NAMES
+from migrator._words import listing
 
 _NAMING = ("region", "cluster", "service")
 DEFAULT_FILES = {"service_definition": "ecs-service-def.json", "task_definition": "ecs-task-def.json"}
@@ -54,6 +56,17 @@ class Project:
     def path(self, definition: str) -> Path | None:
         name = self.setting(definition)
         return normalised(self.config.parent / name) if name else None
+
+    def require_no_look_up_of(self, addresses: Sequence[str]) -> None:
+        """A `tfstate` look-up does not follow a resource that moves, or leaves the state."""
+        for definition in DEFAULT_FILES:
+            path, text = self.path(definition), (self.read(definition) or b"").decode(errors="replace")
+            plain = re.sub(r"\\?['\"]", '"', text) if "tfstate" in text else ""
+            if path and (found := [e for e in addresses if re.search(rf"(?<![\w.-]){re.escape(e)}\.", plain)]):
+                raise BlockedError(
+                    f"{relative(path, self.run.folder)} looks up {listing(found)}, which will not be at that address",
+                    "Write the value out in place of that `tfstate` look-up. Then run the same command again.",
+                )
 
     def read(self, definition: str) -> bytes | None:
         path = self.path(definition)

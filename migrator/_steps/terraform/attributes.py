@@ -13,6 +13,7 @@ from migrator._hcl.module import Module
 from migrator._hcl.overrides import argument_of, block_for_ignoring, ignored_by, set_arguments_of
 from migrator._hcl.values import to_hcl
 from migrator._report.model import Reach
+from migrator._steps.branch import default_branch
 from migrator._steps.inputs import OneOrMany, as_text
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import TerraformEdit
@@ -203,8 +204,11 @@ def _call_for_own_revision(code: Code, address: str) -> None:
     code.work.untracked += tracking
     followers = sorted(code.followers(address, ["arn", "revision"]))
     code.work.allowed += [Expected(address=each, action="update") for each in followers if each.startswith("output.")]
-    if code.run._context.mode == "prepare":
-        code.run._context.remarks.append(
-            f"Until `migrate run` has written the state, an apply replaces {listing(tracking)} and deregisters the "
-            "revision that runs, with or without these edits. Hold applies back until then."
-        )
+    others = " Each other workspace or backend needs a run of its own first." if code.serves_other_states() else ""
+    remark = (
+        f"Hold applies back until this handover is done: while a state has `track_latest` for {listing(tracking)}, an "
+        f"apply deregisters the revision that runs, and an apply of the old code sets that flag again.{others}"
+    )
+    # A run that does not pause is over before anyone reads this.
+    if others or code.run._context.mode != "run" or default_branch(code.run, code.root.folder):
+        code.run._context.remarks.append(remark)

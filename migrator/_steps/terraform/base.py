@@ -45,6 +45,7 @@ class ExclusiveStep(TerraformStep):
 
 class PlanningStep(ExclusiveStep):
     _in_preflight: ClassVar[bool] = True
+    _makes_plans: ClassVar[bool] = True
 
     def _is_sure_of(self, run: Run, error: BlockedError) -> bool:
         root = self._root(run)

@@ -60,7 +60,7 @@ class Callers:
         """Block an edit through a link to a file that others share. Returns warnings, for files that they link to."""
         blockers, warnings = Blockers(), []
         for document in self._tree.changed():
-            if not (others := self._sharing(document.path)):
+            if not (others := self.sharing(document.path)):
                 continue
             if document.path.is_symlink():
                 blockers.add(
@@ -73,7 +73,7 @@ class Callers:
         blockers.raise_all()
         return warnings
 
-    def _sharing(self, path: Path) -> list[str]:
+    def sharing(self, path: Path) -> list[str]:
         """The other folders whose code has this very file, through a link or as the link's target."""
         real = path.resolve()
         if path.is_symlink() and not real.is_relative_to(self._top):

@@ -8,6 +8,7 @@ from migrator._engine.context import Run
 from migrator._errors import BlockedError, Blockers
 from migrator._steps.terraform.base import not_in_state
 from migrator._steps.terraform.callers import Callers
+from migrator._steps.terraform.installed_modules import update_record
 from migrator._steps.terraform.isolating import Departure, Isolator
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
@@ -58,13 +59,25 @@ class Code(Locator):
                 why = self.why_no_inputs.get(address)
                 raise BlockedError(
                     f"{call.where}: {address} is in the module {module.origin}, which is not edited",
-                    f"{OFFER} If the module is your own, you can instead {change} there, and take up that version.",
+                    f"{OFFER} If the module is your own, you can instead {change} there, take up that version and run "
+                    "`terraform init`. Either way, apply nothing: run the same command again.",
                     details=[f"Its inputs do not serve: {why}"] if why else [],
                 )
             self.isolate([call_of(self.now(address), len(remote))], "point it at a copy of its module")
             remote = self.tree.first_remote(Address.parse(self.now(address)).calls)
+            self._require_current_modules()
             vendor(self.run, self.tree, remote, self.work)
             self.moves_were_added()
+
+    def _require_current_modules(self) -> None:
+        """Once a copy has taken the place of `version`, nothing could tell that it is of another."""
+
+        def check() -> None:
+            terraform = self.root.supposing(self.state).terraform()
+            update_record(self.root.tree(), terraform.data_folder)
+            terraform.check_modules()
+
+        (self.run._context.real or self.run._context).shared(("current modules", self.root.folder), check)
 
     @contextmanager
     def trying_inputs(self, addresses: Sequence[str]) -> Iterator[None]:

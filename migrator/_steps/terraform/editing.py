@@ -83,9 +83,9 @@ class TerraformEdit(ExclusiveStep, EditStep):
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
             context.remember(facts | work.facts)
         if work.untracked:
-            context.follow_up(StopTracking(terraform=self.terraform, addresses=work.untracked), first=True)
+            StopTracking(terraform=self.terraform, addresses=work.untracked).call_for(run)
         if work.with_own_provider:
-            context.follow_up(RemoveModules(terraform=self.terraform, addresses=work.with_own_provider), first=True)
+            RemoveModules(terraform=self.terraform, addresses=work.with_own_provider).call_for(run)
         if expects or work.with_own_provider:
             root.awaited += [each for each in work.awaited if each not in root.awaited]
             context.follow_up(TerraformApply(terraform=self.terraform))

@@ -6,6 +6,7 @@ from typing import Any
 
 from migrator._hcl.edits import block_lines
 from migrator._hcl.values import Call, Expression, assignment_lines
+from migrator._secrets import Secrets
 from migrator._steps.terraform.code import NotByInputs
 from migrator._steps.terraform.module_outputs import is_safe_to_write
 from migrator._tools.terraform.state import Instance
@@ -39,15 +40,18 @@ _REFERENCES = {
     "policy_arn": ("aws_iam_policy", "arn"),
     **{name: ("aws_appautoscaling_target", name) for name in _SCALED},
 }
+_SHARED_SECRETS = ("sts:externalid", "aws:referer", "aws:useragent")
 _DEFAULTS = {"path": "/", "max_session_duration": 3600, "log_group_class": "STANDARD", "retention_in_days": 0}
 
 
-def kept_block(address: str, kept: Mapping[str, Instance], shared: Mapping[str, Any]) -> list[str]:
+def kept_block(address: str, kept: Mapping[str, Instance], shared: Mapping[str, Any], secrets: Secrets) -> list[str]:
     """`kept` has them all, by their new addresses. `shared` is what each takes from the module's call."""
     instance = kept[address]
     values = {name: instance.attributes.get(name) for name in KEPT_TYPES[instance.type]}
     values = {n: e for n, e in values.items() if _is_set(e) and e is not False and e != _DEFAULTS.get(n)}
-    if unsafe := [name for name, each in values.items() if name in instance.sensitive or not _is_safe(name, each)]:
+    if unsafe := [
+        name for name, each in values.items() if name in instance.sensitive or not _is_safe(name, each, secrets)
+    ]:
         raise NotByInputs(f"{instance.address} needs a block of its own, and its {unsafe[0]} may be secret")
     if "name_prefix" in values:
         del values["name"]
@@ -67,9 +71,16 @@ def _is_set(value: Any) -> bool:
     return value not in (None, "", [], {})
 
 
-def _is_safe(name: str, value: Any) -> bool:
-    # A policy names secrets, and holds none.
-    return name.endswith("policy") or is_safe_to_write(name, value)
+def _is_safe(name: str, value: Any, secrets: Secrets) -> bool:
+    if secrets.redact(text := json.dumps(value, ensure_ascii=False)) != text:
+        return False
+    if not name.endswith("policy"):
+        return is_safe_to_write(name, value)
+    # A policy's actions only name secrets. Its conditions may hold one, such as an external id.
+    statements = json.loads(value).get("Statement", [])
+    conditions = [each.get("Condition", {}) for each in (statements if isinstance(statements, list) else [statements])]
+    tests = [pair for each in conditions for test in each.values() for pair in test.items()]
+    return all(key.lower() not in _SHARED_SECRETS and is_safe_to_write("", given) for key, given in tests)
 
 
 def _is_blocks(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,25 @@ class ModuleInstance:
         if blocks := [each for each in self.caller.blocks(*self.header) if not is_override(each.path)]:
             return blocks[0]
         raise NotByInputs("the call is in JSON, which is not edited")
+
+    @property
+    def serves_other_states(self) -> bool:
+        code = self._code
+        is_shared = code.callers.sharing(self.call().path) or code.callers.beyond_the_root(code.module)
+        return bool(is_shared) or code.serves_other_states()
+
+    def switches(self) -> dict[str, bool | None]:
+        """Whether each of its resource and module blocks has instances. None where the code alone does not say."""
+        module = self.scope.module
+        headers = [(kind, *each.labels) for kind in ("resource", "module") for each in module.declarations(kind)]
+        return {".".join(each[-2:]): self.scope.has_instances(module.declarations(*each)) for each in headers}
+
+    def require_alike_elsewhere(self, before: Mapping[str, bool | None], moved: Collection[str]) -> None:
+        """The `moved` blocks are for what this state has. Another may have instances in blocks that have none here."""
+        now = self.switches()
+        gone = [name for name in now if now[name] is False and before[name] is not False and name not in moved]
+        if gone and self.serves_other_states:
+            raise NotByInputs(f"in another workspace or backend of this code, they may destroy {listing(gone)}")
 
     def add_below_the_call(self, blocks: Sequence[Sequence[str]]) -> None:
         add_after(self.call(), [line for each in blocks for line in ("", *each)][1:])

@@ -9,13 +9,14 @@ from typing import Any
 
 from migrator._engine.context import Run
 from migrator._files import relative
+from migrator._hcl.overrides import argument_of
 from migrator._hcl.values import assignment_lines, to_hcl
 from migrator._secrets import looks_secret
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root
-from migrator._tools.terraform.address import Address, parts
+from migrator._tools.terraform.address import Address, contains, joined, parts
 from migrator._tools.terraform.cli import HIDDEN
-from migrator._tools.terraform.state import rewritten
+from migrator._tools.terraform.state import rewritten, with_empty_blocks
 
 # From a module down to one of its outputs, or to something inside one.
 Keys = tuple[str | int, ...]
@@ -79,7 +80,17 @@ class ModuleOutputs:
     def _copy(self) -> Root:
         """The console makes no moves, so its state has them already."""
         places = Locator(self._root.tree(), self._root.state())
-        return self._root.supposing(rewritten(places.state, lambda address, held: [(places.now(address), held)]))
+        moved = rewritten(places.state, lambda address, held: [(places.now(address), held)])
+        inside = {joined(parts(each)[:-1]) for each in moved.instances if any(contains(e, each) for e in self._wanted)}
+        blocks = [
+            (address, mode, block.labels[0], block.labels[1], bool(argument_of([block], "count")))
+            for address in sorted({*inside, *self._wanted})
+            if (module := places.tree.module(tuple(name.partition(".")[2] for name, _ in parts(address))))
+            for kind, mode in (("resource", "managed"), ("data", "data"))
+            for block in module.declarations(kind)
+            if argument_of([block], "count") or argument_of([block], "for_each")
+        ]
+        return self._root.supposing(with_empty_blocks(moved, blocks))
 
     def _evaluate(self, wanted: Sequence[tuple[str, Keys]]) -> list[Any]:
         """The console sees only the root's calls, so the modules on the way get an output that hands the value up."""

@@ -27,6 +27,13 @@ class StateEdit(TerraformApply):
     def _batch(self) -> str:
         return f"{type(self).__name__} {super()._batch()}"
 
+    def call_for(self, run: Run) -> None:
+        """Before the stage's plan, and together with what earlier steps have called for."""
+        _, earlier = run._context.follow_ups.get(self._batch(), ("", self))
+        assert isinstance(earlier, StateEdit)
+        addresses = list(dict.fromkeys([*earlier.addresses, *self.addresses]))
+        run._context.follow_up(self.model_copy(update={"addresses": addresses}), first=True)
+
     def _edited(self, run: Run, root: Root) -> StateToWrite:
         raise NotImplementedError
 

@@ -83,6 +83,7 @@ def _switch(code: Code, addresses: Sequence[str]) -> _Switched:
     before = Locator(code.root.tree(), code.state).now(named[0].address)
     switched = _Switched(instance, joined(parts(before)[: len(parts(instance.call_address))]))
     inside = [each for each in code.state.managed() if code.now(each.address).startswith(f"{instance.address}.")]
+    switches = instance.switches()
     instance.set_inputs(inputs)
     going = [each for each in inside if _is_switched_off(code, instance, each, inputs)]
     if staying := [each.address for each in named if each not in going]:
@@ -91,10 +92,11 @@ def _switch(code: Code, addresses: Sequence[str]) -> _Switched:
     if unknown := [each.address for each in others if each.type not in KEPT_TYPES]:
         raise NotByInputs(f"{listing(inputs)} would destroy {listing(unknown)} too")
     names_the_family = any(each.type == SERVICE and each not in going for each in inside)
-    if (others or names_the_family) and code.serves_other_states():
+    if (others or names_the_family) and instance.serves_other_states:
         raise NotByInputs(
             f"names of this state would be written into {code.root.path}, which may serve other workspaces or backends"
         )
+    instance.require_alike_elsewhere(switches, [Address.parse(code.now(each.address)).local for each in named])
     places = {each.address: code.now(each.address) for each in going}
     drop_imports(code.module, list(places.values()))
     taken: dict[str, Instance] = {}
@@ -108,7 +110,10 @@ def _switch(code: Code, addresses: Sequence[str]) -> _Switched:
             blocks += [moved, removed_lines(address, code.root.release)]
             code.work.did("mark removed", each.address, "left running")
         else:
-            blocks += [kept_block(address, switched.kept, _from_the_call(instance, each)), moved]
+            blocks += [
+                kept_block(address, switched.kept, _from_the_call(instance, each), code.run._context.secrets),
+                moved,
+            ]
             code.work.did("add", instance.caller_prefix + address, f"for {each.address}")
     instance.add_below_the_call(blocks)
     if others:
@@ -207,7 +212,7 @@ def _stand_in(code: Code, outputs: ModuleOutputs, some: Sequence[_Switched], ref
             "secret or is not known"
         )
     if any(each for _, each in literals):
-        if code.serves_other_states():
+        if switched.instance.serves_other_states:
             raise NotByInputs(f"{reference.where}: {name} may be another in other workspaces or backends")
         code.work.warnings.append(f"{reader} now has {name} written out. It will not follow later changes.")
     return value

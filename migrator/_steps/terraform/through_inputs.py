@@ -39,8 +39,9 @@ def ignore_by_inputs(code: Code, address: str, names: Sequence[str]) -> None:
     module = code.module_of(address)
     assert module
     inputs, instance = inputs_for_ignoring(module), ModuleInstance(code, address)
+    switches, module, old = instance.switches(), instance.scope.module, code.now(address)
     instance.set_inputs(inputs)
-    module, old = instance.scope.module, code.now(address)
+    instance.require_alike_elsewhere(switches, [Address.parse(old).local])
     blocks = {
         name: module.declarations("resource", SERVICE, name)
         for name in dict.fromkeys(each.labels[1] for each in module.declarations("resource", SERVICE))

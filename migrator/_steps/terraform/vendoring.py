@@ -61,8 +61,7 @@ def vendor(run: Run, tree: Tree, calls: Calls, work: Work) -> None:
     way = relative(target / installed.folder.relative_to(package), caller.folder)
     set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
     while pinned := [e for e in caller.blocks("module", calls[-1]) if "version" in e.attributes()]:
-        remove_attribute(pinned[0].document, pinned[0].attributes()["version"])
-    _align_source(tree, calls)
+        _drop_version(pinned[0])
     work.did("vendor module", origin, f"to {tree.label(target)}")
     work.warnings.append(
         f"module.{calls[-1]} now calls {tree.label(target)}, a copy of {origin}. Later versions do not reach the copy. "
@@ -72,14 +71,25 @@ def vendor(run: Run, tree: Tree, calls: Calls, work: Work) -> None:
         work.warnings.append(f"{origin} has no licence file. Check that you may copy it.")
 
 
-def _align_source(tree: Tree, calls: Calls) -> None:
-    """Its padding was for `version`, if no other argument shares its paragraph."""
-    call = tree.call(calls)
-    assert isinstance(call, Block)
-    lines = {name: node.start_point.row for name, node in call.attributes().items()}
-    attribute = call.attributes()["source"].parent
-    if attribute and not any(abs(row - lines["source"]) == 1 for row in lines.values()):
-        call.document.splice(attribute.children[0].end_byte, attribute.children[1].start_byte, " ")
+def _drop_version(call: Block) -> None:
+    """The arguments of its paragraph may have been padded for it."""
+    document, values = call.document, call.attributes()
+    rows = {node.start_point.row: name for name, node in values.items() if node.start_point.row == node.end_point.row}
+    first = last = values["version"].start_point.row
+    while first - 1 in rows:
+        first -= 1
+    while last + 1 in rows:
+        last += 1
+    names = [rows[row] for row in range(last, first - 1, -1) if row in rows]
+    width = max((len(name) for name in names if name != "version"), default=0)
+    for name in names or ["version"]:
+        attribute = values[name].parent
+        assert attribute
+        if name == "version":
+            remove_attribute(document, values[name])
+        else:
+            key, equals = attribute.children[:2]
+            document.splice(key.end_byte, equals.start_byte, " " * (width - len(name) + 1))
 
 
 def _package(installed: Installed, calls: Calls) -> Path:

@@ -58,6 +58,10 @@ class Terraform:
         self.progress(f"terraform get for {self.label}, in a folder of our own")
         self._run("get", no_color=True)
 
+    def check_modules(self) -> None:
+        """Fails if what is installed is not what the code asks for. No provider starts."""
+        self._run("providers", no_color=True)
+
     def init(self, backend_config: Sequence[Path], may_change_lock_file: bool = False) -> None:
         self.progress(f"terraform init for {self.label}, in a folder of our own")
         files = [str(path) for path in backend_config]

@@ -119,6 +119,23 @@ def rewritten(state: State, change: Callable[[str, dict[str, Any]], Iterable[tup
     return State(content.encode(), "a copy")
 
 
+def with_empty_blocks(state: State, blocks: Iterable[tuple[str, str, str, str, bool]]) -> State:
+    """For the console, to which a block without an instance in the state is unknown and not empty.
+
+    Each such block gets an instance with a key of the wrong kind, which the console passes over. A block is given as
+    its module, mode, type and name, and whether it has `count`.
+    """
+    data = json.loads(state.content)
+    resources = {_base(each): each for each in data["resources"]}
+    providers = {each["type"].partition("_")[0]: each.get("provider") for each in data["resources"]}
+    for module, mode, kind, name, has_count in blocks:
+        if provider := providers.get(kind.partition("_")[0]):
+            entry = {"module": module, "mode": mode, "type": kind, "name": name, "provider": provider}
+            instance = {"index_key": "none" if has_count else 0, "schema_version": 0, "attributes": {}}
+            resources.setdefault(_base(entry), entry | {"instances": [instance]})
+    return State(json.dumps(data | {"resources": list(resources.values())}).encode(), "a copy")
+
+
 def _base(resource: dict[str, Any]) -> str:
     mode = "" if resource["mode"] == "managed" else "data"
     return ".".join(filter(None, [resource.get("module"), mode, resource["type"], resource["name"]]))
