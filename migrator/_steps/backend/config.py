@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from migrator._engine.context import Run
 from migrator._engine.step import Model
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._files import normalised, relative
 from migrator._hcl.backend import BACKEND, settings_blocks
 from migrator._hcl.document import Block, Document
@@ -73,10 +73,14 @@ class BackendConfig(Model):
 
     def _require_known(self) -> None:
         """A dry run cannot have Terraform try it. A name that is near no known one may be a newer release's."""
+        blockers = Blockers()
         for given, known in (([self.type], _TYPES), (self.config, _USUAL_SETTINGS.get(self.type, ""))):
             for name in (each for each in given if each not in known.split()):
                 if meant := difflib.get_close_matches(name, known.split(), n=1, cutoff=0.87):
-                    raise BlockedError(f"Terraform knows no `{name}` for a backend", f"Did you mean {meant[0]}?")
+                    blockers.add(
+                        BlockedError(f"Terraform knows no `{name}` for a backend", f"Did you mean {meant[0]}?")
+                    )
+        blockers.raise_all()
 
     def _secrets(self, run: Run) -> dict[str, Any]:
         def is_secret(name: str, value: Any) -> bool:
@@ -134,7 +138,9 @@ def backend_block(module: Module) -> Block | None:
         raise BlockedError(
             f"{(in_json or blocks)[-1].where}: this backend is in JSON, in an override or in HCP Terraform, "
             "and is not edited",
-            "Declare it in one `backend` block of a .tf file first.",
+            "Move a state out of HCP Terraform with its own tools: a new block alone would show an empty state."
+            if any(each.kind == "cloud" for each in blocks) or any("cloud" in each.body for each in in_json)
+            else "Declare it in one `backend` block of a .tf file first, with the settings that it has now.",
         )
     return blocks[0] if blocks else None
 

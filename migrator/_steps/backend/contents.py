@@ -92,14 +92,18 @@ class History:
 Verdict = Literal["nothing", "moved", "copy", "fence"]
 
 
-def judge(source: Side, destination: Side, history: History, is_under_way: bool) -> Verdict:
-    """`fence` is for a destination that is up to date. `is_under_way` allows what people have since added there."""
-    ours, theirs = source.held, destination.held
-    if ours.kind == "damaged":
+def require_undamaged(source: Side) -> None:
+    if source.held.kind == "damaged":
         raise BlockedError(
             f"{source.place} is damaged, encrypted, or not a state in Terraform's format 4",
             "Check that `terraform show` can read it.",
         )
+
+
+def judge(source: Side, destination: Side, history: History, is_under_way: bool) -> Verdict:
+    """`fence` is for a destination that is up to date. `is_under_way` allows what people have since added there."""
+    ours, theirs = source.held, destination.held
+    require_undamaged(source)
     if ours.kind == "fence":
         if ours.moved_to != destination.place or not theirs.is_state:
             raise BlockedError(
@@ -117,9 +121,10 @@ def judge(source: Side, destination: Side, history: History, is_under_way: bool)
         f"both sides have been written since the copy: {source.place} and {destination.place}"
         if diverged
         else f"{destination.place} is not empty, and is never overwritten",
-        "Nothing is lost. Work out which is right with `terraform state pull`, and take the other away."
+        f"Nothing is lost. Save both with `terraform state pull`, and bring {source.place} up to date with what only "
+        "the other has. Then take the other away, and never this one: its users would see an empty state."
         if diverged
-        else "Choose another destination, or take that away first.",
+        else "Choose another destination. Take that away only if no root uses it, and keep a copy.",
         details=[f"{source.place} holds {ours}", f"{destination.place} holds {theirs}"],
     )
 

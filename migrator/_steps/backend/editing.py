@@ -9,6 +9,7 @@ from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Needed, Observation
 from migrator._engine.step import EditStep, Step
 from migrator._engine.way_back import WayBack
+from migrator._errors import BlockedError
 from migrator._files import PRIVATE, relative, write_atomically
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Document
@@ -90,6 +91,11 @@ def backend_edits(run: Run, root: Root, to: BackendConfig, warnings: list[str]) 
         warnings.append(f"The code lacks {listing(hidden)}: give that to `terraform init`, with `-backend-config`.")
     if root.spec.backend_config:
         warnings.append(f"If {root.path} also serves other backends, move those too before the edits are merged.")
+    if links := [each.label for each in tree.changed() if each.path.is_symlink()]:
+        raise BlockedError(
+            f"{links[0]} is a link, so an edit would change whatever else shares that file",
+            "Replace the link with a copy first. Do not name the new backend by hand: it has no state yet.",
+        )
     return file_edits(tree) + [
         FileEdit(e.path, e.original, e.text, safe_diff(e)) for e in files if e.changed and e.root
     ]

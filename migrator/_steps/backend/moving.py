@@ -14,18 +14,21 @@ from migrator._engine.step import Step
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Ownership, Reach
-from migrator._steps.backend.config import BackendConfig, configured, given_to_init
+from migrator._steps.backend import preflight
+from migrator._steps.backend.config import BackendConfig, configured
 from migrator._steps.backend.contents import Held, Verdict
-from migrator._steps.backend.editing import backend_edits
 from migrator._steps.backend.opening import open_backend
-from migrator._steps.backend.proof import Prover, pending
+from migrator._steps.backend.proof import Prover
+from migrator._steps.backend.survey import Survey
 from migrator._steps.backend.transfer import Transfer
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import Root, open_root
 from migrator._tools.backends.base import Backend
 from migrator._tools.backends.kubernetes import KubernetesBackend
-from migrator._words import count, did_you_mean, listing
+from migrator._tools.backends.local import LocalBackend
+from migrator._tools.backends.s3 import S3Backend
+from migrator._words import count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,18 +84,17 @@ class BackendMove(Step):
         return {}
 
     def observe(self, run: Run) -> Observation:
-        root, context = open_root(run, self.terraform), run._context
-        old, new = self._ends(run, root)
-        source, destination = open_backend(run, root, old), open_backend(run, root, new)
-        if all(source.place(name) == destination.place(name) for name in source.workspaces()):
-            raise BlockedError(
-                f"the state of {root.path} is at {source.place('default')} already",
-                "If the code was edited before the state was moved, name the old backend under `from`.",
-            )
-        transfer = Transfer(run, source, destination, self._earlier())
-        found = transfer.survey()
+        root, context, survey = open_root(run, self.terraform), run._context, Survey()
+        old = None
+        with survey.blockers.collect():
+            old = self._ends(run, root)[0]
+        source, destination, transfer = self._read_sides(run, root, old, survey)
         if not self._earlier():
-            self._require_fit(run, root, found, source)
+            self._check_fit(run, root, old, survey)
+        warnings = self._check_plans(run, root, source, destination, survey) if source else []
+        survey.raise_all()
+        assert old and source and destination and transfer
+        found = survey.found
         due = [name for name, (verdict, _) in found.items() if verdict != "moved"]
         public = {"type": old.type, "config": old._public(run)}
         context.remember({"from": public})
@@ -101,12 +103,7 @@ class BackendMove(Step):
         unlocking = [Change("unlock", place, Reach.STATE) for place in transfer.left_locked()]
         if not (due or unlocking or (was_cut_off and found)):
             return Done(f"{count(len(found), 'workspace')} at the new place", outputs=outputs)
-        warnings = list(_cautions(source, destination, [held for _, held in found.values()]))
-        if context.mode == "run":
-            transfer.require_access(due)
-        for name in (name for name in due if run.dry and found[name][1].kind == "state"):
-            if stored := source.read(name):
-                warnings += pending(name, self._prover(run, root, new).plan_of(name, stored.content))
+        warnings = [*_cautions(source, destination, [held for _, held in found.values()]), *warnings]
         lock_id = str(uuid.uuid4())
         changes = [change for name in due or found for change in _changes(name, found[name][0], source, destination)]
         return _Moving(
@@ -121,23 +118,78 @@ class BackendMove(Step):
             lock_id=lock_id,
         )
 
-    def _require_fit(self, run: Run, root: Root, found: Mapping[str, object], source: Backend) -> None:
-        if not found:
-            raise BlockedError(f"there is no state at {source.place('default')}", "Check the backend's settings.")
-        if unknown := sorted(self.workspace_var_files.keys() - found.keys()):
-            raise BlockedError(
-                f"{root.path} has no workspace {unknown[0]}", did_you_mean(unknown[0], found, "workspaces")
+    def _read_sides(
+        self, run: Run, root: Root, old: BackendConfig | None, survey: Survey
+    ) -> tuple[Backend | None, Backend | None, Transfer | None]:
+        """A side that cannot be reached is None, and the other is checked alone."""
+        blockers, source, destination, transfer = survey.blockers, None, None, None
+        with blockers.collect():
+            if old:
+                opened = open_backend(run, root, old)
+                names, source = opened.workspaces(), opened
+        with blockers.collect():
+            if not self._earlier():
+                self.to._require_known()
+            destination = open_backend(run, root, self.to)
+            if not source:
+                if destination.is_direct:
+                    destination.workspaces()
+                return None, destination, None
+            if all(source.place(name) == destination.place(name) for name in names):
+                blockers.add(
+                    BlockedError(
+                        f"the state of {root.path} is at {source.place('default')} already",
+                        "If the code was edited before the state was moved, name the old backend under `from`.",
+                    )
+                )
+                return None, None, None
+            both = Transfer(run, source, destination, self._earlier())
+            both.survey(survey)
+            transfer = both
+        if not source:
+            return None, None, None
+        if not transfer:
+            with blockers.collect():
+                survey.read_alone(source)
+        elif run._context.mode == "run":
+            due = [name for name, (verdict, _) in survey.found.items() if verdict != "moved"]
+            transfer.check_access(due, blockers)
+        if not (survey.found or survey.blocked or self._earlier()):
+            blockers.add(
+                BlockedError(f"there is no state at {source.place('default')}", "Check the backend's settings.")
             )
-        is_told = root.spec.backend_config or self.source or run._context.record.went_beyond_files
-        if not is_told and (names := given_to_init(root)):
-            raise BlockedError(
-                f"`init` was given {listing(names)} for {root.path}, so its code may serve other backends too",
-                "Give the root its `backend_config`, and those files are edited. To have the new backend written "
-                "into the code whole, name the old one under `from`.",
-            )
-        self.to._require_known()
-        # Tried and thrown away: with the state moved, it is too late to find that the code cannot follow.
-        backend_edits(run, root, self.to, [])
+        return source, destination, transfer
+
+    def _check_fit(self, run: Run, root: Root, old: BackendConfig | None, survey: Survey) -> None:
+        known = [*survey.found, *survey.blocked]
+        if known:
+            preflight.check_workspace_names(root, self.workspace_var_files, known, survey.blockers)
+        if not (root.spec.backend_config or self.source or run._context.record.went_beyond_files):
+            preflight.check_backend_is_told(root, survey.blockers)
+        preflight.check_edits(run, root, old, self.to, known, survey.blockers)
+
+    def _check_plans(
+        self, run: Run, root: Root, source: Backend, destination: Backend | None, survey: Survey
+    ) -> list[str]:
+        """A real run plans after the copy. It does so now as well only if it is bound to stop."""
+        context, blockers = run._context, survey.blockers
+        is_fresh = not (self._earlier() or context.record.went_beyond_files)
+        if not (run.dry or (is_fresh and context.mode == "run")):
+            return []
+        held = {name: each for name, (verdict, each) in survey.found.items() if verdict != "moved"}
+        if run.dry:
+            held |= {name: each for name, each in survey.blocked.items() if each}
+        due = [name for name, each in held.items() if each.kind == "state"]
+        files = preflight.find_var_files(run, root, self.workspace_var_files, due, blockers)
+        prover = Prover(run, root, None, self.workspace_var_files)
+        if due and is_fresh and survey.is_default_vacant and _init_only_reads(destination, self.to):
+            # The proof's own `init`, made before the copy, has Terraform check the new settings.
+            with blockers.collect():
+                self._prover(run, root, self.to).initialise()
+                prover = self._prover(run, root, self.to)
+        if run.dry or blockers.found or any(preflight.lacks_a_variable(root, each) for each in files.values()):
+            return preflight.check_plans(root, source, list(files), prover, blockers)
+        return []
 
     def _prover(self, run: Run, root: Root, destination: BackendConfig) -> Prover:
         key = (Prover, run._context.step_id)
@@ -152,6 +204,11 @@ class BackendMove(Step):
         from migrator._steps.backend.going_back import undo_move
 
         undo_move(way, self)
+
+
+def _init_only_reads(destination: Backend | None, config: BackendConfig) -> bool:
+    """Elsewhere it may write. And it fails on a digest left in DynamoDB, which the copy puts right."""
+    return isinstance(destination, LocalBackend | S3Backend) and not config.config.get("dynamodb_table")
 
 
 def _changes(name: str, verdict: Verdict, source: Backend, destination: Backend) -> Iterator[Change]:

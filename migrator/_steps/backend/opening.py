@@ -1,11 +1,15 @@
 """From a backend's settings to the backend, and to Terraform in a copy of the root that uses it."""
 
 import os
+import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from migrator._engine.context import Run
+from migrator._errors import BlockedError
 from migrator._hcl.backend import BACKEND, without
 from migrator._hcl.edits import block_lines
 from migrator._hcl.module import is_configuration
@@ -20,6 +24,7 @@ from migrator._tools.backends.local import LocalBackend
 from migrator._tools.kubernetes import Kubernetes, with_variables
 from migrator._tools.terraform.cli import Terraform
 
+_OWN_FILE = "migrator_backend.tf"
 _PASSED_ON = {"AWS_DEFAULT_REGION": "region", "AWS_REGION": "region", "AWS_PROFILE": "profile"}
 
 
@@ -51,7 +56,19 @@ def open_backend(run: Run, root: Root, config: BackendConfig) -> Backend:
 
 def _declare(folder: Path, config: BackendConfig) -> None:
     lines = block_lines("terraform", block_lines(f'backend "{config.type}"', setting_lines(config.config)))
-    (folder / "migrator_backend.tf").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (folder / _OWN_FILE).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def _blaming_the_settings(config: BackendConfig | None) -> Iterator[None]:
+    """Terraform points at the file that we wrote them into, which nobody can edit."""
+    try:
+        yield
+    except BlockedError as error:
+        if config and any(_OWN_FILE in line for line in error.details):
+            error.details = [line for line in error.details if not re.match(rf"\s*on {_OWN_FILE} line", line)]
+            error.remedy = f"Correct the settings of the {config.type} backend, under `to` or `from` in the playbook."
+        raise
 
 
 def _with_only(run: Run, root: Root, config: BackendConfig) -> Terraform:
@@ -60,7 +77,8 @@ def _with_only(run: Run, root: Root, config: BackendConfig) -> Terraform:
     _declare(folder, config._seen_from(root.folder, None))
     users = root.as_the_user_runs_it()
     own = replace(users, folder=folder, data_folder=scratch.with_providers_of(users, folder), workspace="default")
-    own.init([], may_change_lock_file=True)
+    with _blaming_the_settings(config):
+        own.init([], may_change_lock_file=True)
     return own
 
 
@@ -71,4 +89,5 @@ def root_on(run: Run, root: Root, config: BackendConfig | None, workspace: str) 
         path.write_bytes(without(BACKEND, path, path.read_bytes()))
     if config:
         _declare(copy.path, config._seen_from(root.folder, None))
-    return scratch.initialise(root.as_the_user_runs_it(), copy, [], workspace)
+    with _blaming_the_settings(config):
+        return scratch.initialise(root.as_the_user_runs_it(), copy, [], workspace)

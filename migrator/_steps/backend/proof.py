@@ -19,20 +19,23 @@ from migrator._words import count
 
 class Prover:
     def __init__(
-        self, run: Run, root: Root, destination: BackendConfig, var_files: Mapping[str, Sequence[Path]]
+        self, run: Run, root: Root, destination: BackendConfig | None, var_files: Mapping[str, Sequence[Path]]
     ) -> None:
+        """Without a destination, it can only plan from copies of states."""
         self._run = run
         self._root = root
         self._destination = destination
         self._var_files = var_files
         self._terraform: Terraform | None = None
 
+    def initialise(self) -> None:
+        self._initialised("default")
+
     def _initialised(self, workspace: str) -> Terraform:
         """In a workspace that has been copied: the default one may still hold a fence."""
         if self._terraform is None:
-            # On some backends `init` writes, so a dry run has none.
-            backend, workspace = (None, "default") if self._run.dry else (self._destination, workspace)
-            self._terraform = root_on(self._run, self._root, backend, workspace)
+            backend = self._destination
+            self._terraform = root_on(self._run, self._root, backend, workspace if backend else "default")
         return self._terraform
 
     def _plan(self, terraform: Terraform, workspace: str) -> list[PlannedChange]:

@@ -10,12 +10,13 @@ from functools import cached_property, partial
 from typing import Any
 
 from migrator._engine.context import Run
-from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
+from migrator._errors import BlockedError, Blockers, MigratorError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._identity import holder
-from migrator._steps.backend.contents import Held, History, Side, Verdict, examine, fence, judge
+from migrator._steps.backend.contents import Held, History, Side, Verdict, examine, fence, judge, require_undamaged
 from migrator._steps.backend.proof import Prover, pending
-from migrator._tools.backends.base import Backend, LockInfo, Stored
+from migrator._steps.backend.survey import Survey, locked
+from migrator._tools.backends.base import Backend, Stored
 
 # A source that is written in spite of its lock is copied again.
 _MOST_ROUNDS = 3
@@ -85,22 +86,41 @@ class Transfer:
         holders = {side.place(name): side.holder(name) or {} for name in self._workspaces for side in sides}
         return [place for place, lock in holders.items() if lock.get("ID") in self._noted("locks")]
 
-    def survey(self) -> dict[str, tuple[Verdict, Held]]:
-        """Reads both sides of every workspace, and blocks on whatever would stop the move."""
-        found = {}
+    def survey(self, survey: Survey) -> None:
+        """Reads both sides of every workspace, and notes whatever would stop the move."""
         for name in self._workspaces:
-            if ours := self._source.read(name):
-                self._destination.refuse_name(name)
-            found[name] = self._judge(name, ours, self._destination.read(name) if self._may_read_destination else None)
-            for side in (self._source, self._destination) if found[name][0] in ("copy", "fence") else ():
-                if (lock := side.holder(name)) and lock.get("ID") not in self._noted("locks"):
-                    raise _locked(side.place(name), lock)
-        return {name: each for name, each in found.items() if each[0] != "nothing"}
+            survey.blocked[name] = None
+            with survey.blockers.collect():
+                self._survey_one(name, survey)
+            if name in survey.blocked or (name in survey.found and survey.found[name][0] != "moved"):
+                for side in (self._source, self._destination):
+                    with survey.blockers.collect():
+                        if (lock := side.holder(name)) and lock.get("ID") not in self._noted("locks"):
+                            survey.locks[side.place(name)] = lock
 
-    def require_access(self, workspaces: Sequence[str]) -> None:
-        for name in workspaces:
-            self._source.require_writable(name)
-            self._destination.require_writable(name)
+    def _survey_one(self, name: str, survey: Survey) -> None:
+        ours = self._source.read(name)
+        try:
+            if ours:
+                self._destination.refuse_name(name)
+            theirs = self._destination.read(name) if self._may_read_destination else None
+            verdict, held = self._judge(name, ours, theirs)
+        except BlockedError as error:
+            survey.blockers.add(error)
+            held = survey.blocked[name] = examine(ours)
+            require_undamaged(Side(self._source.place(name), held))
+            return
+        del survey.blocked[name]
+        survey.is_default_vacant |= name == "default" and self._may_read_destination and theirs is None
+        if verdict != "nothing":
+            survey.found[name] = (verdict, held)
+
+    def check_access(self, workspaces: Sequence[str], blockers: Blockers) -> None:
+        """One refusal for each side, since the other workspaces would only repeat it."""
+        for side in (self._source, self._destination):
+            with blockers.collect():
+                for name in workspaces:
+                    side.require_writable(name)
 
     def carry(self, workspaces: Sequence[str], lock_id: str, prover: Prover) -> None:
         with self._locks(workspaces, lock_id):
@@ -130,7 +150,7 @@ class Transfer:
         try:
             for name in workspaces:
                 if not self._source.lock(name, info):
-                    raise _locked(self._source.place(name), self._source.holder(name) or {})
+                    raise locked({self._source.place(name): self._source.holder(name) or {}})
                 fault_point("source locked")
                 if (self._destination.holder(name) or {}).get("ID") == lock_id:
                     raise BlockedError(
@@ -214,11 +234,3 @@ class Transfer:
             return examine(self._source.read(workspace)).digest == copied.digest
         fault_point("before the fence")
         return self._source.write(workspace, fence(self._destination.place(workspace)), Stored(b"", copied.version))
-
-
-def _locked(place: str, lock: LockInfo) -> MigratorError:
-    return LockedError(
-        f"{place} is locked by a Terraform run. Nothing was moved",
-        "Wait for that run to end. Only if it is dead, free the lock with `terraform force-unlock ID`.",
-        details=[f"{name}: {lock[name]}" for name in ("ID", "Who", "Operation", "Created") if lock.get(name)],
-    )
