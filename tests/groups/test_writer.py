@@ -205,3 +205,20 @@ def test_written_rules_read_back_the_same_and_a_second_pass_adds_nothing(seed):
     ]:
         remove_nested(added[0])
     assert written.module.document("main.tf").text == code
+
+
+def test_faults_of_the_group_and_of_its_hosts_come_together():
+    tagged = {"tags": {}, "tags_all": {"Env": "prod"}}
+    resources = [resource(**tagged), resource(module="module.db", id="sg-0db0db0db", **tagged)]
+    rules = [
+        ADMITS,
+        Rule(WEB, "ingress", "tcp", 81, 81, OLD),
+        Rule("sg-0db0db0db", "ingress", "tcp", 1, 1, OLD),
+        LEAVES,
+    ]
+    code = 'module "db" {\n  source = "acme/db/aws"\n}\n' + dedent(INLINE)
+    with pytest.raises(BlockedError, match="would mix") as raised:
+        Written(code, rules, resources, staying={f"{WEB} ingress": "SecurityGroupRule other"}, style="standalone")
+    in_module, tags = raised.value._others
+    assert "in its call, at infra/main.tf:1" in in_module.remedy
+    assert "to aws_security_group.g, aws_vpc_security_group_egress_rule.g_to_web: Env" in tags.message

@@ -52,20 +52,21 @@ def declared_canaries(state: State, preview: Sequence[Planned], live: Mapping[st
     return found
 
 
+def is_repairable(broken: Declared, causes: Sequence[str], known_failures: Collection[str]) -> bool:
+    if not (live := broken.live):
+        return broken.name in known_failures
+    return live.reason_code == "CREATE_FAILED" and any(re.search(each, live.reason) for each in (IAM_LAG, *causes))
+
+
 def repairable(canaries: Sequence[Declared], causes: Sequence[str], known_failures: Collection[str]) -> list[Declared]:
     """Those that must be created again. One that is gone counts if it is known to have failed; any other blocks."""
-
-    def is_ours_to_repair(canary: Declared) -> bool:
-        if not (live := canary.live):
-            return canary.name in known_failures
-        return live.reason_code == "CREATE_FAILED" and any(re.search(each, live.reason) for each in (IAM_LAG, *causes))
-
     broken = [each for each in canaries if each.is_broken]
-    if others := [faults(each)[0] for each in broken if not is_ours_to_repair(each)]:
+    if others := [faults(each)[0] for each in broken if not is_repairable(each, causes, known_failures)]:
         raise BlockedError(
             "a canary is broken, and not because its creation met IAM lag. It was not touched",
             "Put the cause right. If its creation failed, then name the cause under `canary_causes` (`causes` on the "
-            "step itself). Else delete it yourself, and run `pulumi refresh --target URN` and `pulumi up`.",
+            "step itself). Else delete it yourself, and run `pulumi refresh` and then `pulumi up`, both with "
+            "`--target URN`, so that they touch nothing else. `pulumi stack --show-urns` has the URN.",
             details=others,
         )
     return broken

@@ -1,12 +1,13 @@
 """What Pulumi's steps have in common."""
 
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 
 from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.step import Step
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._steps.pulumi.inputs import PulumiStack
 from migrator._steps.pulumi.stack import Stack, open_stack
 from migrator._tools.aws import Arn
@@ -67,15 +68,30 @@ def held(stack: Stack, wanted: Mapping[str, str], gone: Collection[str] = ()) ->
 
 
 def require_releasable(stack: Stack, resources: Iterable[Resource]) -> None:
-    resources = list(resources)
-    if protected := [label_of(each.urn) for each in resources if each.is_protected]:
-        raise BlockedError(
-            f"{stack.label} protects {listing(protected)}",
-            "Put `retainOnDelete` in the place of `protect` in the program, which also rules out a deletion, and run "
-            "`pulumi up`. A resource inherits `protect` from its parent.",
+    resources, blockers = list(resources), Blockers()
+    if protected := [each.urn for each in resources if each.is_protected]:
+        blockers.add(
+            BlockedError(
+                f"{stack.label} protects {listing(map(label_of, protected))}",
+                "Put `retainOnDelete` in the place of `protect` in the program, which also rules out a deletion. A "
+                "resource inherits `protect` from its parent. Then run that command in the project's folder.",
+                details=[_targeted_up(stack, protected)],
+            )
         )
-    if unfinished := [label_of(urn) for urn in stack.state().awaiting_deletion & {each.urn for each in resources}]:
-        raise BlockedError(f"{stack.label} has not finished replacing {listing(unfinished)}", "Run `pulumi up` first.")
+    if unfinished := sorted(stack.state().awaiting_deletion & {each.urn for each in resources}):
+        blockers.add(
+            BlockedError(
+                f"{stack.label} has not finished replacing {listing(map(label_of, unfinished))}",
+                "Run that command in the project's folder first, and read its preview: it deletes what was replaced.",
+                details=[_targeted_up(stack, unfinished)],
+            )
+        )
+    blockers.raise_all()
+
+
+def _targeted_up(stack: Stack, urns: Iterable[str]) -> str:
+    """A plain `up` would also make whatever else is pending, and fails while a canary is in ERROR."""
+    return shlex.join(["pulumi", "up", "--stack", stack.spec.stack, *(f"--target={urn}" for urn in urns)])
 
 
 def stack_region(stack: Stack, *types: str) -> str | None:

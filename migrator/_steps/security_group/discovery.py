@@ -1,40 +1,69 @@
 """Puts a handover together from what AWS, the stack and the root hold, before anything has changed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
+from migrator._secrets import looks_secret
 from migrator._steps.security_group import ownership
 from migrator._steps.security_group.handover import Group, Handover, side
 from migrator._steps.security_group.in_pulumi import Claims
 from migrator._steps.security_group.in_terraform import Estate
 from migrator._steps.security_group.inputs import Request
-from migrator._tools.ec2 import Ec2
+from migrator._tools.ec2 import Ec2, LiveGroup
 from migrator._tools.pulumi.state import label_of
+from migrator._tools.rules import Rule
+from migrator._tools.terraform.address import Address
 from migrator._words import listing
 
 _USUAL_QUOTA = 60
 
 
+def _names(rule: Rule, groups: set[str]) -> bool:
+    return rule.group in groups or rule.peer in groups
+
+
 class Discovery:
-    def __init__(self, request: Request, ids: Sequence[str], claims: Claims, estate: Estate, ec2: Ec2) -> None:
+    """It goes on after a blocker, without the group or rule at fault."""
+
+    def __init__(
+        self, request: Request, ids: Mapping[int, str], claims: Claims, estate: Estate, ec2: Ec2, blockers: Blockers
+    ) -> None:
+        """`ids` has the groups that were found, by their position in the request."""
         self._request = request
-        self._ids = ids
-        self._claims = claims
         self._estate = estate
         self._ec2 = ec2
+        self._blockers = blockers
         self._groups = ec2.groups()
-        self._live = ec2.rules_around(ids, self._groups)
+        self._occupied: set[str] = set()
+        # Whether the handover has all that was asked for, so that later steps can be checked with it.
+        self.is_whole = True
+        self._taken: list[Group] = []
+        for index, group_id in ids.items():
+            with blockers.collect():
+                group = self._group(index, group_id, claims)
+                self._taken += [] if group_id in claims.secret else [group]
+        self._ids = [group.id for group in self._taken]
+        self._lacks_a_group = len(self._ids) < len(request.group)
+        left_out = set(ids.values()) - set(self._ids)
+        self._live = [e for e in ec2.rules_around(self._ids, self._groups) if not _names(e.rule, left_out)]
+        self._claims = replace(claims, rules=[rule for rule in claims.rules if not _names(rule, left_out)])
+        if len(ids) < len(request.group):
+            # What seems to stay in Pulumi may belong to the group that was not found.
+            self._claims = replace(self._claims, staying={}, inline={})
         self.notes: list[str] = []
         self.warnings: list[str] = []
 
     def handover(self, region: str, account: str) -> Handover:
-        request, claims = self._request, self._claims
-        groups = [self._group(index) for index in range(len(self._ids))]
-        rules, left = ownership.sort_rules(self._ids, self._live, claims, self._estate)
+        request, claims, groups, refused = self._request, self._claims, self._taken, Blockers()
+        rules, left = ownership.sort_rules(self._ids, self._live, claims, self._estate, refused)
+        for error in refused.found:
+            self._blockers.add(error)
+        self.is_whole &= not (self._lacks_a_group or self._occupied or refused.found)
         taken = {each.id for each in rules}
         choice = request.missing_rules or ("block" if request.strategy == "adopt" else "restore")
-        rules += ownership.missing_rules(self._live, claims, choice)
+        rules += ownership.missing_rules(self._live, claims, choice, self._blockers)
         sides = {side(each.rule) for each in rules}
         handover = Handover(
             strategy=request.strategy,
@@ -47,48 +76,78 @@ class Discovery:
             staying={key: name for key, name in claims.staying.items() if key in sides},
             inline=sorted({side(each.rule) for each in rules if self._estate.keeps_inline(each.rule)}),
             add_default_tags=request.add_default_tags,
-            resources={each.urn: each.id for each in claims.resources},
-            users={
-                each.urn: sorted({name for group in self._ids for name in each.mentions(group)})
-                for each in claims.users
-            },
+            resources=claims.held(),
+            users=claims.inputs_naming(self._ids),
         )
-        self._mind_users(handover, left)
+        if groups:
+            with self._blockers.collect():
+                self._mind_users(handover, [] if self._lacks_a_group else left)
         self.warnings += self._cautions(handover)
         return handover
 
-    def _group(self, index: int) -> Group:
-        request, group_id = self._request, self._ids[index]
+    def writable(self, handover: Handover) -> Handover:
+        """Without the groups whose address is another's."""
+        groups = [each for each in handover.groups if each.id not in self._occupied]
+        rules = [each for each in handover.rules if groups and not _names(each.rule, self._occupied)]
+        return handover.model_copy(update={"groups": groups, "rules": rules})
+
+    def check_new_names(self) -> None:
+        """A block that exists is used as it is, and AWS refuses a second group of one name in a VPC."""
+        for group in (each for each in self._taken if each.id not in self._occupied):
+            for block in self._estate.module.blocks(*Address.parse(group.address).block)[-1:]:
+                if twin := self._named(block.string("name") or "", group.vpc):
+                    self._blockers.add(
+                        BlockedError(
+                            f"{block.where}: {group.address} cannot be created, since {twin.id} has its name",
+                            "Give it another `name` there, or a `name_prefix`.",
+                        )
+                    )
+
+    def _named(self, name: str, vpc: str) -> LiveGroup | None:
+        return next((e for e in self._groups.values() if (e.vpc, e.name.lower()) == (vpc, name.lower())), None)
+
+    def _group(self, index: int, group_id: str, claims: Claims) -> Group:
+        request = self._request
         given, address = request.group[index], request.address[index]
+        holder, occupant = self._estate.hosts.get(group_id), self._estate.state.instances.get(address)
+        if occupant and not holder:
+            self._occupied.add(group_id)
+            message = f"{address} is another group, {occupant.attributes['id']}"
+            self._blockers.add(BlockedError(message, "Choose a free address.", about=address))
         if not (group := self._groups.get(group_id)):
             raise BlockedError(
                 f"AWS has no security group {group_id}", "Check the id, the region and the account.", about=given
             )
         if group.name == "default":
             raise BlockedError(f"{group_id} is its VPC's default group", "Manage it with `aws_default_security_group`.")
-        holder, occupant = self._estate.hosts.get(group_id), self._estate.state.instances.get(address)
         if holder and (request.strategy == "replace" or holder.address != address):
-            raise BlockedError(
-                f"Terraform holds {group_id} already, as {holder.address}", "Adopt it under that address."
+            remedy = (
+                "Give that as its `address`, with `strategy: adopt`."
+                if holder.type == "aws_security_group" and Address.parse(holder.address).is_root_resource
+                else "Take it out of `group`: only a whole block of the root module can be an `address`."
             )
-        if occupant and not holder:
-            raise BlockedError(
-                f"{address} is another group, {occupant.attributes['id']}", "Choose a free address.", about=address
+            raise BlockedError(f"Terraform holds {group_id} already, as {holder.address}", remedy, about=given)
+        if is_secret := looks_secret(group.description):
+            self.is_whole = False
+            self._blockers.add(
+                BlockedError(
+                    f"the description of {group_id} may hold a secret, and it would be written into the code",
+                    "Hand this group over by hand. Do not reword the description: that replaces the group.",
+                )
             )
-        ownership.require_safe_description(group.description, group_id)
         name = address.partition(".")[2].replace("_", "-")
         name = name if name.isascii() and not name.startswith("sg-") else group.name
-        is_taken = any((each.vpc, each.name.lower()) == (group.vpc, name.lower()) for each in self._groups.values())
+        is_taken = bool(self._named(name, group.vpc))
         return Group(
             given=given,
             id=group_id,
             name=group.name,
-            description=group.description,
+            description="" if is_secret else group.description,
             vpc=group.vpc,
             address=address,
             config_key=request.config_key[index] if request.config_key else "",
             new_name=name + "-" * is_taken if request.strategy == "replace" else "",
-            **ownership.safe_tags(group.tags, self._claims, group_id),
+            **ownership.safe_tags(group.tags, claims, group_id),
         )
 
     def _mind_users(self, handover: Handover, rules_left: Sequence[str]) -> None:
@@ -106,7 +165,7 @@ class Discovery:
             return
         searched = {self._groups[each.rule.group].vpc for each in self._live}
         outside += [f"a rule in the peered {vpc}" for vpc in sorted(self._ec2.referring_vpcs(self._ids) - searched)]
-        companions = [each.rule for each in handover.rules if not {each.rule.group, each.rule.peer} & set(self._ids)]
+        companions = [each.rule for each in handover.rules if not _names(each.rule, set(self._ids))]
         outside += [f"{rule}, which is one resource with a rule that names the group" for rule in companions]
         if rules_left or outside:
             raise BlockedError(

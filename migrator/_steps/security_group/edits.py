@@ -9,10 +9,10 @@ from migrator._engine.step import Step
 from migrator._engine.undoing import Reversing
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError
-from migrator._hcl.edits import remove_nested
 from migrator._report.model import Reach
 from migrator._steps.security_group.base import HandoverStep, LiveHandoverStep
 from migrator._steps.security_group.blocks import older_import_id
+from migrator._steps.security_group.closing import mentions, remove_old_rules
 from migrator._steps.security_group.handover import Group, translated
 from migrator._steps.security_group.in_terraform import OLDER_RULE
 from migrator._steps.security_group.retiring import SecurityGroupDelete, SecurityGroupWaitUnused
@@ -22,10 +22,8 @@ from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.importing import TerraformImport
-from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.root import Root
-from migrator._tools.rules import DIRECTIONS, Rule
-from migrator._tools.terraform.address import Address
+from migrator._tools.rules import Rule
 from migrator._words import listing
 
 
@@ -107,34 +105,11 @@ class SecurityGroupClose(TerraformEdit, HandoverStep):
     reach = Reach.CLOUD
 
     def _edit(self, code: Code) -> None:
-        root, module, work = code.root, code.module, code.work
-        old = set(self.handover._ids())
+        root, module = code.root, code.module
         if self.handover.strategy != "replace":
             raise BlockedError("the groups were adopted, so their rules stay", "Use this step only with `replace`.")
-        estate = estate_of(self.handover, module, root.state())
-        for group, host in estate.hosts.items():
-            rules = [
-                each.rule for each in self.handover.rules if each.rule.group == group and estate.keeps_inline(each.rule)
-            ]
-            address, removed = Address.parse(host.address), False
-            while rules and address.is_root_resource and (block := module.editable(*address.block)):
-                peers = [
-                    (each, {rule.peer for rule in estate.rules_in(each, group)})
-                    for way in DIRECTIONS
-                    for each in block.blocks(way)
-                ]
-                if not (spent := next((each for each, named in peers if named and named <= old), None)):
-                    break
-                remove_nested(spent)
-                removed = True
-            if removed:
-                work.did("remove rules", host.address, ", ".join(map(str, rules)))
-            if removed or {rule.identity for rule in rules} & estate.inline_in_state(group):
-                work.allowed.append(Expected(address=host.address, action="update", removes=[*map(str, rules)]))
-                work.inverse.append(Expected(address=host.address, action="update", adds=[*map(str, rules)]))
-        if left := [
-            each.where(each.text.index(group.encode())) for group in sorted(old) for each in module.documents(group)
-        ]:
+        remove_old_rules(self.handover, estate_of(self.handover, module, root.state()), code.work)
+        if left := mentions(module, self.handover._ids()):
             raise BlockedError(
                 f"the code of {root.label} names the old group in a way that is not edited",
                 "Take it out yourself, then run the same command again.",

@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.security_group.handover import Handover, side
 from migrator._tools.pulumi.state import Resource, State, holds_secret, label_of
 from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
+from migrator._words import listing
 
 GROUP = "aws:ec2/securityGroup:SecurityGroup"
 GROUPS = (GROUP, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
@@ -38,20 +39,40 @@ class Claims:
     staying: dict[str, str] = field(default_factory=dict)
     inline: dict[str, str] = field(default_factory=dict)
     users: list[Resource] = field(default_factory=list)
+    # The groups of which Pulumi keeps something secret. Their rules are not all here, and none may be shown.
+    secret: set[str] = field(default_factory=set)
+
+    def held(self) -> dict[str, str]:
+        return {each.urn: each.id for each in self.resources}
+
+    def inputs_naming(self, ids: Collection[str]) -> dict[str, list[str]]:
+        return {each.urn: sorted({name for group in ids for name in each.mentions(group)}) for each in self.users}
 
 
 def claims(state: State, ids: Collection[str]) -> Claims:
+    blockers = Blockers()
+    found = readable_claims(state, ids, blockers)
+    blockers.raise_all()
+    return found
+
+
+def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> Claims:
     found = Claims()
-    urns = {each.urn for each in state.of_type(GROUP) if each.id in ids}
+    urns = {each.urn: each.id for each in state.of_type(GROUP) if each.id in ids}
     for _, resource in sorted(state.resources.items()):
-        mentions = any(resource.mentions(group) for group in ids)
+        mentions = {group for group in ids if resource.mentions(group)}
         if resource.urn in urns:
-            _require_plain(resource, ("name", "description", *DIRECTIONS))
             found.resources.append(resource)
-            found.rules += inline_rules(resource.id, resource.inputs)
+            if _is_plain(resource, ("name", "description", *DIRECTIONS), blockers):
+                found.rules += inline_rules(resource.id, resource.inputs)
+            else:
+                found.secret.add(resource.id)
         elif resource.type in RULES:
-            if mentions or urns & set(resource.dependencies):
-                _require_plain(resource, resource.inputs.keys() - {*_TAGS})
+            related = mentions | {urns[urn] for urn in resource.dependencies if urn in urns}
+            if related and not _is_plain(resource, resource.inputs.keys() - {*_TAGS}, blockers):
+                found.resources.append(resource)
+                found.secret |= related
+                continue
             rules = standalone_rules(resource)
             if mentions and any(rule.group in ids or rule.peer in ids for rule in rules):
                 found.resources.append(resource)
@@ -76,12 +97,18 @@ def standalone_rules(resource: Resource) -> list[Rule]:
     return expand(inputs.get("securityGroupId", ""), direction, inputs)
 
 
-def _require_plain(resource: Resource, names: Collection[str]) -> None:
+def _is_plain(resource: Resource, names: Collection[str], blockers: Blockers) -> bool:
     if secret := sorted(name for name in names if holds_secret(resource.inputs.get(name))):
-        raise BlockedError(
-            f"Pulumi keeps {secret[0]} of {label_of(resource.urn)} secret, and it would be written into the code",
-            "If it is no secret, make it plain in the program and run `pulumi up`. Else hand this group over by hand.",
+        blockers.add(
+            BlockedError(
+                f"Pulumi keeps {listing(secret)} of {label_of(resource.urn)} secret, and it would be written into the "
+                "code",
+                "If it is no secret, make it plain in the program, with the same value, and run `pulumi up` with that "
+                "URN as its `--target`. Else hand this group over by hand.",
+                details=[resource.urn],
+            )
         )
+    return not secret
 
 
 def secret_tags(resources: Sequence[Resource], live_id: str, keys: Collection[str]) -> set[str]:

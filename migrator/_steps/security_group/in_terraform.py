@@ -8,7 +8,7 @@ from typing import Any
 
 from migrator._hcl.document import Block
 from migrator._hcl.edits import ignored, is_covered
-from migrator._hcl.module import Module
+from migrator._hcl.module import Module, is_override
 from migrator._hcl.values import plain_string
 from migrator._steps.security_group.handover import Style, side, translated
 from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
@@ -20,7 +20,7 @@ OLDER_RULE = "aws_security_group_rule"
 RULE_TYPES = {OLDER_RULE: "", **{f"aws_vpc_security_group_{way}_rule": way for way in DIRECTIONS}}
 _REFERABLE = (*GROUP_TYPES, "aws_vpc", "aws_default_vpc", "aws_ec2_managed_prefix_list", "aws_prefix_list")
 # Stands for a value that only Terraform can work out.
-_COMPUTED = "?"
+COMPUTED = "?"
 
 
 def has_inline(block: Block, direction: str) -> bool:
@@ -61,7 +61,8 @@ class Estate:
 
     def block_of(self, instance: Instance) -> Block | None:
         address = Address.parse(instance.address)
-        return None if address.module else next(iter(self.module.blocks(*address.block)), None)
+        found = [] if address.module else self.module.blocks(*address.block)
+        return min(found, key=lambda block: is_override(block.path), default=None)
 
     def provider_near(self, group: str, vpc: str) -> str | None:
         """The `provider` argument of that group, or else of another in its VPC."""
@@ -151,7 +152,7 @@ class Estate:
     def _arguments(self, block: Block) -> dict[str, Any]:
         values = {name: self._value(block.document.source(node)) for name, node in block.attributes().items()}
         has_plain_ports = all(re.fullmatch(r"-?\d+", str(values.get(name) or 0)) for name in ("from_port", "to_port"))
-        return values if has_plain_ports else values | {"protocol": _COMPUTED}
+        return values if has_plain_ports else values | {"protocol": COMPUTED}
 
     def _value(self, expression: str) -> Any:
         if (text := plain_string(expression)) is not None:
@@ -161,7 +162,7 @@ class Estate:
             return [self._value(item.strip()) for item in items if item.strip()]
         if re.fullmatch(r"-?\d+", expression):
             return expression
-        return {"true": True, "false": False, "null": None}.get(expression, self._ids.get(expression, _COMPUTED))
+        return {"true": True, "false": False, "null": None}.get(expression, self._ids.get(expression, COMPUTED))
 
 
 def standalone_rules(kind: str, arguments: Mapping[str, Any]) -> list[Rule]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._secrets import looks_secret, strings_in
 from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.security_group.handover import HeldRule, side
@@ -22,55 +22,64 @@ def safe_tags(tags: Mapping[str, str], claims: Claims, live_id: str) -> dict[str
     return {"tags": {key: value for key, value in tags.items() if key not in hidden}, "hidden_tags": sorted(hidden)}
 
 
-def require_safe_description(text: str, owner: str) -> None:
-    if looks_secret(text):
-        raise BlockedError(
-            f"the description of {owner} may hold a secret, and it would be written into the code",
-            "Reword it first, or hand this group over by hand.",
+def has_safe_description(rule: Rule, label: str, blockers: Blockers) -> bool:
+    if looks_secret(rule.description):
+        blockers.add(
+            BlockedError(
+                f"the description of {label} may hold a secret, and it would be written into the code",
+                "Reword it first, with the tool that made the rule. Or hand this group over by hand.",
+            )
         )
+        return False
+    return True
 
 
 def sort_rules(
-    ids: Collection[str], live: Sequence[LiveRule], claims: Claims, estate: Estate
+    ids: Collection[str], live: Sequence[LiveRule], claims: Claims, estate: Estate, blockers: Blockers
 ) -> tuple[list[HeldRule], list[str]]:
     """The live rules that Terraform takes, and a line for each that names a group and stays with another owner."""
     declared = {rule.identity for rule in claims.rules}
     taken, left = [], []
+    mixing: dict[str, list[str]] = {}
     for each in live:
         rule, by_pulumi = each.rule, each.rule.identity in declared
         if not (by_pulumi or rule.group in ids or rule.peer in ids):
             continue
         if by_pulumi and (inline := claims.inline.get(side(rule))):
-            raise BlockedError(
-                f"{inline} has inline rules in Pulumi, so a standalone one in Terraform would mix the two styles",
-                "Give that group one style first, or list it under `group` too.",
-                details=[str(rule)],
-            )
-        if address := estate.standalone.get(rule.identity):
+            mixing.setdefault(inline, []).append(str(rule))
+        elif address := estate.standalone.get(rule.identity):
             left.append(f"{_placed(rule)}, which is {address}")
         elif by_pulumi or rule.group in ids or estate.keeps_inline(rule):
-            require_safe_description(rule.description, each.id)
-            taken.append(
-                HeldRule(rule=rule, id=each.id, by_hand=not by_pulumi, **safe_tags(each.tags, claims, each.id))
-            )
+            if has_safe_description(rule, each.id, blockers):
+                tags = safe_tags(each.tags, claims, each.id)
+                taken.append(HeldRule(rule=rule, id=each.id, by_hand=not by_pulumi, **tags))
         else:
             left.append(f"{_placed(rule)}, which {claims.inline.get(side(rule), 'neither tool')} declares")
+    for group, rules in mixing.items():
+        blockers.add(
+            BlockedError(
+                f"{group} has inline rules in Pulumi, so a standalone one in Terraform would mix the two styles",
+                "Give that group one style first, or list it under `group` too.",
+                details=rules,
+            )
+        )
     return taken, left
 
 
-def missing_rules(live: Sequence[LiveRule], claims: Claims, choice: MissingRules) -> list[HeldRule]:
+def missing_rules(live: Sequence[LiveRule], claims: Claims, choice: MissingRules, blockers: Blockers) -> list[HeldRule]:
     """The rules that Pulumi holds and that something, such as an apply of inline rules, has revoked."""
     present = {each.rule.identity for each in live}
     missing = sorted({rule.identity: rule for rule in claims.rules if rule.identity not in present}.values())
     if missing and choice == "block":
-        raise BlockedError(
-            "Pulumi's state has rules that AWS lacks. An apply of inline rules may have revoked them",
-            "Set `missing_rules` to `restore`, for Terraform to create them, or to `drop`, to do without.",
-            details=[*map(_placed, missing)],
+        blockers.add(
+            BlockedError(
+                "Pulumi's state has rules that AWS lacks. An apply of inline rules may have revoked them",
+                "Set `missing_rules` to `restore`, for Terraform to create them, or to `drop`, to do without.",
+                details=[*map(_placed, missing)],
+            )
         )
-    for rule in missing if choice == "restore" else ():
-        require_safe_description(rule.description, _placed(rule))
-    return [HeldRule(rule=rule) for rule in missing if choice == "restore"]
+    restored = missing if choice == "restore" else []
+    return [HeldRule(rule=rule) for rule in restored if has_safe_description(rule, _placed(rule), blockers)]
 
 
 def users_in_terraform(ids: Collection[str], estate: Estate) -> list[str]:

@@ -39,7 +39,8 @@ def fit_for_sharing(run: Run, shared: SharedRoot, handover: Handover, root: Root
         if differences or (added and name in shared.others):
             raise BlockedError(
                 f"the code in {root.path} was written for {name}, where the group or its rules differ from these",
-                "Take those edits back with git. Make the environments alike, or write the blocks with variables.",
+                "Make the environments alike, or rewrite those blocks with variables, at the same addresses. Do not "
+                f"take them out: if {name} has applied them, its next apply would delete the group.",
                 details=differences or [f"would be added: {each}" for each in sorted(added)],
             )
     own = run._context.editor.recall(run._context.step_id).get("written", {})

@@ -1,21 +1,24 @@
 """Finds security groups, their rules and their users in AWS and in both tools, and blocks what cannot end well."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Observation
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._report.model import Ownership, Reach
 from migrator._steps.aws import AwsStep
-from migrator._steps.canary.diagnosis import CANARY, declared_canaries, repairable
+from migrator._steps.canary.diagnosis import CANARY, declared_canaries
 from migrator._steps.canary.steps import known_failures
-from migrator._steps.pulumi import gate
-from migrator._steps.pulumi.base import find, require_releasable, stack_bindings
+from migrator._steps.later import is_ahead
+from migrator._steps.pulumi.base import find, require_releasable, stack_bindings, stack_region
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.pulumi.stack import Stack, open_stack
-from migrator._steps.security_group import in_pulumi
+from migrator._steps.security_group import in_pulumi, stack_checks
+from migrator._steps.security_group.closing import check_closing
 from migrator._steps.security_group.discovery import Discovery
+from migrator._steps.security_group.edits import SecurityGroupClose
 from migrator._steps.security_group.handover import Handover
 from migrator._steps.security_group.in_terraform import Estate
 from migrator._steps.security_group.inputs import Request, is_group_id
@@ -25,9 +28,26 @@ from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.work import Work
 from migrator._tools.aws import Arn
 from migrator._tools.ec2 import Ec2
+from migrator._tools.pulumi.cli import Preview
 from migrator._tools.pulumi.state import name_of
 from migrator._tools.synthetics import Synthetics
 from migrator._words import count, listing
+
+
+@dataclass
+class _Progress:
+    blockers: Blockers = field(default_factory=Blockers)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # Whether later steps can be checked with the handover, in spite of the blockers.
+    is_whole: bool = False
+    has_aws: bool = False
+    may_preview: bool = True
+    has_secrets: bool = False
+    # What the preview may hold only because a blocker has left something unknown.
+    unknown: list[ExpectedChange] = field(default_factory=list)
+    # What `pulumi.config` will set, for a program that reads it already.
+    config: dict[str, str] = field(default_factory=dict)
 
 
 class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
@@ -49,19 +69,49 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         "expect": "For `pulumi.up`: all the changes that are expected.",
     }
 
+    @classmethod
+    def _goes_stale(cls) -> bool:
+        """An apply that a later blocker asks for can revoke Pulumi's rules."""
+        return True
+
     def observe(self, run: Run) -> Observation:
-        root, stack = self._root(run), open_stack(run, self.pulumi) if self.pulumi else None
-        notes: list[str] = []
-        warnings: list[str] = []
+        progress = _Progress()
+        answer = None
+        with progress.blockers.collect():
+            answer = self._survey(run, progress)
+        progress.blockers.raise_all(answer)
+        assert answer
+        return answer
+
+    def _survey(self, run: Run, progress: _Progress) -> Done | None:
+        """None if a blocker leaves nothing for the later steps to work from."""
+        blockers, root = progress.blockers, None
+        with blockers.collect():
+            opened = self._root(run)
+            opened.state()
+            root = opened
+        if not root and run._context.editor.recall(run._context.step_id):
+            # Only the root's state says whether the stack may have let go by now.
+            return None
+        stack = open_stack(run, self.pulumi) if self.pulumi else None
         if stack:
-            stack.require_idle()
-        handover = self._under_way(run, root) or self._discover(run, root, stack, notes, warnings)
-        # Written and thrown away, so that whatever would block it does so now.
-        Writer(handover, root.module(), root.state(), Work()).write(keep_old_rules=False)
-        outputs: dict[str, Any] = {"roles": [], "iam": [], "expect": []}
+            stack.state()
+            progress.may_preview = False
+            with blockers.collect():
+                stack.require_idle()
+                progress.may_preview = True
+        if root and (handover := self._under_way(run, root)):
+            progress.is_whole = progress.has_aws = True
+            progress.config = handover._config({})
+            with blockers.collect():
+                Writer(handover, root.module(), root.state(), Work()).write(keep_old_rules=False)
+        else:
+            handover = self._discover(run, root, stack, progress)
         if stack:
-            handover = self._with_canaries(run, stack, handover, notes)
-            outputs = self._expectations(stack, handover)
+            handover = self._with_canaries(run, stack, handover, progress)
+        if not (root and progress.is_whole and progress.may_preview):
+            return None
+        outputs = self._expectations(stack, handover) if stack else {"roles": [], "iam": [], "expect": []}
         found = handover.model_dump(mode="json", exclude_defaults=True)
         run._context.remember(found)
         touched = {each.rule.group for each in handover.rules}
@@ -72,8 +122,8 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         return Done(
             f"found {listing(handover._ids())} and {count(len(handover.rules), 'rule')}",
             outputs=outputs | {"resources": handover.resources, "canaries": handover.canaries},
-            notes=notes,
-            warnings=warnings,
+            notes=progress.notes,
+            warnings=progress.warnings,
             owners=list(_owners(handover, root, stack)),
         )
 
@@ -93,39 +143,98 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         groups = [each.model_copy(update={"config_key": key}) for each, key in zip(handover.groups, keys, strict=True)]
         return handover.model_copy(update={"groups": groups})
 
-    def _discover(self, run: Run, root: Root, stack: Stack | None, notes: list[str], warnings: list[str]) -> Handover:
-        ids = [_id_of(name, stack) for name in self.group]
-        if len(set(ids)) < len(ids):
-            raise BlockedError("`group` names one group twice", "Name it once.")
-        claims = in_pulumi.claims(stack.state(), ids) if stack else in_pulumi.Claims()
-        arn = next(filter(None, (Arn.parse(str(each.outputs.get("arn"))) for each in claims.resources)), None)
-        aws = self._connect(run, arn.region, arn.account) if arn else self._connect(run)
-        region = (arn.region if arn else self.aws.region or aws.default_region) or ""
-        if stack and self.config_key:
-            _require_free_keys(stack, dict(zip(self.config_key, ids, strict=True)))
-        discovery = Discovery(self, ids, claims, Estate(root.module(), root.state(), {}), Ec2(aws, region or None))
-        handover = discovery.handover(region, aws.account(region))
-        notes += discovery.notes
-        warnings += discovery.warnings
+    def _discover(self, run: Run, root: Root | None, stack: Stack | None, progress: _Progress) -> Handover:
+        blockers, ids = progress.blockers, self._ids(stack, progress.blockers)
+        known = list(ids.values())
+        claims = in_pulumi.readable_claims(stack.state(), known, blockers) if stack else in_pulumi.Claims()
+        progress.has_secrets = bool(claims.secret)
+        if len(ids) < len(self.group):
+            progress.unknown += stack_checks.ANY_DEPARTURE
+        keys = {key: ids.get(index, "") for index, key in enumerate(self.config_key)}
+        progress.config = {key: group or "sg-0" for key, group in keys.items()}
+        if stack and keys:
+            try:
+                stack_checks.check_config_keys(stack, keys, blockers)
+            except BlockedError as error:
+                blockers.add(error)
+                progress.may_preview = False
+        region = ""
+        with blockers.collect():
+            arn = next(filter(None, (Arn.parse(str(each.outputs.get("arn"))) for each in claims.resources)), None)
+            aws = self._connect(run, arn.region, arn.account) if arn else self._connect(run)
+            region = (arn.region if arn else self.aws.region or aws.default_region) or ""
+            progress.has_aws = True
+            if root:
+                estate, ec2 = Estate(root.module(), root.state(), {}), Ec2(aws, region or None)
+                discovery = Discovery(self, ids, claims, estate, ec2, blockers)
+                handover = discovery.handover(region, aws.account(region))
+                progress.is_whole = discovery.is_whole
+                progress.notes += discovery.notes
+                progress.warnings += discovery.warnings
+                self._try_edits(run, root, discovery, handover, progress)
+                return handover
+        # Enough to check the stack by itself.
+        held, users = claims.held(), claims.inputs_naming(known)
+        return Handover(
+            strategy=self.strategy, region=region, account="", groups=[], rules=[], resources=held, users=users
+        )
+
+    def _ids(self, stack: Stack | None, blockers: Blockers) -> dict[int, str]:
+        """Of the groups that are found, by position."""
+        ids: dict[int, str] = {}
+        for index, name in enumerate(self.group):
+            with blockers.collect():
+                if (group := _id_of(name, stack)) in ids.values():
+                    raise BlockedError(f"`group` names one group twice: {group}", "Name it once.", about=name)
+                ids[index] = group
+        return ids
+
+    def _try_edits(self, run: Run, root: Root, discovery: Discovery, handover: Handover, progress: _Progress) -> None:
+        """Made and thrown away, so that whatever would block them does so now."""
+        blockers, writable = progress.blockers, discovery.writable(handover)
+        is_fresh = not _has_begun(run)
+        with blockers.collect():
+            Writer(writable, root.module(), root.state(), Work()).write(keep_old_rules=is_fresh)
+        if self.strategy == "replace" and is_fresh:
+            with blockers.collect():
+                discovery.check_new_names()
+            if is_ahead(run, SecurityGroupClose.uses):
+                with blockers.collect():
+                    progress.warnings += check_closing(writable, root, blockers)
+
+    def _with_canaries(self, run: Run, stack: Stack, handover: Handover, progress: _Progress) -> Handover:
+        state, blockers = stack.state(), progress.blockers
+        with blockers.collect():
+            require_releasable(stack, [state.resources[urn] for urn in handover.resources if urn in state.resources])
+        preview = self._preview(stack, progress)
+        steps = preview.steps if preview else []
+        urns = {*handover.canaries, *(each.urn for each in state.of_type(CANARY))}
+        canaries = None
+        if progress.has_aws and (state.of_type(CANARY) or any(CANARY in step.urn for step in steps)):
+            with blockers.collect():
+                region = stack_region(stack, CANARY) or handover.region
+                canaries = declared_canaries(state, steps, Synthetics(self._connect(run, region), region).canaries())
+        if canaries is None:
+            progress.unknown += stack_checks.ANY_NEW_CANARY
+        else:
+            urns |= {each.urn for each in canaries}
+            failures = known_failures(run, stack)
+            for each in stack_checks.check_canaries(stack, canaries, self.canary_causes, failures, blockers):
+                progress.notes.append(f"to be created again: {each.live.condition if each.live else each.name}")
+        handover = handover.model_copy(update={"canaries": sorted(urns)})
+        if preview:
+            with blockers.collect():
+                stack_checks.refuse_unrelated(stack, preview, handover, [*self.expect, *progress.unknown])
         return handover
 
-    def _with_canaries(self, run: Run, stack: Stack, handover: Handover, notes: list[str]) -> Handover:
-        state = stack.state()
-        require_releasable(stack, [state.resources[urn] for urn in handover.resources if urn in state.resources])
-        preview = stack.preview_supposing(handover._config({}))
-        has_canaries = any(CANARY in step.urn for step in preview.steps)
-        live = Synthetics(self._connect(run, handover.region), handover.region).canaries() if has_canaries else {}
-        canaries = declared_canaries(state, preview.steps, live)
-        broken = repairable(canaries, self.canary_causes, known_failures(run, stack))
-        require_releasable(stack, [state.resources[each.urn] for each in broken if each.in_state])
-        notes += [f"to be created again: {each.live.condition if each.live else each.name}" for each in broken]
-        handover = handover.model_copy(update={"canaries": sorted({*handover.canaries, *(e.urn for e in canaries)})})
-        expected = [*in_pulumi.moves(handover), *in_pulumi.departures(handover), *self.expect]
-        # A change to IAM belongs to the handover only if it comes with the program that drops the group.
-        if not any(step.is_declared and step.urn in handover.resources for step in preview.steps):
-            expected += in_pulumi.iam_changes(state, [])
-        gate.refuse_unexpected(stack.label, preview.changes, expected)
-        return handover
+    def _preview(self, stack: Stack, progress: _Progress) -> Preview | None:
+        try:
+            return stack.preview_supposing(progress.config) if progress.may_preview else None
+        except BlockedError as error:
+            # A secret's remedy changes the program and runs it, so that is where a failure will show.
+            if not progress.has_secrets:
+                progress.blockers.add(error)
+            return None
 
     def _expectations(self, stack: Stack, handover: Handover) -> dict[str, Any]:
         return {
@@ -146,15 +255,12 @@ def _plain(expected: Sequence[ExpectedChange]) -> list[dict[str, Any]]:
     return [each.model_dump(exclude_defaults=True) for each in expected]
 
 
-def _require_free_keys(stack: Stack, ids: Mapping[str, str]) -> None:
-    config = stack.with_copy_of_config().config()
-    for key, group in ids.items():
-        if config.get(stack.project.qualified(key), "") not in ("", group):
-            raise BlockedError(
-                f"the config of {stack.label} has a value for {key} already, which is not the group's id",
-                "Choose another `config_key`, or remove that one with `pulumi config rm`.",
-                about=key,
-            )
+def _has_begun(run: Run) -> bool:
+    """Whether this handover has written anything, here or in the checkout that made the manifest."""
+    context = run._context
+    later = context.journal.after(context.step_id)
+    in_manifest = context.editor.recall(context.step_id) and context.editor.edited_by(later)
+    return bool(in_manifest) or any(record.went_beyond_files for record in later.values())
 
 
 def _id_of(name: str, stack: Stack | None) -> str:

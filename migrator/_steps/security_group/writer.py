@@ -1,10 +1,11 @@
 """Decides where each group and rule goes in a root's code, writes it there, and declares what the plan may hold."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, add_lines, append_block, ignored, is_covered
 from migrator._hcl.module import Module
@@ -18,6 +19,7 @@ from migrator._tools.rules import DIRECTIONS, Rule
 from migrator._tools.terraform.address import Address, without_keys
 from migrator._tools.terraform.plan import NEW_GROUP
 from migrator._tools.terraform.state import State
+from migrator._words import listing
 
 _TEMPORARY = "The old group. This block goes once nothing uses it."
 WithTags = TypeVar("WithTags", Group, HeldRule)
@@ -44,23 +46,39 @@ class Writer:
         self._written = self._estate.standalone_in_code()
         self._names = {".".join(block.labels) for kind in RULE_TYPES for block in module.blocks("resource", kind)}
         self._updates: list[Expected] = []
+        self._blockers = Blockers()
+        # By address, the default tags that an import would add.
+        self._untagged: dict[str, list[str]] = {}
         self._rules = [self._as_terraform_will_have_it(each) for each in handover.rules]
         self.imports: dict[str, str] = {}
         self.creations: dict[str, Group | Rule] = {}
 
     def write(self, keep_old_rules: bool) -> None:
-        on_others = [each for each in self._rules if each.rule.group not in self._groups]
-        inline = [each for each in on_others if self._goes_inline(each.rule)]
+        inline, standalone = list[HeldRule](), list[HeldRule]()
+        for each in (each for each in self._rules if each.rule.group not in self._groups):
+            with self._blockers.collect():
+                (inline if self._goes_inline(each.rule) else standalone).append(each)
         for name, group in self._groups.items():
-            self._write_group(group, [each for each in self._rules if each.rule.group == name], inline)
-        for each in on_others:
-            if each not in inline:
+            with self._blockers.collect():
+                self._write_group(group, [each for each in self._rules if each.rule.group == name], inline)
+        for each in standalone:
+            with self._blockers.collect():
                 self._write_standalone(each)
         old = [each for each in self._handover.rules if each.id and self._replacing and keep_old_rules]
         for host in sorted({each.rule.group for each in inline}, key=lambda host: self._estate.hosts[host].address):
             here = [each for each in inline if each.rule.group == host]
             sides = {side(each.rule) for each in here}
-            self._write_into_host(host, here, [each for each in old if side(each.rule) in sides])
+            with self._blockers.collect():
+                self._write_into_host(host, here, [each for each in old if side(each.rule) in sides])
+        if self._untagged:
+            keys = dict.fromkeys(key for missing in self._untagged.values() for key in missing)
+            self._blockers.add(
+                BlockedError(
+                    f"Terraform would add its provider's default tags to {listing(self._untagged)}: {', '.join(keys)}",
+                    "`adopt` changes nothing live unless told to. Set `add_default_tags: true`.",
+                )
+            )
+        self._blockers.raise_all()
         # With nothing to import, create or add, there is no call for a plan.
         if self.imports or self._work.awaited or any(each.adds for each in self._updates):
             self._work.allowed += self._updates
@@ -91,7 +109,7 @@ class Writer:
             self._require_whole(block, group, [each.rule for each in rules if each.rule.direction not in ways])
         for way in ways:
             if other := self._estate.standalone_on(Rule(group.id, way, "", 0, 0, "")):
-                raise _mixed(group.address, other)
+                self._blockers.add(_mixed(group.address, other))
         if not block:
             tagged = self._tagged(group, group.address)
             tagged = tagged.model_copy(update={"hidden_tags": []}) if self._replacing else tagged
@@ -116,17 +134,17 @@ class Writer:
         circular = next((peer for peer in sorted(peers) if self._estate.reaches(peer) & dependants), "")
         other = next((a for rule, a in self._estate.standalone.items() if rule.group == group.id), "")
         if self._handover.style == "inline" and other:
-            raise _mixed(group.address, other)
+            self._blockers.add(_mixed(group.address, other))
         if self._handover.style == "inline" and circular:
-            raise BlockedError(
-                f"with inline rules, {group.address} and {self._spell(circular)} could refer to each other in a circle",
-                "Use `rules: standalone`.",
-            )
+            both = f"{group.address} and {self._spell(circular)}"
+            message = f"with inline rules, {both} could refer to each other in a circle"
+            self._blockers.add(BlockedError(message, "Use `rules: standalone`."))
         return (self._handover.style or self._habit) == "inline" and not (circular or other)
 
     def _require_whole(self, block: Block, group: Group, lacking: Sequence[Rule]) -> None:
         if lacking:
-            raise self._by_hand(f"{block.where}: {group.address} is used as it is, and lacks rules", lacking, [])
+            problem = f"{block.where}: {group.address} is used as it is, and lacks rules"
+            self._blockers.add(self._by_hand(problem, "Add these rules to that block", lacking, []))
 
     def _write_standalone(self, held: HeldRule) -> None:
         rule = held.rule
@@ -187,16 +205,20 @@ class Writer:
     def _require_mention(self, address: str, new: Sequence[Rule], temporary: Sequence[Rule]) -> None:
         """Where we cannot write, a person must have. The gate then judges what they wrote."""
         kind, *labels = Address.parse(".".join(without_keys(address).split(".")[:2])).block
-        text = "".join(block.document.source(block.node) for block in self._module.blocks(kind, *labels))
+        declared = self._module.declarations(kind, *labels)
+        text = "".join(e.document.source(e.node) if isinstance(e, Block) else json.dumps(e.body) for e in declared)
         peers = [self._estate.reference(rule.peer) or rule.peer for rule in new] + [rule.peer for rule in temporary]
         if not all(peer in text for peer in peers):
             problem = f"the inline rules of {address} are in a module, a list or one instance, which are not edited"
-            raise self._by_hand(problem, new, temporary)
+            place = declared[0].where if declared else f"a block for {'.'.join(labels)}"
+            # The module's own files may be downloaded, or serve other calls.
+            what = "Pass these rules to the module in its call" if kind == "module" else "Add these rules to its block"
+            raise self._by_hand(problem, f"{what}, at {place}, as rules of their own", new, temporary)
 
-    def _by_hand(self, problem: str, rules: Sequence[Rule], temporary: Sequence[Rule]) -> BlockedError:
+    def _by_hand(self, problem: str, remedy: str, rules: Sequence[Rule], temporary: Sequence[Rule]) -> BlockedError:
         wanted = [*blocks.inline_blocks(rules, self._spell), *blocks.inline_blocks(temporary, to_hcl, _TEMPORARY)]
         lines = [line.replace("\t", "  ") for _, block in wanted for line in block]
-        return BlockedError(problem, "Add these rules yourself, then run the same command again.", details=lines)
+        return BlockedError(problem, f"{remedy}. Apply nothing, and run the same command again.", details=lines)
 
     def _allow_update(self, address: str, rules: Sequence[HeldRule], is_own: bool = False) -> None:
         held = self._state.instances
@@ -226,10 +248,7 @@ class Writer:
         missing = [key for key in self._default_tags if key not in (*tagged.tags, *tagged.hidden_tags)]
         is_live = tagged.id and not self._replacing
         if missing and is_live and not self._handover.add_default_tags:
-            raise BlockedError(
-                f"Terraform would add its provider's default tags to {address}: {', '.join(missing)}",
-                "`adopt` changes nothing live unless told to. Set `add_default_tags: true`.",
-            )
+            self._untagged[address] = missing
         return tagged.model_copy(update={"tags": blocks.without_defaults(tagged.tags, self._default_tags)})
 
     def _append(self, group: Group, lines: list[str], address: str) -> None:
