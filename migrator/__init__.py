@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from migrator._steps.ecspresso.init import EcspressoInit
     from migrator._steps.helm.retiring import HelmRetire
     from migrator._steps.helm.survey import HelmSurvey
+    from migrator._steps.helm.upgrades import HelmUnchanged
     from migrator._steps.iam import IamAllows, IamSettle
     from migrator._steps.pulumi.config import PulumiConfig
     from migrator._steps.pulumi.reading import PulumiOutputs, PulumiPreview
@@ -104,6 +105,7 @@ _MODULES = {
     "_steps.argocd.writing": "ArgocdWrite",
     "_steps.helm.retiring": "HelmRetire",
     "_steps.helm.survey": "HelmSurvey",
+    "_steps.helm.upgrades": "HelmUnchanged",
     "_steps.backend.editing": "BackendEdit BackendReconfigure",
     "_steps.backend.moving": "BackendMove",
     "_steps.commands": "AssertCommand RunCommand",
@@ -169,6 +171,7 @@ __all__ = [
     "Finding",
     "HelmRetire",
     "HelmSurvey",
+    "HelmUnchanged",
     "HistoryEntry",
     "IamAllows",
     "IamSettle",

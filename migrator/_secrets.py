@@ -89,6 +89,7 @@ class Secrets:
     def __init__(self) -> None:
         self._all: set[str] = set()
         self._declared: set[str] = set()
+        self._harmless: set[str] = set()
 
     def declare(self, value: Any) -> None:
         """Note a value that the playbook marks secret."""
@@ -103,11 +104,18 @@ class Secrets:
             if len(text) >= _SHORTEST_GUESSED:
                 self._all |= _spellings(text)
 
+    def exempt_lines(self, document: str, harmless: str) -> None:
+        """A tool marks a whole document for one secret in it. Its lines that are in `harmless` may be shown."""
+        lines = {line.strip() for line in harmless.splitlines()}
+        self._harmless |= {
+            each for each in map(str.strip, document.splitlines()) if any(each in line for line in lines)
+        } - {document}
+
     def suspect_environment(self, environment: Mapping[str, str]) -> None:
         self.suspect([text for name, text in environment.items() if secret_name(name) or _SECRET_SHAPES.search(text)])
 
     def redact(self, text: str) -> str:
-        return _SECRET_SHAPES.sub(MASK, _mask(text, self._all))
+        return _SECRET_SHAPES.sub(MASK, _mask(text, self._all - (self._harmless - self._declared)))
 
     def redact_declared(self, value: Any) -> Any:
         """Mask declared secrets in plain data. Guesses are left, since a wrong one would corrupt an id."""

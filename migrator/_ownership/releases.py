@@ -63,6 +63,8 @@ def read_clusters(run: Run, claims: Claims, namespaces: Sequence[str]) -> Cluste
 
 
 def _remedy(error: MigratorError) -> str:
+    if "`argocd_namespace`" in error.remedy:
+        return "Install it first, or give `--argocd` its namespace."
     return "Point KUBE_CONFIG_PATH and KUBE_CTX at its cluster." if "`kubernetes:" in error.remedy else error.remedy
 
 

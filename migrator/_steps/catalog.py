@@ -32,6 +32,7 @@ BUILT_IN = {
     "ecspresso.verify": "ecspresso.commands:EcspressoVerify",
     "helm.retire": "helm.retiring:HelmRetire",
     "helm.survey": "helm.survey:HelmSurvey",
+    "helm.unchanged": "helm.upgrades:HelmUnchanged",
     "argocd.adopt": "argocd.adopting:ArgocdAdopt",
     "argocd.automate": "argocd.finishing:ArgocdAutomate",
     "argocd.enable": "argocd.finishing:ArgocdEnable",

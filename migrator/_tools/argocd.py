@@ -163,12 +163,16 @@ class ArgoCd:
         if not self.is_installed():
             raise BlockedError(
                 f"there is no Argo CD in the namespace {self.namespace} of {self.cluster.host}",
-                "Install it first, or say where it is.",
+                "Install it first, or say where it is with `argocd_namespace` and `argocd_kubernetes` in the playbook.",
             )
 
     def tracking_label(self) -> str:
         given = value_at(self._settings(), ("data", "application.instanceLabelKey"))
         return str(given or "app.kubernetes.io/instance")
+
+    def tracks_by_label(self) -> bool:
+        """False where it is left to the default, which depends on the version."""
+        return "label" in str(value_at(self._settings(), ("data", "application.resourceTrackingMethod")))
 
     def project(self, name: str) -> Object | None:
         return self.cluster.call("GET", f"{self._path}/appprojects/{name}", refusals=(404,))

@@ -31,6 +31,10 @@ inputs:
     type: map
     default: null
     description: The same for Argo CD's cluster, if it is another.
+  git:
+    type: map
+    default: null
+    description: "`{url, revision, path}` for a chart from a local folder. By default, its place on the remote's default branch."
   drift:
     choices: [block, keep]
     default: block
@@ -87,8 +91,12 @@ steps:
       drift: ${{ inputs.drift }}
       sensitive_values: ${{ inputs.sensitive_values }}
       plain_values: ${{ inputs.plain_values }}
+      git: ${{ inputs.git }}
+      sync: ${{ inputs.sync }}
+    # A manifest that was deleted after an upgrade is written anew.
+    recheck: true
     on_failure:
-      note: The release is still Terraform's. Put the cause right, and run again.
+      note: The release runs as it did. Put the cause right, and run again.
 
   - id: adopt
     name: Prove that Argo CD would change nothing, and let it take hold without hooks
@@ -101,7 +109,7 @@ steps:
     recheck: true
     on_failure:
       note: >-
-        The release is still Terraform's. Do not sync or delete the Application by hand: either runs the chart's hooks.
+        The release runs as it did. Do not sync or delete the Application by hand: either runs the chart's hooks.
         Run again, or roll back.
 
   - id: forget
@@ -118,6 +126,11 @@ steps:
     uses: terraform.apply
     with:
       terraform: ${{ inputs.terraform }}
+    requires:
+      uses: helm.unchanged
+      with: &releases
+        <<: *clusters
+        releases: ${{ steps.survey.outputs.releases }}
     on_failure:
       note: >-
         The code is ahead of the state, which is the safe order. A plain apply would forget the release, along with
@@ -126,9 +139,7 @@ steps:
   - id: retire
     name: Back up and retire Helm's records
     uses: helm.retire
-    with: &releases
-      <<: *clusters
-      releases: ${{ steps.survey.outputs.releases }}
+    with: *releases
     on_failure:
       note: Terraform has let go, but `helm uninstall` may still delete the workload. Run again.
 

@@ -288,10 +288,11 @@ def test_bad_input_blocks_before_anything_is_written(shop, argocd, monkeypatch):
     spec = {"project": "default", "source": source, "destination": {"name": "in-cluster", "namespace": "elsewhere"}}
     kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
     shop.call("POST", f"{ARGO}/applications", kind | {"metadata": {"name": "storefront"}, "spec": spec})
-    assert "it points elsewhere" in refusal(shop)
     argocd.charts.withdraw("storefront", shop.version)
-    assert "cannot be pulled" in refusal(shop)
-    assert shop.is_untouched()
+    report = migrator.run(shop.playbook(project="missing"))
+    assert (report.exit_code, report.files, shop.is_untouched()) == (3, [], True)
+    causes = ["cannot be pulled", "it points elsewhere", "has no project missing"]
+    assert all(cause in each.message for cause, each in zip(causes, report.blockers, strict=True))
 
 
 def test_reader_can_rehearse(shop, argocd):

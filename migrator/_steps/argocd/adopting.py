@@ -12,12 +12,13 @@ from pydantic import Field
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Needed, Observation
 from migrator._engine.way_back import WayBack
-from migrator._errors import BlockedError, PausedError, StepFailed
+from migrator._errors import BlockedError, Blockers, PausedError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._report.model import Change
 from migrator._steps.argocd.admission import require_ignored_fields_kept, require_same_target
 from migrator._steps.argocd.manifests import manifest_of
 from migrator._steps.helm.base import ReleasesStep
+from migrator._steps.helm.upgrades import require_no_upgrade
 from migrator._steps.inputs import Duration
 from migrator._tools.argocd import INSTALLATION, REFRESH, TRACKING, Application, ArgoCd, tracker_of
 from migrator._tools.helm.records import latest_record
@@ -48,11 +49,9 @@ class ArgocdAdopt(ReleasesStep):
 
     def observe(self, run: Run) -> Observation:
         argocd, due, changes, warnings = self._argocd(run), [], [], []
-        for release in self.releases:
+        self._require_adoptable(run)
+        for release in self._unblocked(run):
             wanted, live = manifest_of(run, release), argocd.application(release.application)
-            require_same_target(live, wanted, release)
-            # The manifest may have been edited since it was checked.
-            require_ignored_fields_kept(wanted)
             is_unchecked = live and live.marks & self._unchecked(run).keys()
             if live and not is_unchecked and not why_not_held(live, wanted, self._cluster(run), argocd):
                 continue
@@ -63,6 +62,19 @@ class ArgocdAdopt(ReleasesStep):
         if not due:
             return Done("Argo CD holds every object, and has nothing to change")
         return _Adopting(changes, manifests=due, warnings=warnings)
+
+    def _require_adoptable(self, run: Run) -> None:
+        """The manifests and the releases may have changed since they were checked."""
+        blockers = Blockers()
+        for release in self._unblocked(run):
+            with blockers.collect():
+                wanted = manifest_of(run, release)
+                with blockers.collect():
+                    require_same_target(self._argocd(run).application(release.application), wanted, release)
+                with blockers.collect():
+                    require_ignored_fields_kept(wanted, release.file)
+                require_no_upgrade(self, run, release)
+        blockers.raise_all()
 
     def _unchecked(self, run: Run) -> dict[str, str]:
         """By its mark, the backup of the objects for each sync whose result has not been looked at."""
@@ -82,8 +94,11 @@ class ArgocdAdopt(ReleasesStep):
             for each in manifests.values():
                 self._submit(run, argocd, each)
             compared = self._await(run, argocd, list(manifests), "compare", lambda each: each.is_compared)
+            blockers, files = Blockers(), {each.application: each.file for each in self.releases}
             for each in compared:
-                _require_synced(each)
+                with blockers.collect():
+                    _require_synced(each, files[each.name])
+            blockers.raise_all()
         except (BlockedError, PausedError):
             for each in manifests.values():
                 argocd.update(each.name, partial(_give_spec, each.manual_spec))
@@ -211,18 +226,18 @@ def _has_ended(live: Application) -> bool:
     return live.phase in ("Succeeded", "Failed", "Error")
 
 
-def _require_synced(live: Application) -> None:
+def _require_synced(live: Application, file: str) -> None:
     if live.errors:
         raise BlockedError(
             f"Argo CD cannot compare {live.name}. Nothing was synced",
-            "Put that right, and run the same command again.",
+            f"Put that right in {file} or in Argo CD's settings, and run the same command again.",
             details=live.errors,
         )
     if live.sync_status != "Synced" or not live.resources:
         raise BlockedError(
             f"Argo CD would change more than its tracking in {live.name}. Nothing was synced",
-            f"Read `argocd app diff {live.name}`. Correct the manifest's values, or leave those fields to the cluster "
-            "under its `ignoreDifferences`. Then run the same command again.",
+            f"Read `argocd app diff {live.name}`, and do not sync. Correct the values in {file}, or leave those fields "
+            "to the cluster under its `ignoreDifferences`. Then run the same command again.",
             details=[f"{status}  {ref}" for ref, status in live.resources.items() if status != "Synced"],
         )
 

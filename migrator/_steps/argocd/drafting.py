@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from migrator._errors import BlockedError
 from migrator._hcl.diff import new_file_diff
 from migrator._steps.argocd.judging import Comparison, Difference
 from migrator._steps.argocd.rendering import Renderer
-from migrator._steps.helm.values import helm_settings, with_placeholders
+from migrator._steps.helm.values import helm_settings, replaced, with_placeholders
 from migrator._tools import go_yaml
 from migrator._tools.argocd import RESPECT_IGNORED, Application
 from migrator._tools.helm.records import Record
@@ -20,6 +21,9 @@ _LARGE = 1_000_000
 # A client-side apply keeps a copy of the object in an annotation, which holds no more.
 _LARGEST_APPLIED = 250_000
 _COUNT = ("spec", "replicas")
+_SECRET = "made from a secret value"
+_FREED = "(only in the file)"
+_TO_UNFREEZE = "To let Argo CD manage it, have the chart read the secret from an existing Secret."
 
 
 @dataclass(frozen=True)
@@ -28,40 +32,38 @@ class Source:
 
     record: Record
     installed: Rendering
-    repository: str
+    # Its name, project, destination and chart.
+    outline: Application
     hidden: list[Field]
+    freed: list[Field]
     integers: list[Field]
     # Whether something other than the chart has shaped its objects.
     is_post_rendered: bool
     skips_crds: bool
     autoscaled: Collection[tuple[str, str]]
-    metadata: Object
-    project: str
-    server: str
 
 
 @dataclass(frozen=True)
 class Draft:
     application: Application
+    # The same for a report, which more people read than the file: without the values that `plain_values` has freed.
+    reported: Application
     # Why each field is left to the cluster, and the like.
     notes: list[str]
     warnings: list[str]
 
     def text(self) -> str:
-        lines = go_yaml.dump(self.application.data).splitlines(keepends=True)
+        return self._with_notes(self.application)
+
+    def shown(self) -> str:
+        return new_file_diff(self._with_notes(self.reported))
+
+    def _with_notes(self, application: Application) -> str:
+        lines = go_yaml.dump(application.data).splitlines(keepends=True)
         if "  ignoreDifferences:\n" in lines:
             at = lines.index("  ignoreDifferences:\n")
             lines[at:at] = [f"  # {each if each.isprintable() else ascii(each)}\n" for each in self.notes]
         return "".join(lines)
-
-    def shown(self) -> str:
-        """A value that passed as harmless is still only the file's business."""
-        data = json.loads(json.dumps(self.application.data))
-        if "values" in (helm := data["spec"]["source"]["helm"]):
-            helm["values"] = f"… {len(helm['values'].splitlines())} lines"
-        for each in helm.get("parameters", []):
-            each["value"] = "…"
-        return new_file_diff(go_yaml.dump(data))
 
 
 class Drafter:
@@ -78,7 +80,7 @@ class Drafter:
         if not skips_crds and (stale := self._stale_crds(self._compare(self._application(values, integers)))):
             skips_crds = True
             warnings.append(
-                f"{source.metadata['name']}: the cluster's {', '.join(stale)} is not the chart's, so the Application "
+                f"{source.outline.name}: the cluster's {', '.join(stale)} is not the chart's, so the Application "
                 "has `skipCrds`. Take that out when Argo CD is to upgrade the CRDs."
             )
         application = self._application(values, integers, skips_crds)
@@ -99,23 +101,39 @@ class Drafter:
         application.spec.update({"ignoreDifferences": compared.entries(list(kept))} if kept else {})
         application.spec.update({"syncPolicy": {"syncOptions": options}} if options else {})
         notes = [f"The value {spelt(path)} is secret, so this has a placeholder for it." for path in source.hidden]
-        return Draft(application, notes + [f"{each} is {why}." for each, why in kept.items()], warnings)
+        secret = [each for each, why in kept.items() if why == _SECRET]
+        causes = self._causes(secret, compared.first, lambda given: self._application(given, integers, skips_crds))
+        for each, why in kept.items():
+            note = f"{each} is {why}{causes.get(each, '')}."
+            if extent := compared.extent(each):
+                note += f" Argo CD ignores {extent}, so no change of values reaches any of it."
+            notes.append(note)
+            if why == _SECRET and (extent or not (each.ref.is_secret or "annotations" in each.path)):
+                warnings.append(f"{application.name}: {note} {_TO_UNFREEZE}")
+        masked = self._application(replaced(values, dict.fromkeys(source.freed, _FREED)), integers, skips_crds)
+        reported = Application(application.data | {"spec": application.spec | masked.spec})
+        return Draft(application, reported, notes, warnings)
+
+    def _causes(
+        self, fields: Collection[Difference], rendered: Rendering, application: Callable[[Object], Application]
+    ) -> dict[Difference, str]:
+        """Which secret values each field is made from, found by putting them back one at a time."""
+        source, found = self._source, {each: list[Field]() for each in fields}
+        for path in source.hidden if fields else ():
+            values = with_placeholders(source.record.values, [each for each in source.hidden if each != path])
+            with suppress(BlockedError):
+                objects = self._renderer.render(application(values), is_secret=True).objects
+                for each in fields:
+                    if touches(each.path, varying(rendered.objects[each.ref], objects.get(each.ref))):
+                        found[each].append(path)
+        return {each: f" ({', '.join(map(spelt, paths or source.hidden))})" for each, paths in found.items()}
 
     def _application(self, values: Object, integers: Collection[Field], skips_crds: bool = False) -> Application:
         source, record = self._source, self._source.record
         helm = {"releaseName": record.name} | ({"skipCrds": True} if skips_crds or source.skips_crds else {})
-        spec = {
-            "project": source.project,
-            "destination": {"server": source.server, "namespace": record.namespace},
-            "source": {
-                "repoURL": source.repository.removeprefix("oci://"),
-                "chart": record.chart,
-                "targetRevision": record.version,
-                "helm": helm | helm_settings(values, integers),
-            },
-        }
+        chart = source.outline.sources[0] | {"helm": helm | helm_settings(values, integers)}
         kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
-        return Application({**kind, "metadata": source.metadata, "spec": spec})
+        return Application({**kind, **source.outline.data, "spec": source.outline.spec | {"source": chart}})
 
     def _integers_that_matter(self, values: Object) -> list[Field]:
         """Parameters are awkward to edit, so small numbers stay among the values if they render the same there."""
@@ -143,7 +161,7 @@ class Drafter:
         if found.is_generated:
             return "generated by the chart"
         if touches(found.path, varying(wanted, real.objects.get(found.ref))):
-            return "made from a secret value"
+            return _SECRET
         if value_at(wanted, found.path) == "" or (found.path == ("rules",) and "aggregationRule" in wanted):
             return "filled in by the cluster"
         is_helms = found.path[-1] != "image" and touches(

@@ -13,12 +13,15 @@ from migrator._engine.step import Check, EditStep
 from migrator._report.model import Change, Reach
 from migrator._steps.argocd.adopting import why_not_held
 from migrator._steps.argocd.manifests import manifest_of, with_automation
-from migrator._steps.helm.base import Release, ReleasesStep
+from migrator._steps.helm.base import Release, ReleasesStep, unblocked
 from migrator._tools.argocd import Application
 from migrator._tools.objects import Object
 from migrator._words import count
 
-_SYNC_FIRST = "Read it in Argo CD. Once it is Synced, run the same command again."
+_SYNC_FIRST = (
+    "Read `argocd app diff` first: a sync applies that and runs the chart's hooks. Put what must stay into the "
+    "manifest. Once the Application is as its manifest says and Synced, run the same command again."
+)
 
 
 class ArgocdSynced(ReleasesStep, Check):
@@ -53,12 +56,11 @@ class ArgocdAutomate(EditStep):
         if run._context.mode == "prepare":
             return Deferred("Argo CD takes hold first")
         edits: dict[str, FileEdit] = {}
-        for release in (each for each in self.releases if manifest_of(run, each).automation is None):
+        for release in (each for each in unblocked(run, self.releases) if manifest_of(run, each).automation is None):
             before = run._context.files.read(release._path(run)) or b""
             latest = edits[release.file].after if release.file in edits else before
-            after = with_automation(
-                latest or b"", release.application, {"prune": self.prune, "selfHeal": self.self_heal}
-            )
+            automated = {"prune": self.prune, "selfHeal": self.self_heal}
+            after = with_automation(latest or b"", release.application, automated, release.file)
             shown = f"+ automated: {{prune: {self.prune}, selfHeal: {self.self_heal}}}".replace("True", "true")
             edits[release.file] = FileEdit(release._path(run), before, after, shown.replace("False", "false"))
         if not edits:
@@ -78,7 +80,7 @@ class ArgocdEnable(ReleasesStep):
 
     def observe(self, run: Run) -> Observation:
         argocd, due, changes = self._argocd(run), [], []
-        for release in self.releases:
+        for release in self._unblocked(run):
             wanted, live = manifest_of(run, release), argocd.application(release.application)
             lacking = ["automated sync"] * (wanted.automation is not None and (not live or live.automation is None))
             lacking += [each for each in _finalizers(wanted.data) if not live or each not in _finalizers(live.data)]

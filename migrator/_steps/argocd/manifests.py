@@ -117,7 +117,7 @@ def _not_for(file: str, namespace: str, name: str) -> BlockedError:
     )
 
 
-def with_automation(content: bytes, name: str, automated: Mapping[str, bool]) -> bytes:
+def with_automation(content: bytes, name: str, automated: Mapping[str, bool], file: str = "its manifest") -> bytes:
     """Every other byte stays."""
     text = content.decode(errors="surrogateescape")
     mark, text = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
@@ -139,7 +139,9 @@ def with_automation(content: bytes, name: str, automated: Mapping[str, bool]) ->
     wanted["syncPolicy"] = (wanted.get("syncPolicy") or {}) | {"automated": dict(automated)}
     if go_yaml.load_all(edited, name) != documents:
         raise BlockedError(
-            f"automated sync cannot be written into the Application {name} safely", f"Add `{line}` to it by hand."
+            f"automated sync cannot be written into the Application {name} safely",
+            f"Set `sync: manual` in the playbook, and turn it on by hand in {file} after the handover. "
+            "Merged before that, it could start a sync that runs the chart's hooks.",
         )
     return edited
 

@@ -2,9 +2,9 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from migrator._engine.context import Run
@@ -13,7 +13,7 @@ from migrator._files import normalised
 from migrator._steps.commands import processes
 from migrator._tools import go_yaml
 from migrator._tools.argocd import Application, plain_url
-from migrator._tools.git import check_out
+from migrator._tools.git_remote import Remote, WorkTree, without_credentials
 from migrator._tools.helm.cli import Helm
 from migrator._tools.helm.rendering import Rendering
 from migrator._tools.kubernetes import Kubernetes
@@ -28,11 +28,12 @@ class NotAChart(Exception):
 
 class Renderer:
     def __init__(self, run: Run, cluster: Kubernetes, access: Mapping[str, Mapping[str, str]]) -> None:
-        """`access` has what is needed to read a repository, by its plain URL."""
+        """`access` has what is needed to read a chart repository, by its plain URL."""
         self._run = run
         self._cluster = cluster
         self._access = access
         self._helm = Helm(processes(run))
+        self._work_tree: WorkTree | None = None
         self._rendered: dict[tuple[str, int], Rendering] = {}
         self._private = run._context.shared("repositories that need a login", set[str])
 
@@ -85,27 +86,46 @@ class Renderer:
         return self._helm.pull(url, chart, version, access)
 
     def signed_in_to(self, application: Application) -> list[str]:
-        return [each["repoURL"] for each in application.sources if plain_url(each["repoURL"]) in self._private]
+        """The repositories that need a login. For a chart repository, that is known once it has been rendered."""
+        return [
+            url
+            for each in application.sources
+            if plain_url(url := each["repoURL"]) in self._private
+            or (not each.get("chart") and self.remote(url).needs_login())
+        ]
 
-    def _clone(self, source: Object) -> Path:
+    def work_tree(self, folder: Path) -> WorkTree | None:
+        """From now on, its remote is fetched with its credentials."""
+        around = partial(WorkTree.around, processes(self._run), folder)
+        self._work_tree = self._run._context.shared((WorkTree, folder), around)
+        return self._work_tree
+
+    def remote(self, url: str) -> Remote:
+        return Remote(processes(self._run), url, self._work_tree or self.work_tree(self._run.folder))
+
+    def clone(self, source: Object) -> Path:
         url, revision = source.get("repoURL", ""), source.get("targetRevision") or "HEAD"
-
-        def make() -> Path:
-            folder = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="source-"))
-            check_out(processes(self._run), url, revision, folder)
-            return folder
-
-        return self._run._context.shared((check_out, url, revision), make)
+        return self._run._context.shared((Remote, url, revision), lambda: self.remote(url).check_out(revision))
 
     def _in_git(self, source: Object) -> Path:
-        folder = normalised(self._clone(source) / source.get("path", "").lstrip("/"))
+        folder = normalised(self.clone(source) / source.get("path", "").lstrip("/"))
         if not folder.is_dir():
             raise BlockedError(f"{source['repoURL']} has no folder {source['path']}", "Push it first.")
         if not (folder / "Chart.yaml").is_file() or source.get("plugin"):
             raise NotAChart
-        about = go_yaml.load_all((folder / "Chart.yaml").read_bytes(), f"{source['path']}/Chart.yaml")
-        if value_at(about, (0, "dependencies")) and not any(folder.glob("charts/*")):
-            self._helm.fetch_dependencies(folder)
+        files = (folder / name for name in ("Chart.yaml", "requirements.yaml") if (folder / name).is_file())
+        documents = (go_yaml.load_all(each.read_bytes(), f"{source['path']}/{each.name}") for each in files)
+        needed = [one for each in documents for one in value_at(each, (0, "dependencies")) or []]
+        present = [each.name for each in folder.glob("charts/*")]
+        if not all(any(re.fullmatch(rf"{re.escape(e['name'])}(-v?\d.*)?", name) for name in present) for e in needed):
+            urls = [each.get("repository") or "" for each in needed]
+            if any(folder.glob("*.lock")) and (plain := [each for each in urls if each.startswith("http://")]):
+                raise BlockedError(
+                    f"Argo CD fetches no locked dependency over plain HTTP, and the chart {source['path']} has one",
+                    "Commit and push the chart's `charts` folder, as `helm dependency build` fills it.",
+                    details=[*map(without_credentials, plain)],
+                )
+            self._helm.fetch_dependencies(folder, urls)
         return folder
 
     def _flags(self, application: Application, source: Object) -> Iterator[str]:
@@ -137,6 +157,6 @@ class Renderer:
         reference, _, rest = name.partition("/")
         for each in application.sources:
             if f"${each.get('ref')}" == reference:
-                return self._clone(each) / rest
-        top = self._clone(source) if name.startswith("/") and not source.get("chart") else self._chart(source)
+                return self.clone(each) / rest
+        top = self.clone(source) if name.startswith("/") and not source.get("chart") else self._chart(source)
         return top / name.lstrip("/")

@@ -1,7 +1,7 @@
 """What the steps of a Helm handover have in common."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -90,3 +90,16 @@ class ReleasesStep(ClusterStep):
     outputs: ClassVar[Mapping[str, str] | None] = {}
 
     releases: list[Release] = Field(description="The output `releases` of `helm.survey`.")
+
+    def _unblocked(self, run: Run) -> list[Release]:
+        return unblocked(run, self.releases)
+
+
+def blocked_releases(run: Run) -> set[str]:
+    """Those that the survey has left out, or for which `argocd.write` has reported a blocker, in this command."""
+    return run._context.shared("blocked releases", set[str])
+
+
+def unblocked(run: Run, releases: Iterable[Release]) -> list[Release]:
+    """A dry run goes on after a blocker. Its later steps would only repeat it, or miss the manifest."""
+    return [each for each in releases if not (run.dry and str(each) in blocked_releases(run))]

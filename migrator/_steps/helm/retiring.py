@@ -11,11 +11,12 @@ from migrator._engine.context import Run
 from migrator._engine.observations import Done, Needed, Observation
 from migrator._engine.undoing import Reversing
 from migrator._engine.way_back import WayBack
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._fault_points import fault_point
 from migrator._report.model import Change
 from migrator._steps.helm.base import Release, ReleasesStep
 from migrator._steps.helm.held import RELEASE, Installation
+from migrator._steps.helm.upgrades import require_no_upgrade
 from migrator._tools.argocd import LAST_APPLIED
 from migrator._tools.helm.records import OWNER, Record, record_secrets, secrets_path
 from migrator._tools.kubernetes import Kubernetes
@@ -35,20 +36,22 @@ class HelmRetire(ReleasesStep):
     """Back up and delete Helm's records of releases, so that `helm uninstall` finds nothing to delete.
 
     Helm's annotation on each object is changed too, so that an old branch cannot install over it. It blocks while the
-    state has the release, or its Application is not in sync.
+    state has the release, or its Application is not in sync or lacks an upgrade.
     """
 
     uses = "helm.retire"
 
     def observe(self, run: Run) -> Observation:
-        changes, due = [], []
-        for release in self.releases:
+        changes, due, blockers = [], [], Blockers()
+        for release in self._unblocked(run):
             if secrets := record_secrets(self._cluster(run), release.namespace, release.name):
                 if not run._context.withheld:
-                    self._require_new_owner(run, release, Record.of(secrets[-1]))
+                    with blockers.collect():
+                        self._require_new_owner(run, release, Record.of(secrets[-1]))
                 due.append(release)
                 changes.append(Change("fence", f"the objects of {release}", because=f"annotation {OWNER}"))
                 changes.append(Change("delete", f"Helm's records of {release}", because="after a backup"))
+        blockers.raise_all()
         return _Due(changes, releases=due) if due else Done("Helm has no record of them")
 
     def _require_new_owner(self, run: Run, release: Release, record: Record) -> None:
@@ -56,14 +59,16 @@ class HelmRetire(ReleasesStep):
             if (held.namespace, held.name) == (release.namespace, release.name) and held.is_recorded_by(record):
                 raise BlockedError(
                     f"the state still has {held.address}, and its next apply would install the release again",
-                    "Have Terraform forget it first.",
+                    "Put `terraform.forget` before this step. Deleting the block would uninstall the release.",
                 )
+        require_no_upgrade(self, run, release)
         application = self._argocd(run).application(release.application)
         if record.status.startswith("pending") or not application or application.sync_status != "Synced":
             raise BlockedError(
                 f"the release {release} is {record.status}, and its Application is "
                 f"{application.sync_status if application else 'missing'}",
-                "If it has been upgraded since, bring the manifest up to date. Then run the same command again.",
+                f"Let any upgrade finish, and do not sync. Make {release.file} say what is live, which "
+                f"`argocd app diff {release.application}` shows. Then run the same command again.",
             )
 
     def apply(self, run: Run, needed: Needed) -> None:
@@ -71,9 +76,12 @@ class HelmRetire(ReleasesStep):
         cluster, context = self._cluster(run), run._context
         for release in needed.releases:
             secrets = record_secrets(cluster, release.namespace, release.name)
+            # After the read, so that no revision is deleted unchecked.
+            require_no_upgrade(self, run, release)
             content = as_list(secrets)
             name = f"helm-{release.namespace}-{release.name}-{hashlib.sha256(content).hexdigest()[:8]}.json"
             context.record_undo({"records": [[str(release), context.journal.store.back_up(name, content)]]})
+            context.record_undo({"retired": [[str(release), Record.of(secrets[-1]).revision]]})
             _rename_owner(cluster, Record.of(secrets[-1]), release.name, _FENCE)
             # The latest goes last, since it lists the objects.
             for each in secrets:

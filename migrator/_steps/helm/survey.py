@@ -9,11 +9,11 @@ from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Observation
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, Blockers
 from migrator._files import relative
 from migrator._report.model import Ownership, Reach
 from migrator._steps.argocd.manifests import YAML_ENDINGS, find_manifest
-from migrator._steps.helm.base import ClusterStep, Release
+from migrator._steps.helm.base import ClusterStep, Release, blocked_releases
 from migrator._steps.helm.held import RELEASE, Installation
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.base import handed_over
@@ -47,35 +47,79 @@ class HelmSurvey(ClusterStep):
         return True
 
     def observe(self, run: Run) -> Observation:
-        cluster, argocd, held = self._cluster(run), self._argocd(run), self._installations(run)
-        argocd.require_installed()
-        if not self.kubernetes and (vague := [each.address for each in held if not each.first_deployed]):
-            raise BlockedError(
-                f"the state does not say when {vague[0]} was installed, so its cluster cannot be told from another",
-                "Name it with `kubernetes: {config_path, config_context}`.",
-            )
-        records = [require_recorded(cluster, each) for each in held]
-        for record in records:
-            _require_movable(record, cluster)
-        live = [each for each in argocd.applications() if each.server == self.destination.rstrip("/")]
-        releases = [self._placed(run, each, held, live) for each in held]
-        run._context.remember({"releases": [*map(asdict, held)]})
-        return Done(
+        blockers, records, releases = Blockers(), list[Record](), list[Release]()
+        held, live = self._installations(run, blockers), None
+        with blockers.collect():
+            self._argocd(run).require_installed()
+            live = [each for each in self._argocd(run).applications() if each.server == self.destination.rstrip("/")]
+        for each in held:
+            record = None
+            with blockers.collect():
+                record = self._movable(run, each, blockers)
+            with blockers.collect():
+                release = self._placed(run, each, held, live or [])
+                _require_distinct(release, releases)
+                if record:
+                    records.append(record)
+                    releases.append(release)
+        blocked_releases(run).update({f"{e.namespace}/{e.name}" for e in held} - {*map(str, releases)})
+        if not blockers.found:
+            run._context.remember({"releases": [*map(asdict, held)]})
+        answer = Done(
             f"{count(len(held), 'release')} deployed",
             outputs={"releases": [each.model_dump() for each in releases], "addresses": self._addresses(held)},
             notes=[f"{e.namespace}/{e.name}: {e.chart} {e.version}, revision {e.revision}" for e in records],
             owners=[Ownership(f"release {each}", "Terraform", f"Argo CD ({each.application})") for each in releases],
         )
+        # Without Argo CD, the later steps could only say so again.
+        blockers.raise_all(answer if held and live is not None else None)
+        return answer
 
-    def _installations(self, run: Run) -> list[Installation]:
-        root, context = self._root(run), run._context
+    def _installations(self, run: Run, blockers: Blockers) -> list[Installation]:
+        root, context, addresses = self._root(run), run._context, list[str]()
         recalled = {e["address"]: Installation(**e) for e in context.editor.recall(context.step_id).get("releases", [])}
         known = recalled | {each.address: Installation.of(each) for each in root.state().managed(RELEASE)}
-        return [known[address] for address in handed_over(root, self.release, RELEASE, recalled)]
+        for each in self.release:
+            with blockers.collect():
+                addresses += handed_over(root, [each], RELEASE, recalled)
+        return [known[address] for address in dict.fromkeys(addresses)]
+
+    def _movable(self, run: Run, held: Installation, blockers: Blockers) -> Record:
+        """What it raises leaves nothing to check in the later steps. Its other faults go to `blockers`."""
+        cluster = self._cluster(run)
+        if not (self.kubernetes or held.first_deployed):
+            raise BlockedError(
+                f"the state does not say when {held.address} was installed, so its cluster cannot be told from another",
+                "Name it with `kubernetes: {config_path, config_context}` in the playbook.",
+            )
+        record = require_recorded(cluster, held)
+        with blockers.collect():
+            record.require_deployed()
+        with blockers.collect():
+            self._require_one_address(run, held, record)
+        if is_argocd(record, cluster):
+            raise BlockedError(
+                f"the release {record.namespace}/{record.name} is Argo CD itself",
+                "Take it out of `release` in the playbook, and leave it with Terraform: a bad sync would take away "
+                "the tool that must mend it.",
+            )
+        return record
+
+    def _require_one_address(self, run: Run, held: Installation, record: Record) -> None:
+        for other in map(Installation.of, self._root(run).state().managed(RELEASE)):
+            is_same = (other.namespace, other.name) == (held.namespace, held.name) and other.is_recorded_by(record)
+            if is_same and other.address != held.address:
+                raise BlockedError(
+                    f"the state has the release {held.namespace}/{held.name} twice",
+                    "First forget one of the two, with a `removed` block that has `lifecycle { destroy = false }`. "
+                    "Do not just delete its block: that uninstalls the release.",
+                    details=sorted([held.address, other.address]),
+                )
 
     def _addresses(self, held: Sequence[Installation]) -> list[str]:
         """A block that was named goes whole. Of a module, only the releases go."""
-        blocks = [each for each in self.release if f".{RELEASE}." in f".{each}"]
+        named = (each for each in self.release if f".{RELEASE}." in f".{each}")
+        blocks = [block for block in named if any(covers(block, each.address) for each in held)]
         return [*blocks, *(each.address for each in held if not any(covers(block, each.address) for block in blocks))]
 
     def _placed(
@@ -84,7 +128,8 @@ class HelmSurvey(ClusterStep):
         is_file = self.application.suffix in YAML_ENDINGS
         if is_file and len(all_held) > 1 and run._context.files.read(self.application) is None:
             raise BlockedError(
-                f"{count(len(all_held), 'release')} need a manifest each", "Give `application` a folder."
+                f"{count(len(all_held), 'release')} need a manifest each",
+                "Give `application` in the playbook a folder.",
             )
         has_namesake = sum(each.name == held.name for each in all_held) > 1
         name = f"{held.namespace}-{held.name}" if has_namesake else held.name
@@ -105,22 +150,18 @@ def require_recorded(cluster: Kubernetes, held: Installation) -> Record:
         if record
         else f"{cluster.host} has no release {name} in its Secrets",
         "If this is the wrong cluster, name the right one with `kubernetes: {config_path, config_context}`. "
+        "If Helm keeps its records in ConfigMaps or SQL, the release cannot be handed over. "
         "Else bring the state up to date, with `terraform apply -refresh-only`.",
     )
 
 
-def _require_movable(record: Record, cluster: Kubernetes) -> None:
-    name = f"{record.namespace}/{record.name}"
-    if is_argocd(record, cluster):
-        raise BlockedError(
-            f"the release {name} is Argo CD itself",
-            "Leave it with Terraform: a bad sync would take away the tool that must mend it.",
-        )
-    if record.status != "deployed":
-        raise BlockedError(
-            f"revision {record.revision} of the release {name} is {record.status}",
-            f"Let it finish, apply it again, or go back with `helm rollback {record.name} -n {record.namespace}`.",
-        )
+def _require_distinct(release: Release, others: Sequence[Release]) -> None:
+    for other in others:
+        if other.application == release.application and str(other) != str(release):
+            raise BlockedError(
+                f"the releases {other} and {release} would both get the Application {release.application}",
+                f"Give one of them a manifest with another name, beside {release.file}.",
+            )
 
 
 def is_argocd(record: Record, cluster: Kubernetes) -> bool:

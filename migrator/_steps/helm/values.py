@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from migrator._secrets import looks_secret, secret_name, strings_in
+from migrator._secrets import strings_in
+from migrator._steps.helm.secret_keys import is_password, seems_secret
 from migrator._tools import go_yaml
 from migrator._tools.objects import Field, Object, leaves, secret_texts, spelt, touches, value_at
 from migrator._tools.terraform.state import Instance
@@ -18,9 +19,7 @@ PLACEHOLDER = "keptInTheCluster"
 _NAMING = {"name", "secretName", "key", "topologyKey", "claimName", "serviceAccountName"}
 _ADDRESSING = {"image", "host", "hosts", "dnsNames"}
 _SHORTEST_WITHIN = 8
-_SECRET_NUMBER = re.compile(r"(?i)(password|passwd|secret|token|(?<![a-z])pin)$")
-# A line of a config file, unless its value is looked up.
-_SETTING = re.compile(r"""(?m)^[ \t-]*([\w.-]+)[: \t]+["']?[^\s"'${]""")
+_IDENTIFYING = re.compile(r"(?i)(user|name|login|host|database|db|port|region|id)$")
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,8 @@ class Evidence:
     # The user's word, as patterns of paths.
     sensitive: Sequence[str] = ()
     plain: Sequence[str] = ()
+    # By the index of a `values` document, what the code shows to be made from nothing sensitive.
+    untainted: Mapping[int, Collection[Field]] = field(default_factory=dict)
 
 
 def parse_path(text: str) -> Field:
@@ -64,7 +65,12 @@ class Secrecy:
 
 
 def is_named(path: Field, patterns: Iterable[str]) -> bool:
-    return any(fits(each, spelt(path[:end])) for each in patterns for end in range(1, len(path) + 1))
+    return any(fits(_unquoted(each), spelt(path[:end])) for each in patterns for end in range(1, len(path) + 1))
+
+
+def _unquoted(pattern: str) -> str:
+    """A key with dots may be in quotes, as in `"grafana.ini".server`."""
+    return re.sub(r'"([^"]+)"', lambda quoted: spelt((quoted[1],)), pattern)
 
 
 def secrecy(values: Object, evidence: Evidence) -> Secrecy:
@@ -73,22 +79,31 @@ def secrecy(values: Object, evidence: Evidence) -> Secrecy:
     certain = {path for path in found if touches(path, outright) or is_named(path, evidence.sensitive)}
     marks = list(_marked(values, evidence))
     marked = {path for path, value in found.items() if touches(path, marks) and not uses.is_public(str(value))}
-    guessed = {
+    seeming = {
         path
         for path, value in found.items()
-        if uses.is_only_in_secrets(str(value))
-        or (_seems_secret(_name_of(values, path), value) and not uses.is_public(str(value)))
+        if seems_secret(values, path)
+        and (not uses.is_public(str(value)) or (is_password(path) and uses.is_in_secrets(str(value))))
     }
+    guessed = seeming | {path for path, value in found.items() if uses.is_only_in_secrets(str(value))}
     # A secret may have been put into a longer text, such as a connection string.
     texts = (*evidence.secrets, *(str(found[each]) for each in certain | (marked & guessed)))
     known = {text for text in texts if len(text) >= _SHORTEST_WITHIN}
     marked |= {path for path, value in found.items() if any(text in str(value) for text in known)}
+    suspected = {
+        str(found[path])
+        for path in seeming
+        if not (is_named(path, evidence.plain) or uses.is_public(str(found[path])) or _IDENTIFYING.search(spelt(path)))
+    }
+    suspected = {text for text in suspected if len(text) >= _SHORTEST_WITHIN}
+    guessed |= {path for path, value in found.items() if any(text in str(value) for text in suspected)}
     doubtful = [path for path in found if path in (marked | guessed) - certain]
     # A wildcard does not free what there are two reasons to hide.
     freed = [
         path
         for path in doubtful
-        if spelt(path) in evidence.plain or (is_named(path, evidence.plain) and path not in marked & guessed)
+        if spelt(path) in map(_unquoted, evidence.plain)
+        or (is_named(path, evidence.plain) and path not in marked & guessed)
     ]
     doubtful = [path for path in doubtful if path not in freed]
     return Secrecy([path for path in found if path in certain or path in doubtful], doubtful, freed)
@@ -107,25 +122,15 @@ class _Uses:
     def is_public(self, text: str) -> bool:
         return text in self._names or _is_spelt_out(text, self._addresses)
 
+    def is_in_secrets(self, text: str) -> bool:
+        return _is_among(text, self._stored)
+
     def is_only_in_secrets(self, text: str) -> bool:
-        def is_among(others: Collection[str]) -> bool:
-            return text in others or (len(text) >= _SHORTEST_WITHIN and any(text in each for each in others))
-
-        return is_among(self._stored) and not is_among(self._elsewhere)
+        return self.is_in_secrets(text) and not _is_among(text, self._elsewhere)
 
 
-def _seems_secret(name: str, value: Any) -> bool:
-    if not isinstance(value, str):
-        return bool(_SECRET_NUMBER.search(name))
-    is_address = re.fullmatch(r"https?://[^\s?@]*", value) and not re.search("(?i)hook", name)
-    settings = _SETTING.findall(value) if re.search(r"\s", value) else []
-    return looks_secret(value, "" if is_address else name) or any(map(secret_name, settings))
-
-
-def _name_of(values: Object, path: Field) -> str:
-    """That of `{name: DB_PASSWORD, value: …}` is DB_PASSWORD."""
-    beside = value_at(values, (*path[:-1], "name")) if path[-1] == "value" else None
-    return str(beside or next(each for each in reversed(path) if isinstance(each, str)))
+def _is_among(text: str, others: Collection[str]) -> bool:
+    return text in others or (len(text) >= _SHORTEST_WITHIN and any(text in each for each in others))
 
 
 def _marked(values: Object, evidence: Evidence) -> Iterator[Field]:
@@ -139,7 +144,9 @@ def _marked(values: Object, evidence: Evidence) -> Iterator[Field]:
         argument = mark[0]["value"]
         index = mark[1]["value"].get("value") if len(mark) > 1 and isinstance(mark[1]["value"], dict) else None
         entries = documents if argument == "values" else instance.attributes.get(argument) or []
-        for entry in entries[index : index + 1] if isinstance(index, int) and isinstance(entries, list) else entries:
+        for number, entry in enumerate(entries):
+            if isinstance(index, int) and number != index:
+                continue
             if argument in ("set", "set_list"):
                 # Before version 3 of the provider, one secret marks them all.
                 if index is not None or not all(
@@ -148,7 +155,10 @@ def _marked(values: Object, evidence: Evidence) -> Iterator[Field]:
                     yield from _paths_of(entry)
             elif argument == "values":
                 # One secret makes Terraform mark the whole document.
-                yield from (path for path, value in leaves(entry) if not _is_spelt_out(value, evidence.code))
+                open_ones = evidence.untainted.get(number, ())
+                for path, value in leaves(entry):
+                    if path not in open_ones and not _is_spelt_out(value, evidence.code):
+                        yield path
     if instance.attributes.get("set_wo_revision"):
         # The state has not even the names of write-only values.
         told = list(_set_by(instance, "set", "set_list"))
@@ -168,10 +178,13 @@ def integer_paths(values: Object, instance: Instance) -> list[Field]:
 
 
 def with_placeholders(values: Object, hidden: Iterable[Field]) -> Object:
+    return replaced(values, {path: PLACEHOLDER if isinstance(value_at(values, path), str) else 0 for path in hidden})
+
+
+def replaced(values: Object, others: Mapping[Field, Any]) -> Object:
     copy: Object = json.loads(json.dumps(values))
-    for path in hidden:
-        holder = value_at(copy, path[:-1])
-        holder[path[-1]] = PLACEHOLDER if isinstance(holder[path[-1]], str) else 0
+    for path, other in others.items():
+        value_at(copy, path[:-1])[path[-1]] = other
     return copy
 
 

@@ -48,9 +48,19 @@ class Helm:
         self._require(pulled, f"{chart} {version} cannot be pulled from {repository}")
         return next((home / "chart").glob("*/Chart.yaml")).parent
 
-    def fetch_dependencies(self, chart: Path) -> None:
-        finished = self._run(self._new_home(), "dependency", "update", str(chart))
-        self._require(finished, f"the dependencies of the chart {chart.name} cannot be fetched")
+    def fetch_dependencies(self, chart: Path, repositories: Sequence[str]) -> None:
+        """As Argo CD does: in the versions of `Chart.lock`, if there is one."""
+        home, urls = self._new_home(), sorted({each for each in repositories if each.startswith(("http:", "https:"))})
+        entries = [{"name": f"source-{number}", "url": url} for number, url in enumerate(urls)]
+        (home / "repositories.yaml").write_text(json.dumps({"repositories": entries}))
+        finished = self._run(home, "dependency", "build", str(chart))
+        if finished.code:
+            raise BlockedError(
+                f"the dependencies of the chart {chart.name} cannot be fetched from what is pushed",
+                "Give each its repository's URL in Chart.yaml, run `helm dependency update`, and push Chart.lock. "
+                "For one that needs a login or is outside the repository, commit and push the chart's `charts` folder.",
+                details=_complaints(finished),
+            )
 
     def template(self, chart: Path, release: str, flags: Sequence[str], is_secret: bool = False) -> str:
         finished = self._run(self._processes.scratch, "template", *flags, "--", release, str(chart))

@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -31,6 +31,9 @@ class Record:
     values: dict[str, Any]
     # With its hooks.
     manifest: str
+    # The chart's own templates and other files, and its `values.yaml`.
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    defaults: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, secret: Object) -> "Record":
@@ -41,11 +44,30 @@ class Record:
             began = int(datetime.fromisoformat(re.sub(r"\.\d+", "", info["first_deployed"])).timestamp())
             place = (data["name"], data["namespace"], data["version"], info["status"])
             parts = [data.get("manifest") or "", *(each["manifest"] for each in data.get("hooks") or [])]
-            return cls(*place, about["name"], about["version"], began, data.get("config") or {}, "\n---\n".join(parts))
+            chart, values = data["chart"], data.get("config") or {}
+            stored = [*(chart.get("templates") or []), *(chart.get("files") or [])]
+            files = {each["name"]: base64.b64decode(each.get("data") or "") for each in stored}
+            content = (values, "\n---\n".join(parts), files, chart.get("values") or {})
+            return cls(*place, about["name"], about["version"], began, *content)
         except (LookupError, TypeError, ValueError, OSError, EOFError, zlib.error):
             raise BlockedError(
                 f"Helm's record {secret['metadata']['name']} is damaged", "Check that `helm history` can read it."
             ) from None
+
+    def require_deployed(self) -> None:
+        if self.status == "deployed":
+            return
+        remedy = "Put the cause right, and apply it again with Terraform."
+        if self.status.startswith("pending"):
+            remedy = "Wait for the apply or the `helm` command that is at work on it."
+        if self.revision > 1:
+            remedy += (
+                f" If none is at work, `helm rollback {self.name} -n {self.namespace}` goes back one revision, "
+                "which may restart Pods and run hooks."
+            )
+        raise BlockedError(
+            f"revision {self.revision} of the release {self.namespace}/{self.name} is {self.status}", remedy
+        )
 
     def installed(self, cluster: Kubernetes) -> Rendering:
         return Rendering().add(self.manifest, self.namespace, cluster)
