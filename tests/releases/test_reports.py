@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import assert_ok, write
+from support import assert_ok, blockers, tree, write
 
 import migrator
 from migrator._steps.argocd.admission import forbidden
@@ -126,3 +126,15 @@ def test_project_that_would_refuse_the_sync_is_known_beforehand():
     assert refused(destinations=narrow) == ["the namespace other", f"the cluster {IN_CLUSTER}"]
     assert refused(namespaceResourceWhitelist=[{"group": "", "kind": "*"}]) == ["the kind Role"]
     assert refused(clusterResourceBlacklist=anything) == ["the kind ClusterRole"]
+
+
+def test_what_terraform_would_refuse_blocks_before_the_application_is_made(shop):
+    shop.add('output "about" {\n  value = helm_release.storefront.metadata\n  sensitive = true\n}')
+    shop.install()
+    shop.add('resource "terraform_data" "unrelated" {}')
+    path, before = shop.playbook(), tree("infra")
+
+    for command in (migrator.plan, migrator.run):
+        found = blockers(command(path))
+        assert ["output.about refers to helm_release" in found[0], "terraform_data.unrelated" in found[1]] == [True] * 2
+        assert (len(found), shop.applications(), shop.file.exists(), tree("infra")) == (2, {}, False, before)

@@ -37,6 +37,7 @@ def test_faults_of_several_workspaces_and_of_the_code_come_together(estate):
     put(estate, "a/b.tflock", json.dumps({"ID": "theirs"}))
     estate.main.rename("shared.tf")
     estate.main.symlink_to("../shared.tf")
+    write("other/own.tf", "").with_name("main.tf").symlink_to("../shared.tf")
     values = str(write("one.tfvars", "release = 1"))
     files = {"default": values, "taken": values, "filed": "missing.tfvars", "unsett": values}
     path = estate.move("lock file", workspace_var_files=files)
@@ -51,7 +52,7 @@ def test_faults_of_several_workspaces_and_of_the_code_come_together(estate):
             "Did you mean unset?",
             "there is no file missing.tfvars",
             "terraform plan failed in infra (workspace unset)",
-            "Do not name the new backend by hand",
+            "is a link to a file that also serves other",
         )
 
 

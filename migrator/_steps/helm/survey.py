@@ -32,6 +32,8 @@ class HelmSurvey(ClusterStep):
     """
 
     uses = "helm.survey"
+    _in_preflight: ClassVar[bool] = True
+    _is_survey: ClassVar[bool] = True
     reach = Reach.NOTHING
     outputs: ClassVar = {
         "releases": "Each release with its Application's name and file, for the later steps.",

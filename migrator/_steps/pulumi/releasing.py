@@ -45,6 +45,7 @@ class PulumiRetain(StateEdit):
     """
 
     uses = "pulumi.retain"
+    _in_preflight: ClassVar[bool] = True
 
     put_back: bool = Field(
         default=False,

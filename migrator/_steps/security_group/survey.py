@@ -58,6 +58,8 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
     """
 
     uses = "security_group.survey"
+    _in_preflight: ClassVar[bool] = True
+    _is_survey: ClassVar[bool] = True
     reach = Reach.NOTHING
     outputs: ClassVar = {
         "handover": "All that it found, for the other `security_group` steps.",
