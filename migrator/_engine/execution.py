@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from migrator._engine.blocker_search import BlockerSearch
 from migrator._engine.context import Checkout, Context, Run
 from migrator._engine.editor import Editor
 from migrator._engine.files import Files
@@ -13,7 +14,6 @@ from migrator._engine.journal import Journal
 from migrator._engine.program import Program
 from migrator._engine.reversal import reversed_program
 from migrator._engine.review import Review
-from migrator._engine.runner import Runner
 from migrator._engine.scratch import scratch_folder
 from migrator._engine.way_back import Consent
 from migrator._errors import MigratorError, PausedError
@@ -76,7 +76,7 @@ def execute(
                 )
                 raise
         try:
-            report = Runner(context, on_event).run()
+            report = BlockerSearch(context, on_event).run()
         finally:
             journal.store.left_a_child = bool(context.children_at_work)
         if report.ok and mode == "run":

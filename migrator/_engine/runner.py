@@ -1,6 +1,5 @@
 """Walks a program's tasks in order: for real, in a rehearsal, or for one stage's file edits."""
 
-import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,17 +10,16 @@ from migrator._engine import resuming
 from migrator._engine.attempt import Attempt, as_failure, observe
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
-from migrator._engine.observations import Blocked, Deferred, Done, Edits, Needed
+from migrator._engine.observations import Blocked, Deferred, Done, Needed
 from migrator._engine.outcome import Outcome
-from migrator._engine.preflight import BlockedAhead, preflight_of, wants_preflight
-from migrator._engine.program import NotKnownYet, Outputs, Repair, Retry, Task
+from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
 from migrator._engine.recovery import Recovery
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
 from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError
-from migrator._report.model import Blocker, Change, Event, Reach, Report, StepReport
+from migrator._report.model import Change, Event, Reach, Report, StepReport
 
 
-class _StageEnded(Exception):
+class WalkEnded(Exception):
     """`prepare` has come to the pause that ends its stage, or a search for blockers to what it cannot know."""
 
 
@@ -39,20 +37,13 @@ class Runner:
         self._met_unfinished = False
         self._pause_passed = ""
         self._stage_ended = False
-        self._is_preparing = (context.real or context).mode == "prepare"
-        # The steps that this runner has come to, and those that its preflights have.
-        self._seen: set[str] = set()
-        self._covered: set[str] = set()
-        self._edit_is_missing = False
-        self._has_a_survey = any(task.kind._is_survey for task in self._tasks.values())
-        self._further_blockers: list[Blocker] = []
 
     def run(self) -> Report:
         self._journal.adopt(self._context.program)
         try:
             resuming.verify_checkpoint(self._context, self._focus)
             self._outcome.verified()
-            with suppress(_StageEnded):
+            with suppress(WalkEnded):
                 for task in self._tasks.values():
                     self._visit(task)
                 self._follow_up()
@@ -62,17 +53,14 @@ class Runner:
             if self._context.mode == "prepare":
                 # A further environment needs no edits, but its ids belong in the pull request too.
                 self._context.editor.write_manifest()
-        except BlockedAhead as ahead:
-            self._outcome.stop_before_writing(ahead.blockers)
         except MigratorError as error:
-            if self._context.blocked:
-                self._outcome.not_checked(error)
-            else:
-                self._outcome.stop(error, self._results)
-                self._outcome.add(self._further_blockers)
+            self._stop(error)
         except KeyboardInterrupt:
             self._outcome.interrupt()
         return self._outcome.close(self._results)
+
+    def _stop(self, error: MigratorError) -> None:
+        self._outcome.stop(error, self._results)
 
     def _require_edits_kept(self) -> None:
         editor = self._context.editor
@@ -94,7 +82,7 @@ class Runner:
         except NotKnownYet as source:
             self._follow_up()
             self._focus(task)
-            self._end_search_at(task)
+            self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
         if not issubclass(task.kind, EditStep):
@@ -143,23 +131,18 @@ class Runner:
                 self._perform(replace(task, guards=()), writer)
 
     def _perform(self, task: Task, step: Step) -> None:
+        self._come_to(task)
         record = self._record(task)
-        self._end_search_at(task)
-        self._seen.add(task.id)
-        if (self._is_preparing or self._context.mode == "prepare") and self._left_to_the_run(task, step):
-            return
-        if self._edit_is_missing and step._needs_earlier_edits:
-            self._defer(task, self._outcome.begin(task), Deferred("an edit before it is blocked"))
+        if (self._context.real or self._context).mode == "prepare" and self._left_to_the_run(task, step):
             return
         self._met_unfinished |= not record.finished
         entry = self._outcome.begin(task)
         attempt = Attempt(task, step, self._run, entry)
-        policy = replace(task, retry=Retry()) if self._context.real else task
-        recovery = Recovery(policy, self._context, lambda repair: self._repair(task, repair))
+        recovery = Recovery(task, self._context, lambda repair: self._repair(task, repair))
         try:
             if not (record.finished or self._context.blocked):
                 self._check_guards(task)
-            found = recovery.around(partial(attempt.make, partial(self._check_ahead, task, step)))
+            found = recovery.around(partial(attempt.make, partial(self._before_write, task, step)))
         except (BlockedError, PausedError, NotKnownYet) as error:
             self._handle_stop(task, step, entry, error)
             return
@@ -172,8 +155,6 @@ class Runner:
         record.repairs = {}
         if isinstance(found, Deferred):
             self._defer(task, entry, found)
-            if self._context.real and found.at_most and not self._context.blocked:
-                raise _StageEnded
             return
         self._changed_something |= attempt.applied
         if attempt.applied or isinstance(found, Done):
@@ -181,62 +162,15 @@ class Runner:
         else:
             self._withhold(task, record.outputs)
         self._outcome.end(entry, found, attempt.applied)
-        is_passed_over = self._context.real and isinstance(found, Needed) and not attempt.applied
-        if is_passed_over and isinstance(found, Needed) and not step._pass_over(self._run, found):
-            raise _StageEnded
 
-    def _end_search_at(self, task: Task) -> None:
-        context = self._context
-        if (context.real or context.blocked) and not task.kind._in_preflight:
-            raise _StageEnded
-        if context.real and task.kind._makes_plans and not (context.blocked or self._has_a_survey):
-            raise _StageEnded
+    def _come_to(self, task: Task) -> None:
+        """Before a step that is due."""
 
-    def _check_ahead(self, task: Task, step: Step, needed: Needed) -> None:
-        if blockers := self._preflight(task, step, needed):
-            raise BlockedAhead(blockers)
+    def _before_write(self, task: Task, step: Step, needed: Needed) -> None:
+        """It may still stop the step."""
 
-    def _preflight(self, task: Task, step: Step, answer: Needed | BlockedError) -> list[Blocker]:
-        """The blockers from this step on, which has just given that answer."""
-        is_due = step._in_preflight and ".repair" not in task.id and task.id not in self._covered
-        if not is_due or self._outcome.blockers or not wants_preflight(self._context):
-            return []
-        self._context.progress("checking the later steps")
-        with preflight_of(self._context) as context:
-            ahead = Runner(context, lambda _: None)
-            ahead._results, ahead._changed_something = dict(self._results), self._changed_something
-            # The run itself deals with any other kind of stop, when it gets there.
-            with suppress(_StageEnded, MigratorError):
-                ahead._go_on_from(task, step, answer)
-        self._covered |= {task.id, *ahead._seen}
-        return ahead._outcome.blockers
-
-    def _go_on_from(self, task: Task, step: Step, answer: Needed | BlockedError) -> None:
-        self._focus(task)
-        entry = self._outcome.begin(task)
-        if isinstance(answer, BlockedError):
-            self._go_on_after(task, step, entry, answer)
-        else:
-            attempt = Attempt(task, step, self._run, entry)
-            self._conclude(task, step, entry, attempt, attempt.make(known=answer))
-        for later in itertools.dropwhile(lambda each: each.id in self._results, self._tasks.values()):
-            self._visit(later)
-        self._follow_up()
-
-    def _go_on_after(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
-        """Note a blocker, and give the later steps what there is to give, so that theirs are found too."""
-        self._context.blocked = self._context.blocked or task.id
-        with suppress(BlockedError):
-            step._was_blocked(self._run)
-        if isinstance(error._answer, Done | Edits):
-            Attempt(task, step, self._run, entry).make(known=error._answer)
-            self._results[task.id] = Outputs(self._record(task).outputs)
-        elif isinstance(step, EditStep | Check) or step.reach is Reach.NOTHING:
-            self._edit_is_missing |= isinstance(step, EditStep)
-            self._results[task.id] = Outputs(state="partial")
-        else:
-            self._withhold(task)
-        self._outcome.stop(error, self._results)
+    def _handle_blocker(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
+        raise error
 
     def _repair(self, failed: Task, repair: Repair) -> None:
         for task in repair.tasks:
@@ -282,7 +216,7 @@ class Runner:
         if not any(
             self._was_made_elsewhere(self._tasks[key]) for key in self._journal.after(task.id) if key in self._tasks
         ):
-            raise _StageEnded
+            raise WalkEnded
         self._stage_ended = True
         self._withhold(task)
 
@@ -317,25 +251,10 @@ class Runner:
         elif isinstance(error, BlockedError) and (cause := self._pause_passed or self._awaited_by(step)):
             self._outcome.warn(f'"{task.id}" would block as things are now, before "{cause}": {error.message}')
             self._defer(task, entry, Deferred(f'it can be judged only after "{cause}"'), error.details)
-        elif isinstance(error, BlockedError) and step._in_preflight and not self._context.program.is_rollback:
+        elif isinstance(error, BlockedError):
             self._handle_blocker(task, step, entry, error)
         else:
             raise error
-
-    def _handle_blocker(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
-        if not self._run.dry:
-            self._further_blockers = [] if self._changed_something else self._preflight(task, step, error)
-            raise error
-        if (self._context.real or self._context.blocked) and not self._is_sure(step, error):
-            self._outcome.not_checked(error)
-            raise _StageEnded
-        self._go_on_after(task, step, entry, error)
-
-    def _is_sure(self, step: Step, error: BlockedError) -> bool:
-        with suppress(BlockedError):
-            return step._is_sure_of(self._run, error)
-        # What it acts on cannot even be opened.
-        return True
 
     def _awaited_by(self, step: Step) -> str:
         return self._context.withheld if isinstance(step, Check) else ""

@@ -174,6 +174,8 @@ def set_arguments(code: Code, given: Mapping[str, Mapping[str, Any]]) -> None:
     for address, values in resources.items():
         code.await_moves(address, code.work)
         _allow_update(code, address, values)
+        if stops_tracking(values):
+            _call_for_own_revision(code, address)
 
 
 def _allow_update(code: Code, address: str, values: Mapping[str, Any]) -> None:
@@ -186,14 +188,15 @@ def _allow_update(code: Code, address: str, values: Mapping[str, Any]) -> None:
     for before, after in [(address, address)] if is_in_place else [(e.address, code.now(e.address)) for e in held]:
         work.allowed.append(Expected(address=after, action="update", attributes=list(values)))
         work.inverse.append(Expected(address=before, action="update", attributes=list(values)))
-    if stops_tracking(values):
-        _call_for_own_revision(code, address)
     if values.get("track_latest"):
         # The state will follow deploys, and the old code would replace the revision that it then holds.
         work.inverse += map(reimport, held)
 
 
 def _call_for_own_revision(code: Code, address: str) -> None:
+    # A refresh may have put a deployed revision into these, which they keep until the plan after the state's edit.
+    followers = sorted(code.followers(address, ["arn", "revision"]))
+    code.work.allowed += [Expected(address=each, action="update") for each in followers if each.startswith("output.")]
     if not (tracking := [each.address for each in code.held(address) if each.attributes.get("track_latest")]):
         return
     if code.root.setup.is_hcp:
@@ -202,8 +205,6 @@ def _call_for_own_revision(code: Code, address: str) -> None:
             "Hand the service over with `task_definition: remove`, or with `method: whole-service`.",
         )
     code.work.untracked += tracking
-    followers = sorted(code.followers(address, ["arn", "revision"]))
-    code.work.allowed += [Expected(address=each, action="update") for each in followers if each.startswith("output.")]
     others = " Each other workspace or backend needs a run of its own first." if code.serves_other_states() else ""
     remark = (
         f"Hold applies back until this handover is done: while a state has `track_latest` for {listing(tracking)}, an "

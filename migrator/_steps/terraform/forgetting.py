@@ -27,6 +27,10 @@ from migrator._steps.terraform.through_inputs import instances_of
 from migrator._tools.terraform.address import Address, contains, parts, without_keys
 from migrator._tools.terraform.state import Instance
 
+_COPY_FIRST = (
+    "That file is in a copy of the module, which this run would have made. Make that copy yourself, point `source` at "
+    "it, run `terraform init`, and apply nothing."
+)
 _BY_HAND = "put a `removed` block with `lifecycle { destroy = false }` in the place of its block"
 
 
@@ -96,9 +100,12 @@ def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
             by_module.setdefault(module, []).append(address)
     rewirings = []
     for module, some in by_module.items() if not blockers.found else ():
+        found = len(blockers.found)
         with blockers.collect():
             rewirings.append(_take_out(code, module, some, departures))
             code.work.rewired |= rewirings[-1].rewired
+        for error in blockers.found[found:] if any(path.parent == module.folder for path in code.tree.copies) else ():
+            error.remedy = f"{_COPY_FIRST} {error.remedy}"
     blockers.raise_all()
     for address in addresses:
         if code.held(address) and not code.removal(address):

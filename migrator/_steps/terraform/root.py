@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -203,8 +204,11 @@ class Root:
 
     def call(self, command: Callable[[Terraform], Result]) -> Result:
         """Run a command where plans are made, with the modules that the code calls now."""
-        if outdated_entries(tree := self.tree(), self.terraform().data_folder):
-            update_record(tree, self._for_other_modules().data_folder)
+        data_folder = self.terraform().data_folder
+        # Of code that we cannot read, Terraform says best whether it is wrong.
+        with suppress(BlockedError):
+            if outdated_entries(tree := self.tree(), data_folder):
+                update_record(tree, self._for_other_modules().data_folder)
         try:
             return self._past_own_lock(command)
         except ModulesChanged:
