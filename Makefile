@@ -27,6 +27,7 @@ docs: $(READY)
 
 bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/handover.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/preflight.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/groups.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/many.py

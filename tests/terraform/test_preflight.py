@@ -113,9 +113,8 @@ def test_run_that_succeeds_makes_the_commands_that_it_makes_without_a_preflight(
     log, made = spy_on(monkeypatch, tmp_path_factory.mktemp("spy"), "terraform"), []
     for has_preflight in (True, False):
         monkeypatch.chdir(tmp_path_factory.mktemp("repository"))
-        monkeypatch.setattr(
-            "migrator._engine.blocker_search.wants_preflight", lambda c, has=has_preflight: has and not c.real
-        )
+        if not has_preflight:
+            monkeypatch.setattr("migrator._engine.blocker_search.wants_preflight", lambda _: False)
         write("part/main.tf", CODE)
         calls = "".join(f'module "{name}" {{\n  source = "../part"\n}}\n' for name in "mn")
         infra.create(CODE + calls + on_s3(sandbox, f"{has_preflight}"))

@@ -131,7 +131,7 @@ def with_empty_blocks(state: State, blocks: Iterable[tuple[str, str, str, str, b
     for module, mode, kind, name, has_count in blocks:
         if provider := providers.get(kind.partition("_")[0]):
             entry = {"module": module, "mode": mode, "type": kind, "name": name, "provider": provider}
-            instance = {"index_key": "none" if has_count else 0, "schema_version": 0, "attributes": {}}
+            instance: dict[str, Any] = {"index_key": "none" if has_count else 0, "schema_version": 0, "attributes": {}}
             resources.setdefault(_base(entry), entry | {"instances": [instance]})
     return State(json.dumps(data | {"resources": list(resources.values())}).encode(), "a copy")
 
