@@ -65,7 +65,7 @@ def test_dry_run_shows_harmless_values_and_names_each_frozen_file_with_its_cause
 
 
 def said_by(report):
-    assert (report.exit_code, report.files) == (3, [])
+    assert report.exit_code == 3
     return "\n".join(line for each in report.blockers for line in (each.message, *each.details))
 
 
@@ -79,15 +79,20 @@ def test_all_faults_of_all_releases_come_at_once(shop):
     shop.call("DELETE", shop.path("services", "a"))
     replacing = {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "Replace=true"}}}
     shop.call("PATCH", shop.path("services", "b"), replacing)
+    shop.add('output "revision" {\n  value = helm_release.storefront["a"].metadata.revision\n}')
     path = shop.playbook(application="apps", project="missing", plain_values=["greting"], sensitive_values=["other"])
 
     said = said_by(migrator.run(path))
 
     faults = ["no project missing", "/a: data.greeting", "create objects for a", "sync of b would replace"]
     assert [each for each in (*faults, "the value greting", "the value other") if said.count(each) != 1] == []
+    assert "metadata" in said and "has no Application" not in said
+    assert said_by(migrator.plan(path)) == said
     assert (shop.applications(), Path("apps").exists()) == ({}, False)
 
     shop.call("DELETE", shop.path("secrets", "sh.helm.release.v1.a.v1"))
+    said = said_by(migrator.run(path))
+    assert f"no release {shop.namespace}/a" in said and "sync of b would replace" in said
     write("apps/b.yaml", "a: [\n")
     releases = ["helm_release.storefront", "helm_release.other"]
     said = said_by(migrator.run(shop.playbook(application="apps", release=releases, argocd_namespace="default")))

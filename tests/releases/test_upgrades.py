@@ -85,6 +85,7 @@ def assert_argocd_keeps(shop, greeting):
     assert (shop.get("configmaps")["data"]["greeting"], shop.secret()["merchant"]) == (greeting, ROTATED)
 
 
+@pytest.mark.sweep
 def test_upgrade_within_a_run_stops_the_state_write_and_the_manifest_is_written_anew(shop):
     shop.install()
     report = run_with_upgrade_at(shop, "shop/apply", shop.main.read_text(), greeting="later")

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -44,6 +45,7 @@ class ArgocdAdopt(ReleasesStep):
     """
 
     uses = "argocd.adopt"
+    _in_preflight: ClassVar[bool] = True
 
     wait: Duration = Field(default=300, exclude=True, description="How long Argo CD may take, before the run pauses.")
 

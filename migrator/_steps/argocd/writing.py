@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -59,6 +59,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
     """
 
     uses = "argocd.write"
+    _in_preflight: ClassVar[bool] = True
 
     project: KubernetesName = Field(default="default", description="The Argo CD project.")
     destination: str = Field(default=IN_CLUSTER, description="The URL by which Argo CD knows the releases' cluster.")

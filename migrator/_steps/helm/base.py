@@ -97,7 +97,7 @@ class ReleasesStep(ClusterStep):
 
 def blocked_releases(run: Run) -> set[str]:
     """Those that the survey has left out, or for which `argocd.write` has reported a blocker, in this command."""
-    return run._context.shared("blocked releases", set[str])
+    return (run._context.real or run._context).shared("blocked releases", set[str])
 
 
 def unblocked(run: Run, releases: Iterable[Release]) -> list[Release]:

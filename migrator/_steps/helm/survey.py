@@ -33,6 +33,8 @@ class HelmSurvey(ClusterStep):
 
     uses = "helm.survey"
     reach = Reach.NOTHING
+    _in_preflight: ClassVar[bool] = True
+    _needs_earlier_edits: ClassVar[bool] = False
     outputs: ClassVar = {
         "releases": "Each release with its Application's name and file, for the later steps.",
         "addresses": "The `resources` for `terraform.forget`.",

@@ -6,7 +6,7 @@ Argo CD's status cannot tell: it is cached, and says nothing of the fields that 
 import json
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from migrator._engine.context import Run
 from migrator._engine.manifest import read_manifest
@@ -31,6 +31,7 @@ class HelmUnchanged(ReleasesStep, Check):
     """Check that no release has been upgraded, since `argocd.write`, in a way that its Application's manifest lacks."""
 
     uses = "helm.unchanged"
+    _in_preflight: ClassVar[bool] = True
 
     def observe(self, run: Run) -> Observation:
         blockers = Blockers()
