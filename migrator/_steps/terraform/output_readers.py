@@ -10,6 +10,7 @@ from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, block_lines
 from migrator._hcl.evaluation import sources_of
 from migrator._hcl.followers import owner
+from migrator._hcl.gathering import attributes_read
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference, replace_reference
 from migrator._hcl.traversals import accesses, tokens
@@ -54,17 +55,21 @@ def rewire_readers(
             continue
         steps = accesses(reference.document, reference.node)[1:]
         read = [e for e in changing if all(step.key in (None, key) for step, key in zip(steps, e, strict=False))]
+        plain = tuple(e.key for e in itertools.takewhile(lambda step: step.key is not None, steps) if e.key is not None)
+        upto = replace(reference, end=steps[len(plain) - 1].end if plain else reference.address_end)
+        if len(plain) == len(steps):
+            # A loop over the instances may read only some of their outputs.
+            used = attributes_read(caller, replace(upto, key="", selector="", attribute=""), ['""'])
+            read = [e for e in read if used is None or len(e) < len(plain) + 2 or e[len(plain) + 1] in used]
         if not read:
             continue
         yield owner(reference), reference.argument
-        plain = tuple(e.key for e in itertools.takewhile(lambda step: step.key is not None, steps) if e.key is not None)
         if len(plain) >= len(read[0]):
             expression = to_hcl(stand_in(reference, plain))
         else:
             patched.setdefault(plain, {}).update({each[len(plain) :]: stand_in(reference, each) for each in read})
             expression = f"local.{names.setdefault(plain, _free_local(caller, address, plain, names.values()))}"
-        end = steps[len(plain) - 1].end if plain else reference.address_end
-        replace_reference(replace(reference, end=end), expression)
+        replace_reference(upto, expression)
     if patched:
         locals_ = {names[start]: _patched(address + spelt(start), parts) for start, parts in patched.items()}
         add_after(call(), block_lines("locals", assignment_lines(locals_)))
