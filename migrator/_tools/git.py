@@ -141,13 +141,3 @@ class Repository:
 
     def _git(self, *arguments: str) -> Finished:
         return self._processes.run(["git", *arguments], self._top, self._environment, label="git", log_output=False)
-
-
-def check_out(processes: Processes, url: str, revision: str, folder: Path) -> None:
-    """One revision of another repository, into an empty folder."""
-    inherited = {
-        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
-    for words in (["init"], ["fetch", "--depth=1", "--", url, revision], ["checkout", "FETCH_HEAD"]):
-        if processes.run(["git", *words], folder, inherited | {"GIT_TERMINAL_PROMPT": "0"}, label="git").code:
-            raise BlockedError(f"{revision} cannot be fetched from {url}", "Check that `git ls-remote` can reach it.")

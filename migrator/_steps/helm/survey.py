@@ -35,7 +35,6 @@ class HelmSurvey(ClusterStep):
     _in_preflight: ClassVar[bool] = True
     _is_survey: ClassVar[bool] = True
     reach = Reach.NOTHING
-    _in_preflight: ClassVar[bool] = True
     _needs_earlier_edits: ClassVar[bool] = False
     outputs: ClassVar = {
         "releases": "Each release with its Application's name and file, for the later steps.",
