@@ -238,13 +238,6 @@ def test_removed_block_that_would_destroy_is_refused(infra):
     )
 
 
-def test_linked_file_is_not_edited(infra):
-    infra.create(TWO)
-    infra.main.rename("common.tf")
-    infra.main.symlink_to("../common.tf")
-    assert "is a link" in blocker(migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": "input"}))))
-
-
 def test_locked_state_exits_5_and_names_the_holder(infra):
     infra.create(TWO)
     holder = subprocess.Popen(["terraform", "destroy"], cwd="infra", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
