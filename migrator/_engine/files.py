@@ -18,10 +18,14 @@ class Files:
         self._scratch = scratch
         # None is a file that has been deleted.
         self.overlay: dict[Path, bytes | None] = {}
+        # The same by resolved path, since an edit shows through every link to its file.
+        self.resolved: dict[Path, bytes] = {}
 
     def read(self, path: Path) -> bytes | None:
-        if path in self.overlay:
-            return self.overlay[path]
+        if self.overlay.get(path, b"") is None:
+            return None
+        if self.resolved and (real := path.resolve()) in self.resolved:
+            return self.resolved[real]
         return path.read_bytes() if path.is_file() else None
 
     def within(self, folder: Path) -> list[Path]:
@@ -33,6 +37,8 @@ class Files:
     def write(self, path: Path, content: bytes | None) -> None:
         if self._rehearsing:
             self.overlay[path] = content
+            if content is not None:
+                self.resolved[path.resolve()] = content
         elif content is None:
             path.unlink(missing_ok=True)
         else:
@@ -59,6 +65,7 @@ class Copy:
         self._folder = folder
         self._top = top
         self._seen: set[Path] = set()
+        self._resolved: dict[Path, Path] = {}
         self.path = self.place(folder)
         self.path.mkdir(parents=True)
         self._take(folder)
@@ -69,7 +76,9 @@ class Copy:
     def refreshed(self) -> Path:
         for path, content in self._files.overlay.items():
             self._take_named_by(path, content or b"")
-        for path, content in self._files.overlay.items():
+        linked = [path for path, real in self._resolved.items() if real in self._files.resolved]
+        for path in dict.fromkeys([*self._files.overlay, *linked]):
+            content = self._files.read(path)
             self.place(path).parent.mkdir(parents=True, exist_ok=True)
             if content is None:
                 self.place(path).unlink(missing_ok=True)
@@ -89,6 +98,7 @@ class Copy:
         elif path.is_file():
             self.place(path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, self.place(path))
+            self._resolved[path] = path.resolve()
             # The mode matters to archives and scripts, but the copy must stay writable.
             self.place(path).chmod(path.stat().st_mode | 0o200)
             if path.name.endswith(_MAY_NAME_PATHS):

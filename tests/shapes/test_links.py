@@ -46,6 +46,20 @@ def test_shared_link_blocks_only_its_own_edit_and_a_copy_ends_that(linked, sandb
     assert linked.planned(folder=sharer) == {}
 
 
+def test_file_that_another_root_links_to_is_edited_only_if_the_playbook_names_that_root(shapes, sandbox):
+    shapes.create('resource "terraform_data" "linked" {}\n')
+    Path("other").mkdir()
+    Path("other/main.tf").symlink_to("../infra/main.tf")
+    sandbox.terraform(Path("other"), "apply", "-auto-approve")
+
+    assert "infra/main.tf must be edited, but other links to it" in shapes.refused(FORGET)
+
+    both = playbook(FORGET, tf("forget", "other", resources="terraform_data.linked"))
+    assert_ok(migrator.plan(both))
+    assert_ok(migrator.run(both))
+    assert (shapes.ids(), shapes.planned(), shapes.planned(folder="other")) == ({}, {}, {})
+
+
 def test_state_waits_for_the_file_behind_a_link(linked, tmp_path_factory):
     with_upstream(tmp_path_factory.mktemp("remote"), [".terraform*", "*.tfstate*"])
     path = playbook(FORGET)

@@ -25,6 +25,7 @@ from migrator._steps.terraform.callers import Callers
 from migrator._steps.terraform.editing import file_edits
 from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import Root, open_root
+from migrator._steps.terraform.sharing import roots_named
 from migrator._words import listing
 
 _STATE_FIRST = "the state moves first: merged before that, this would show everyone an empty one"
@@ -91,7 +92,7 @@ def backend_edits(run: Run, root: Root, to: BackendConfig, warnings: list[str]) 
         warnings.append(f"The code lacks {listing(hidden)}: give that to `terraform init`, with `-backend-config`.")
     if root.spec.backend_config:
         warnings.append(f"If {root.path} also serves other backends, move those too before the edits are merged.")
-    warnings += Callers(tree, run._context.files, run.folder).mind_links()
+    warnings += Callers(tree, run._context.files, run.folder).mind_links(roots_named(run._context.program))
     return file_edits(tree) + [
         FileEdit(e.path, e.original, e.text, safe_diff(e)) for e in files if e.changed and e.root
     ]

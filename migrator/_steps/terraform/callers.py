@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -56,17 +56,28 @@ class Callers:
             }
         )
 
-    def mind_links(self) -> list[str]:
-        """Block an edit through a link to a file that others share. Returns warnings, for files that they link to."""
-        blockers, warnings = Blockers(), []
+    def mind_links(self, roots: Iterable[Path]) -> list[str]:
+        """Block an edit to a file that others share, unless they are these roots and link to it. Returns warnings."""
+        blockers, warnings, named = Blockers(), [], set(map(self._tree.label, roots))
         for document in self._tree.changed():
             if not (others := self.sharing(document.path)):
+                if document.path.is_symlink():
+                    target = self._tree.label(document.path.resolve())
+                    warnings.append(f"{document.label} is a link, so the file to commit is {target}.")
                 continue
             if document.path.is_symlink():
                 blockers.add(
                     BlockedError(
                         f"{document.label} is a link to a file that also serves {listing(others)}, and must be edited",
                         "Replace the link with a copy of the file. Then run the same command again.",
+                    )
+                )
+            elif unnamed := [each for each in others if each not in named]:
+                blockers.add(
+                    BlockedError(
+                        f"{document.label} must be edited, but {listing(unnamed)} links to it",
+                        f"In {listing(unnamed)}, replace the link with a copy of the file. "
+                        "Then run the same command again.",
                     )
                 )
             warnings.append(f"{listing(others)} links to {document.label}, so its edits act there too.")

@@ -16,7 +16,7 @@ from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, state_identity
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.inverses import inverses
-from migrator._steps.terraform.sharing import is_shared_edit, sharers
+from migrator._steps.terraform.sharing import is_shared_edit, roots_named, sharers
 from migrator._steps.terraform.state_edits import RemoveModules
 from migrator._steps.terraform.tracking import StopTracking
 from migrator._words import listing
@@ -96,7 +96,7 @@ class TerraformEdit(ExclusiveStep, EditStep):
 
 def checked_edits(code: Code) -> list[FileEdit]:
     edits = file_edits(code.tree)
-    code.work.warnings += code.callers.mind_links()
+    code.work.warnings += code.callers.mind_links(roots_named(code.run._context.program))
     if edits and code.shared.others and code.work.holds_ids:
         raise BlockedError(
             f"this edit would put an id of one environment into {code.root.path}, which also serves "

@@ -36,6 +36,12 @@ def sharers(program: Program, step_id: str, folder: Path) -> dict[str, Terraform
     return found
 
 
+def roots_named(program: Program) -> Iterator[Path]:
+    """By any Terraform step of the playbook, in any environment."""
+    tasks = (task for each in (program, *program.others().values()) for task in each.tasks)
+    return (step.terraform.dir for task in tasks if (step := task.peek(TerraformStep)))
+
+
 def is_shared_edit(
     edit: EditRecord, base: Path, root: TerraformRoot, others: Mapping[str, TerraformRoot | None]
 ) -> bool:
