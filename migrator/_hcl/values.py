@@ -25,8 +25,28 @@ class Call:
     arguments: Sequence[Any]
 
 
+class SetValue(list[Any]):
+    """Written as a literal, it would be a tuple, which `for_each` refuses and a plan tells apart."""
+
+
+class ListValue(list[Any]):
+    pass
+
+
+class MapValue(dict[str, Any]):
+    pass
+
+
+COLLECTIONS: dict[str, type] = {"toset": SetValue, "tolist": ListValue, "tomap": MapValue}
+
+
+def _with_conversion(value: Any) -> Any:
+    function = next((name for name, kind in COLLECTIONS.items() if isinstance(value, kind)), None)
+    return Call(function, [value.copy()]) if function else value
+
+
 def to_hcl(value: Any) -> str:
-    if isinstance(value, Expression):
+    if isinstance(value := _with_conversion(value), Expression):
         return value
     if isinstance(value, Call):
         return f"{value.function}({', '.join(map(to_hcl, value.arguments))})"
@@ -55,7 +75,7 @@ def assignment_lines(values: Mapping[str, Any]) -> list[str]:
 
 
 def value_lines(value: Any) -> list[str]:
-    if isinstance(value, Call):
+    if isinstance(value := _with_conversion(value), Call):
         inner = [value_lines(each) for each in value.arguments]
         return (f"{value.function}(" + ", ".join("\n".join(each) for each in inner) + ")").split("\n")
     if isinstance(value, dict) and value:

@@ -323,6 +323,47 @@ def test_module_is_forgotten_and_what_reads_its_outputs_keeps_the_values(shapes,
     assert values[0] == values[1]
 
 
+def test_outputs_of_a_forgotten_module_keep_their_types_and_the_brackets_after_them(shapes):
+    values = {
+        "name": '"x"',
+        "set": 'toset(["q", "p"])',
+        "none": "toset([])",
+        "nested": '{ sets = tomap({ a = toset([2]) }), list = tolist(["b"]), map = tomap({ k = 1 }), t = [1, "a"] }',
+    }
+    write("modules/service/outputs.tf", "".join(f'output "{n}" {{\n value = {e}\n}}\n' for n, e in values.items()))
+    readers = """
+        resource "terraform_data" "each" {
+          for_each = setunion(module.orders.none, module.orders.set)
+        }
+        resource "terraform_data" "reader" {
+          for_each = module.orders.set
+          triggers_replace = [
+            module.orders[lower("NAME")], module.orders["set"], module.orders[*].name, module.orders.nested.sets.a,
+            module.orders.nested.list, module.orders.nested.map, module.orders.nested.t,
+          ]
+        }
+    """
+    shapes.create(RELEASE + call("orders") + readers)
+    shapes.hand_over(tf("forget", resources="module.orders"))
+    assert "module.orders" not in shapes.main.read_text().partition('"each"')[2]
+
+
+def test_value_that_cannot_be_kept_exactly_is_not_called_unrelated(shapes):
+    write("modules/service/outputs.tf", 'output "rules" {\n  value = toset([{ port = 80 }])\n}\n')
+    reader = 'resource "terraform_data" "reader" {\n  triggers_replace = module.orders.rules\n}\n'
+    shapes.create(RELEASE + call("orders") + reader)
+    (blocker,) = migrator.plan(playbook(tf("forget", resources="module.orders"))).blockers
+    assert blocker.remedy.startswith("Do not apply that. Give it the value that it has now")
+
+
+def test_misspelt_address_hides_no_other_blocker_of_its_step(shapes):
+    reader = 'resource "terraform_data" "b" {}\nlocals {\n  b = terraform_data.b.output\n}\n'
+    shapes.create(RELEASE + call("orders") + reader + "removed {\n  from = terraform_data.gone\n}\n")
+    step = tf("forget", resources=["terraform_data.typo", "terraform_data.gone", "terraform_data.b"])
+    typo, destruction, reference = (each.message for each in migrator.run(playbook(step)).blockers)
+    assert ("no resource" in typo, "would destroy" in destruction, "refers to" in reference) == (True, True, True)
+
+
 def test_each_secret_output_that_is_read_blocks_and_is_not_shown(shapes):
     secrets = (
         'output "marked" {\n value = "bland-one"\n sensitive = true\n}\noutput "password" {\n value = "bland-two"\n}\n'

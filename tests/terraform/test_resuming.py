@@ -151,10 +151,20 @@ def test_files_are_written_in_an_order_that_a_kill_cannot_spoil(infra):
     assert orders == [["infra/z.tf", "infra/main.tf"], ["infra/migrations.tf", "infra/main.tf", "infra/z.tf"]]
 
 
-def test_misspelt_attribute_is_not_written_into_the_code(infra):
+@pytest.mark.parametrize(("given", "meant"), [("trigers_replace", "triggers_replace"), ("inptu", "input")])
+def test_misspelt_attribute_is_not_written_into_the_code(infra, given, meant):
     infra.create(THREE)
-    report = migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": "trigers_replace"})))
-    assert (report.blockers[0].remedy, report.files) == ("Did you mean triggers_replace?", [])
+    report = migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": given})))
+    assert (report.blockers[0].remedy, report.files) == (f"Did you mean {meant}?", [])
+
+
+def test_attribute_that_is_newer_than_the_state_is_written(infra):
+    infra.create(THREE)
+    state = json.loads(Path("infra/terraform.tfstate").read_text())
+    del state["resources"][0]["instances"][0]["attributes"]["triggers_replace"]
+    write("infra/terraform.tfstate", json.dumps(state))
+    assert_ok(migrator.run(playbook(tf("ignore_changes", resources={"terraform_data.a": "triggers_replace"}))))
+    assert "ignore_changes = [triggers_replace]" in infra.main.read_text()
 
 
 def test_finished_run_warns_of_an_edit_that_was_taken_back(infra):

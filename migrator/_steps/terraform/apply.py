@@ -151,9 +151,10 @@ class TerraformApply(PlanningStep, StateWriter):
             wanted = [change for change in plan.changes if not change.is_output and not _is_among(change, left)]
             ends = {end for each in wanted for end in (each.address, each.source if each.action == "move" else "")}
             plan = root.plan(sorted(ends - {""})) if wanted else Plan(plan.file, [])
-        rewired = {name for facts in declared for name in facts.get("rewired", {})}
+        rewired = _rewired(declared)
         root.terraform().read_in_detail(plan, outputs_too=any(each.address in rewired for each in unexpected))
         if unexpected := _unexpected(root, plan.changes, allowed):
+            _refuse_rewired(root, unexpected, rewired)
             raise _refusal(root, unexpected, self.terraform.unrelated == "leave")
         if missing := [each for each in root.awaited if not any(gate.allows(each, c) for c in plan.changes)]:
             raise BlockedError(
@@ -226,24 +227,32 @@ def _unexpected(root: Root, changes: Sequence[PlannedChange], allowed: Sequence[
     return gate.unexpected_changes(changes, allowed, {name for block in blocks for name in followers(module, block)})
 
 
-def _refuse_effects_of_our_edits(root: Root, plan: Plan, declared: Sequence[Mapping[str, Any]]) -> None:
-    """A change to something that an edit rewired is ours, and must not be left for a later apply to make."""
+def _rewired(declared: Sequence[Mapping[str, Any]]) -> dict[str, set[str]]:
     rewired: dict[str, set[str]] = {}
     for facts in declared:
         for address, arguments in facts.get("rewired", {}).items():
             rewired.setdefault(address, set()).update(arguments)
-    if not any(without_keys(change.address) in rewired for change in plan.changes):
-        return
-    root.terraform().read_in_detail(plan, outputs_too=True)
+    return rewired
+
+
+def _refuse_effects_of_our_edits(root: Root, plan: Plan, declared: Sequence[Mapping[str, Any]]) -> None:
+    rewired = _rewired(declared)
+    if any(without_keys(change.address) in rewired for change in plan.changes):
+        root.terraform().read_in_detail(plan, outputs_too=True)
+        _refuse_rewired(root, plan.changes, rewired)
+
+
+def _refuse_rewired(root: Root, changes: Sequence[PlannedChange], rewired: Mapping[str, set[str]]) -> None:
+    """A change to something that an edit rewired is ours, and must not be left for anyone's apply to make."""
     if ours := [
         change
-        for change in plan.changes
+        for change in changes
         if (change.is_output and change.action == "update" and change.address in rewired and not change.keeps_value)
         or rewired.get(without_keys(change.address), set()) & set(change.attributes or ())
     ]:
         raise BlockedError(
             f"in {root.label}, something that referred to a forgotten resource would change. Nothing was applied",
-            "Give it the value that it has now, then run the same command again.",
+            "Do not apply that. Give it the value that it has now, then run the same command again.",
             details=gate.described(ours),
         )
 

@@ -28,7 +28,7 @@ from migrator._steps.terraform.through_inputs import (
 )
 from migrator._steps.terraform.tracking import stops_tracking
 from migrator._tools.terraform.address import Address, contains
-from migrator._words import listing
+from migrator._words import did_you_mean, listing
 
 _NAME = r"[A-Za-z_][\w-]*"
 _META_ARGUMENTS = ("count", "for_each", "provider", "depends_on", "lifecycle")
@@ -74,15 +74,15 @@ def ignore_changes(code: Code, given: Mapping[str, list[str]]) -> None:
         present = ignored_by(code.declared(address))
         return [name for name in resources[address] if not is_covered(name, present)]
 
-    blockers = Blockers()
+    blockers, passed = Blockers(), dict[str, list[str]]()
     for address, names in resources.items():
         with blockers.collect():
             _refuse_misspelling(code, address, names)
             if lacking(address) and code.held(address) and may_take_inputs(code, address):
                 with code.trying_inputs([address]):
                     ignore_by_inputs(code, address, names)
-    blockers.raise_all()
-    for group in _alike(resources, lambda address: bool(lacking(address))):
+            passed[address] = names
+    for group in _alike(passed, lambda address: bool(lacking(address))):
         with blockers.collect():
             code.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
             for address in group:
@@ -109,13 +109,15 @@ def _place(code: Code, address: str) -> tuple[Module, tuple[str, ...]]:
 
 
 def _refuse_misspelling(code: Code, address: str, names: list[str]) -> None:
-    """An unknown name would break the code. One far from all that the state has may just be newer than the state."""
-    if Address.parse(address).type == "module":
+    """An unknown name would break the code. One that the state lacks may just be newer than the state."""
+    if (kind := Address.parse(address).type) == "module":
         raise BlockedError(f"{address} is a module", "Name the resources in it.")
     known = {name for instance in code.held(address) for name in instance.attributes}
-    for name in (re.split(r"[.\[]", each)[0] for each in names):
-        if name not in known and (nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):
-            raise BlockedError(f"{address} has no attribute {name}", f"Did you mean {nearest[0]}?")
+    given = [re.split(r"[.\[]", each)[0] for each in names]
+    for name in (each for each in given if known and each not in known):
+        is_near = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
+        if is_near or name not in code.root.call(lambda terraform: terraform.attribute_names(kind)):
+            raise BlockedError(f"{address} has no attribute {name}", did_you_mean(name, known, "attributes"))
 
 
 class TerraformSet(TerraformEdit):
@@ -155,15 +157,15 @@ def set_arguments(code: Code, given: Mapping[str, Mapping[str, Any]]) -> None:
             return {name: value for name, value in wanted.items() if not has_by_inputs(code, address, name, value)}
         return wanted
 
-    blockers = Blockers()
+    blockers, passed = Blockers(), dict[str, Mapping[str, Any]]()
     for address, values in resources.items():
         with blockers.collect():
             _refuse_misspelling(code, address, list(values))
             if lacking(address) and code.held(address) and (code.is_remote(address) or stops_tracking(values)):
                 with code.trying_inputs([address]):
                     set_by_inputs(code, address, lacking(address))
-    blockers.raise_all()
-    for group in _alike(resources, lambda address: bool(lacking(address))):
+            passed[address] = values
+    for group in _alike(passed, lambda address: bool(lacking(address))):
         with blockers.collect():
             code.isolate(group, f"set its {listing(lacking(group[0]))}")
             for address in group:

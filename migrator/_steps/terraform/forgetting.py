@@ -51,13 +51,15 @@ class TerraformForget(TerraformEdit):
         forgotten = dict(context.editor.recall(context.step_id).get("forgotten", {}))
         addresses = list(dict.fromkeys(self.resources))
         blockers = Blockers()
-        for address in addresses:
+        for address in list(addresses):
             if held := code.held(address):
                 forgotten[address] = [each.attributes.get("arn") or each.address for each in held]
             elif not (code.removal(address) or address in forgotten):
                 blockers.add(not_in_state(code.root, address))
+                addresses.remove(address)
+        with blockers.collect():
+            rewirings = forget(code, addresses)
         blockers.raise_all()
-        rewirings = forget(code, addresses)
         # The code is rewired once, for whichever environment comes first.
         everywhere = context.editor.recall_by_environment(context.step_id).values()
         rewired = [*(facts.get("rewired", {}) for facts in everywhere), work.rewired]
@@ -99,7 +101,11 @@ def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
         if (module := code.module_of(address)) and not module.origin and (code.held(address) or address in declared):
             by_module.setdefault(module, []).append(address)
     rewirings = []
-    for module, some in by_module.items() if not blockers.found else ():
+    if blockers.found:
+        # The root's whole blocks need no isolating, so their references can still be checked.
+        whole = [each for each in by_module.get(code.module, ()) if "[" not in each]
+        by_module = {code.module: whole} if whole else {}
+    for module, some in by_module.items():
         found = len(blockers.found)
         with blockers.collect():
             rewirings.append(_take_out(code, module, some, departures))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from migrator._errors import BlockedError, Blockers
 from migrator._hcl.document import Block
@@ -12,7 +12,7 @@ from migrator._hcl.gathering import attributes_read, define_locals, gather, gath
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference, replace_reference
 from migrator._hcl.splitting import as_key, header, may_reach, reaches_only
-from migrator._hcl.values import Expression, to_hcl
+from migrator._hcl.values import Expression, plain_string, to_hcl
 from migrator._secrets import looks_secret
 from migrator._steps.terraform.isolating import Departure, names_an_address
 from migrator._steps.terraform.leaving_outputs import LeavingOutputs
@@ -123,6 +123,11 @@ class Rewiring:
         if reference.argument == "depends_on" and reference.list_item:
             remove_item(reference.document, reference.list_item)
         elif leaving.is_module and is_single:
+            if "" in leaving.instances and (reference.key or reference.selector):
+                # On a call without `count` or `for_each`, the brackets choose an output.
+                name = plain_string(reference.key) or ""
+                end = reference.key_end if name else reference.address_end
+                reference = replace(reference, end=end, key="", selector="", attribute=name)
             key = _key_read(leaving, reference)
             names = [reference.attribute] if reference.attribute else sorted(self._output_names(leaving, reference))
             values = {name: Expression(self._literal(leaving, reference, key, name)) for name in names}

@@ -11,6 +11,7 @@ from typing import Any
 
 from migrator._errors import BlockedError
 from migrator._tools.process import Finished, Processes, json_lines
+from migrator._tools.terraform.collection_types import types_of, with_types
 from migrator._tools.terraform.diagnostics import explain
 from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
 from migrator._tools.terraform.release import Release
@@ -110,13 +111,21 @@ class Terraform:
     def evaluate(self, expressions: Sequence[str], var_files: Sequence[Path]) -> list[Any]:
         """Their values by the state. One that is sensitive or not known is `HIDDEN`."""
         self.progress(f"terraform console in {self.label}")
-        line = f"[{', '.join(f'base64encode(jsonencode({each}))' for each in expressions)}]\n"
+        line = f"[for v0 in [{', '.join(expressions)}] : base64encode(jsonencode([v0, {types_of('v0')}]))]\n"
         files = [str(path) for path in var_files]
         printed = self._run("console", no_color=True, var_file=files, is_data=True, given=line.encode()).output()
         items = re.findall(r'(?m)^  (?:"([\w+/=]*)"|\S.*),$', printed[printed.rfind("[\n") :])
         if len(items) != len(expressions):
             raise BlockedError(f"terraform console gave no values in {self.label}", "Make `terraform plan` pass first.")
-        return [json.loads(base64.b64decode(each)) if each else HIDDEN for each in items]
+        return [with_types(*json.loads(base64.b64decode(each))) if each else HIDDEN for each in items]
+
+    def attribute_names(self, resource_type: str) -> set[str]:
+        """Those of its arguments, attributes and nested blocks, by the installed provider."""
+        self.progress(f"terraform providers schema in {self.label}")
+        providers = json.loads(self._run("providers schema", json=True, is_data=True).output())["provider_schemas"]
+        schemas = [each.get("resource_schemas", {}).get(resource_type) for each in providers.values()]
+        blocks = [each["block"] for each in schemas if each]
+        return {name for block in blocks for kind in ("attributes", "block_types") for name in block.get(kind, ())}
 
     def apply(self, plan: Plan, log_name: str = "") -> None:
         self.progress(f"terraform apply in {self.label}")
