@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -116,8 +117,20 @@ def _refuse_misspelling(code: Code, address: str, names: list[str]) -> None:
     given = [re.split(r"[.\[]", each)[0] for each in names]
     for name in (each for each in given if known and each not in known):
         is_near = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
-        if is_near or name not in code.root.call(lambda terraform: terraform.attribute_names(kind)):
+        if is_near or _provider_lacks(code, kind, name):
             raise BlockedError(f"{address} has no attribute {name}", did_you_mean(name, known, "attributes"))
+
+
+def _provider_lacks(code: Code, kind: str, name: str) -> bool:
+    names = set[str]()
+    # An edit needs neither the provider nor code that Terraform can load yet.
+    with suppress(BlockedError):
+        names = code.root.call(lambda terraform: terraform.attribute_names(kind))
+    if not names:
+        code.work.warnings.append(
+            f"The state has no {name} for {kind}, and the provider could not be asked. Run `terraform validate`."
+        )
+    return bool(names) and name not in names
 
 
 class TerraformSet(TerraformEdit):

@@ -122,7 +122,8 @@ class Terraform:
     def attribute_names(self, resource_type: str) -> set[str]:
         """Those of its arguments, attributes and nested blocks, by the installed provider."""
         self.progress(f"terraform providers schema in {self.label}")
-        providers = json.loads(self._run("providers schema", json=True, is_data=True).output())["provider_schemas"]
+        printed = self._run("providers schema", json=True, no_color=True, is_data=True).output()
+        providers = json.loads(printed).get("provider_schemas", {})
         schemas = [each.get("resource_schemas", {}).get(resource_type) for each in providers.values()]
         blocks = [each["block"] for each in schemas if each]
         return {name for block in blocks for kind in ("attributes", "block_types") for name in block.get(kind, ())}
