@@ -56,6 +56,8 @@ class PlainCode(Code):
         Locator.__init__(self, Tree(Path(), Path(), lambda _: {FILE: text}), state)
         self.module, self.work, self.callers = self.tree.root, Work(), None
         self.root = SimpleNamespace(release=Release("Terraform", (1, 9)), may_serve_other_states=False)
+        # The provider's schema, which has every attribute that the edits name.
+        self.root.call = lambda _: {"a", "tags", "x0", "new"}
         self.shared = SimpleNamespace(others={})
 
 
