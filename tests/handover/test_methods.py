@@ -162,14 +162,14 @@ def test_unrelated_change_blocks_and_can_be_left_as_it_was(sandbox, estate, monk
     code.write_text(code.read_text().replace("= 85", "= 95"))
     inputs = {"service": "aws_ecs_service.orders", "ecspresso": "deploy", "method": "whole-service"}
     playbook(step("ecs-to-ecspresso", inputs | {"terraform": "infra"}))
-    state = sandbox.terraform(INFRA, "state", "pull").stdout
+    state, text = sandbox.terraform(INFRA, "state", "pull").stdout, code.read_text()
 
     blocked = migrator.run("playbook.yaml")
 
     assert blocked.exit_code == 3
     assert "update   aws_cloudwatch_metric_alarm.orders_cpu  (threshold)" in blocker(blocked)
     assert sandbox.terraform(INFRA, "state", "pull").stdout == state
-    assert "infra/orders.tf" in [file.path for file in blocked.files]
+    assert (blocked.files, code.read_text()) == ([], text)
 
     playbook(step("ecs-to-ecspresso", inputs | {"terraform": {"dir": "infra", "unrelated": "leave"}}))
     report = handed_over(sandbox, monkeypatch, tmp_path_factory, 5)
