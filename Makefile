@@ -33,6 +33,7 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/many.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/imports.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/large_roots.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/named_resources.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/auditing.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/moving.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/releases.py

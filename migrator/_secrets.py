@@ -15,6 +15,8 @@ _SECRET_WORDS = re.compile(
 _POINTER_WORDS = re.compile(
     r"_(?:arn|name|path|file|dir|ttl|enabled|timeout|region|length|type|prefix|sock)$|^(?:old)?pwd$"
 )
+# Unlike `_key_`, these leave little doubt.
+_SURE_WORDS = re.compile(r"(?i)(?!.*_id$).*(?:passw|passphrase|secret|token|api_?key|private_?key)")
 _SECRET_SHAPES = re.compile(
     r"[a-z][a-z0-9+.-]{0,30}://[^/\s:@]*:[^/\s]+@"
     r"|[^/\s:@]{1,64}:[^/\s:@]{1,200}@(?:tcp|unix)\("
@@ -90,6 +92,7 @@ class Secrets:
         self._all: set[str] = set()
         self._declared: set[str] = set()
         self._harmless: set[str] = set()
+        self._sure: set[str] = set()
 
     def declare(self, value: Any) -> None:
         """Note a value that the playbook marks secret."""
@@ -104,6 +107,17 @@ class Secrets:
             if len(text) >= _SHORTEST_GUESSED:
                 self._all |= _spellings(text)
 
+    def hide(self, text: str) -> None:
+        """Note a value that is a secret for sure. Unlike a declared one, it may be met after inputs were hashed."""
+        if len(text) >= _SHORTEST_DECLARED:
+            self._sure.add(text)
+            self._all |= _spellings(text)
+
+    def is_held_by(self, value: Any) -> bool:
+        """Whether plain data has a secret in it, beyond a guess."""
+        known = self._declared | self._sure
+        return any(_SECRET_SHAPES.search(text) or any(each in text for each in known) for text in strings_in(value))
+
     def exempt_lines(self, document: str, harmless: str) -> None:
         """A tool marks a whole document for one secret in it. Its lines that are in `harmless` may be shown."""
         lines = {line.strip() for line in harmless.splitlines()}
@@ -113,9 +127,18 @@ class Secrets:
 
     def suspect_environment(self, environment: Mapping[str, str]) -> None:
         self.suspect([text for name, text in environment.items() if secret_name(name) or _SECRET_SHAPES.search(text)])
+        self._sure |= {
+            text
+            for name, text in environment.items()
+            if _SURE_WORDS.match(name) and len(text) >= _SHORTEST_GUESSED and looks_secret(text, name)
+        }
+
+    def mask(self, text: str) -> str:
+        """Only the values that the run has met."""
+        return _mask(text, self._all - (self._harmless - self._declared))
 
     def redact(self, text: str) -> str:
-        return _SECRET_SHAPES.sub(MASK, _mask(text, self._all - (self._harmless - self._declared)))
+        return _SECRET_SHAPES.sub(MASK, self.mask(text))
 
     def redact_declared(self, value: Any) -> Any:
         """Mask declared secrets in plain data. Guesses are left, since a wrong one would corrupt an id."""
@@ -131,7 +154,9 @@ class Secrets:
 def _spellings(text: str) -> set[str]:
     """A value as it is, as JSON and a shell would quote it, and line by line."""
     lines = [line.strip() for line in text.splitlines() if len(line.strip()) >= _SHORTEST_GUESSED]
-    return {text, json.dumps(text)[1:-1], text.replace("'", "'\"'\"'"), *lines}
+    # Go, and so Terraform, Pulumi and Helm, escapes what would mean something in HTML.
+    in_go = re.sub("[<>&]", lambda char: f"\\u{ord(char[0]):04x}", json.dumps(text, ensure_ascii=False)[1:-1])
+    return {text, json.dumps(text)[1:-1], in_go, text.replace("'", "'\"'\"'"), *lines}
 
 
 def _mask(text: str, secrets: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""Other releases of Terraform, OpenTofu and the AWS provider, from conda-forge, in place of the sandbox's own."""
+"""Other releases of Terraform, OpenTofu and providers, from conda-forge, in place of the sandbox's own."""
 
 import json
 import os
@@ -16,11 +16,11 @@ def _installed(package, series):
         return install_programs((f"{package} {series}.*",))
 
 
-def switch_to(sandbox, monkeypatch, folder, program, provider=None):
+def switch_to(sandbox, monkeypatch, folder, program, provider=None, of="aws"):
     """`program` is such as `terraform 1.9` or `opentofu 1.11`. No other of the two stays on PATH."""
     package, series = program.split()
     name = {"opentofu": "tofu"}.get(package, package)
-    plugins = (_installed("terraform-provider-aws", provider) if provider else install_programs()) / "plugins"
+    plugins = (_installed(f"terraform-provider-{of}", provider) if provider else install_programs()) / "plugins"
     for package_folder in plugins.glob("*/*/*/*/*"):
         for registry in ("registry.terraform.io", "registry.opentofu.org"):
             link = folder.joinpath("mirror", registry, *package_folder.parts[-4:])

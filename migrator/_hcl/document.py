@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator._errors import BlockedError
-from migrator._hcl.values import plain_string
+from migrator._hcl.values import plain_string, with_keys_normalised
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node, Parser, Tree
 
 BOM = b"\xef\xbb\xbf"
+_IN_A_NAME = re.compile(rb"[\w-]")
 
 
 @cache
@@ -41,6 +44,8 @@ class Document:
         self.pieces: list[range | bytes] = [range(len(self.text))]
         self._root: Node | None = None
         self._top_blocks: list[Block] | None = None
+        # The last parse, with the splices since, so that the next one reads only what has changed.
+        self._syntax: Tree | None = None
 
     @property
     def changed(self) -> bool:
@@ -49,7 +54,8 @@ class Document:
     @property
     def root(self) -> Node:
         if self._root is None:
-            root = _parser().parse(self.text).root_node
+            self._syntax = _parser().parse(self.text, self._syntax) if self._syntax else _parser().parse(self.text)
+            root = self._syntax.root_node
             if root.has_error:
                 fault = next((node for node in descendants(root) if node.is_error or node.is_missing), root)
                 reason = "an edit would leave it unreadable" if self.changed else "its syntax cannot be read"
@@ -61,9 +67,36 @@ class Document:
         return self._root
 
     def blocks(self, kind: str | None = None, *labels: str) -> list[Block]:
+        if labels:
+            return [block for block in self.blocks_with(labels[-1]) if block.matches(kind, labels)]
         if self._top_blocks is None:
             self._top_blocks = _blocks(self, self.root)
         return [block for block in self._top_blocks if block.matches(kind, labels)]
+
+    def blocks_with(self, word: str) -> list[Block]:
+        """The top-level blocks whose text has this word. Listing them all after each edit would be slow."""
+        found: list[Block] = []
+        for offset in self.offsets_of(word):
+            if not found or offset >= found[-1].node.end_byte:
+                body = next((each for each in self.root.children if each.type == "body"), None)
+                node = body and body.first_child_for_byte(offset)
+                found += [Block(self, node)] if node and node.type == "block" and node.start_byte <= offset else []
+        return found
+
+    def offsets_of(self, word: str) -> Iterator[int]:
+        """Where it stands, and not as a part of a longer name."""
+        encoded, text = word.encode(errors="surrogateescape"), self.text
+        offset = text.find(encoded) if word else -1
+        while offset >= 0:
+            end = offset + len(encoded)
+            if not (_IN_A_NAME.match(text, end) or (offset and _IN_A_NAME.match(text, offset - 1))):
+                yield offset
+            offset = text.find(encoded, offset + 1)
+
+    def check_syntax(self) -> None:
+        """By a parse that takes nothing over from an earlier one."""
+        self._syntax = self._root = self._top_blocks = None
+        assert self.root
 
     def attributes(self) -> dict[str, Node]:
         """The top-level assignments, as in a .tfvars file."""
@@ -101,19 +134,32 @@ class Document:
         """Go back to a copy of itself, or without one to the original."""
         source = earlier or Document(self.path, self.original)
         self.text, self.pieces = source.text, source.pieces
-        self._root = self._top_blocks = None
+        self._syntax = self._root = self._top_blocks = None
 
     def _put(self, start: int, end: int, new: bytes) -> None:
         self.pieces = [*self._stretch(0, start), new, *self._stretch(end, len(self.text))]
-        self.text = self.text[:start] + new + self.text[end:]
+        before, self.text = self.text, self.text[:start] + new + self.text[end:]
+        if self._syntax:
+            # A copy, since nodes that were found before the splice are still read.
+            self._syntax, new_end = self._syntax.copy(), start + len(new)
+            self._syntax.edit(
+                start, end, new_end, _point(before, start), _point(before, end), _point(self.text, new_end)
+            )
         self._root = self._top_blocks = None
 
-    def _stretch(self, start: int, end: int) -> Iterator[range | bytes]:
-        position = 0
-        for piece in self.pieces:
-            if part := piece[max(0, start - position) : max(0, end - position)]:
-                yield Copied(part) if isinstance(piece, Copied) else part
-            position += len(piece)
+    def _stretch(self, start: int, end: int) -> list[range | bytes]:
+        if start >= end:
+            return []
+        ends = list(itertools.accumulate(map(len, self.pieces)))
+        first, last = bisect.bisect_right(ends, start), bisect.bisect_left(ends, end)
+        found = self.pieces[first : last + 1]
+        found[-1] = _part(found[-1], 0, len(found[-1]) - (ends[last] - end))
+        found[0] = _part(found[0], start - (ends[first] - len(self.pieces[first])), len(found[0]))
+        return [*filter(None, found)]
+
+
+def _part(piece: range | bytes, start: int, end: int) -> range | bytes:
+    return Copied(piece[start:end]) if isinstance(piece, Copied) else piece[start:end]
 
 
 @dataclass(frozen=True)
@@ -160,7 +206,12 @@ class Block:
 
     def address(self, name: str) -> str:
         """An attribute that holds an address, without the spaces that may stand between its parts."""
-        return re.sub(r'("(?:\\.|[^"\\])*")|\s+', lambda match: match[1] or "", self.expression(name) or "")
+        text = re.sub(r'("(?:\\.|[^"\\])*")|\s+', lambda match: match[1] or "", self.expression(name) or "")
+        return with_keys_normalised(text)
+
+
+def _point(text: bytes, offset: int) -> tuple[int, int]:
+    return text.count(b"\n", 0, offset), offset - text.rfind(b"\n", 0, offset) - 1
 
 
 def descendants(node: Node) -> Iterator[Node]:

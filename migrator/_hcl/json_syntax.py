@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator._errors import BlockedError
+from migrator._hcl.values import with_keys_normalised
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class JsonBlock:
         return value if isinstance(value, str) else None
 
     def address(self, name: str) -> str:
-        return self.string(name) or ""
+        return with_keys_normalised(self.string(name) or "")
 
     def nested(self, kind: str) -> list[dict[str, Any]]:
         return _objects(self.body.get(kind))

@@ -70,12 +70,12 @@ class Module:
 
     def blocks_naming(self, kind: str, attribute: str, address: str) -> list[Block]:
         """The `import`, `moved` or `removed` blocks whose `to` or `from` is this address."""
-        return [
-            block
-            for each in self.documents(kind, address.partition(".")[0])
-            for block in each.blocks(kind)
-            if block.address(attribute) == address
-        ]
+        return [block for block in self.blocks_about(kind, address) if block.address(attribute) == address]
+
+    def blocks_about(self, kind: str, address: str) -> list[Block]:
+        """Those that have the name of the address's first block in them."""
+        name = address.partition("[")[0].split(".")[:2][-1]
+        return [block for each in self.documents(name, kind) for block in each.blocks_with(name) if block.kind == kind]
 
     def in_json(self, kind: str, *labels: str) -> list[JsonBlock]:
         return [block for each in self._json for block in each.blocks(kind, *labels)]
@@ -112,4 +112,7 @@ class Module:
 
     def changed(self) -> list[Document]:
         """The edited files, each checked to parse."""
-        return [each for each in self._documents.values() if each.changed and each.root]
+        changed = [each for each in self._documents.values() if each.changed]
+        for each in changed:
+            each.check_syntax()
+        return changed

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Block, Document, ancestors
 from migrator._hcl.traversals import tokens
+from migrator._hcl.values import with_keys_normalised
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 # The grammar hangs `.name` on whatever operation precedes it, so the rest of a traversal is read from the text.
-_KEY = re.compile(rb'\s*\[\s*(\d+|"[^"$%\\]*")\s*\]|\.(\d+)')
+_KEY = re.compile(rb'\s*\[\s*(\d+|"(?:\$\$\{|%%\{|\\.|(?![$%]\{)[^"\\\n])*+")\s*\]|\.(\d+)')
 _SELECTOR = re.compile(rb"\s*\[((?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*)\]|\.(\*)")
 _ATTRIBUTE = re.compile(rb"(?:\s*\.\s*([A-Za-z_][\w-]*))?")
 _SELF_CONTAINED = re.compile(r'[\w.-]+(?:\[(?:\d+|"[^"]*")\][\w.-]*)*|"[^"]*"|[\w:]+\([^()]*\)')
@@ -69,15 +71,29 @@ class Reference:
 
 def find_references(document: Document, address: str) -> list[Reference]:
     """References to `type.name`, leaving out comments, strings and data sources of that name."""
-    first, *others = (re.escape(part.encode()) for part in address.split("."))
-    pattern = rb"(?<![\w-])(%s)\s*\.\s*%s(?![\w\x80-\xff-])" % (first, rb"\s*\.\s*".join(others))
+    *leading, last = address.split(".")
     found = []
-    for match in re.finditer(pattern, document.text):
-        word = document.root.descendant_for_byte_range(*match.span(1))
-        node = word.parent if word and word.type == "identifier" else None
+    # The last name is the rarest, so the search starts there.
+    for offset in document.offsets_of(last):
+        end, start = offset + len(last.encode()), _start_of(document.text, leading, offset)
+        if start is None or document.text[end : end + 1] >= b"\x80":
+            continue
+        word = document.root.descendant_for_byte_range(start, start + len(leading[0].encode()))
+        node = word.parent if word and word.type == "identifier" and word.start_byte == start else None
         if node and node.type == "variable_expr":
-            found.append(_reference(document, node, match.end()))
+            found.append(_reference(document, node, end))
     return found
+
+
+def _start_of(text: bytes, names: Sequence[str], offset: int) -> int | None:
+    """Where these names begin, if they stand before the offset, each with its dot."""
+    for token in (each.encode() for name in reversed(names) for each in (".", name)):
+        while text[offset - 1 : offset].isspace():
+            offset -= 1
+        if not text.endswith(token, 0, offset):
+            return None
+        offset -= len(token)
+    return offset
 
 
 def _reference(document: Document, node: Node, address_end: int) -> Reference:
@@ -87,7 +103,7 @@ def _reference(document: Document, node: Node, address_end: int) -> Reference:
     inside = (index[1] or index[2] or b"").decode(errors="replace").strip() if index else ""
     rest = _ATTRIBUTE.match(document.text, key_end)
     assert rest
-    literal, selector = (inside, "") if key else ("", inside)
+    literal, selector = (with_keys_normalised(inside), "") if key else ("", inside)
     return Reference(document, node, address_end, key_end, rest.end(), literal, selector, (rest[1] or b"").decode())
 
 

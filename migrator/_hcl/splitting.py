@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import add_after
 from migrator._hcl.references import Reference, find_references
+from migrator._hcl.values import with_keys_normalised
 
 _OPENING = "{ for key, value in "
 _KEY = r'\d+|"(?:\\.|[^"\\\n])*"'
@@ -44,7 +45,7 @@ def selection(block: Block) -> Selection | None:
     expression = block.expression("for_each") or ""
     if not (expression.startswith(_OPENING) and (match := _FILTER.search(expression))):
         return None
-    keys = re.findall(_KEY, match[2])
+    keys = re.findall(_KEY, with_keys_normalised(match[2]))
     return Selection(frozenset(map(as_key, keys)), bool(match[1]), keys[0].isdigit(), len(match[0].encode()))
 
 

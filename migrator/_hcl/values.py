@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,22 @@ def to_hcl(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(to_hcl, value))}]"
     return json.dumps(value)
+
+
+def quoted_key(key: str) -> str:
+    """The one spelling that a key has in our addresses. It is valid in code and on Terraform's command line."""
+
+    def visible(char: str) -> str:
+        return char if char.isprintable() else f"\\u{ord(char):04x}" if char <= "\uffff" else f"\\U{ord(char):08x}"
+
+    return "".join(map(visible, to_hcl(unicodedata.normalize("NFC", key))))
+
+
+def with_keys_normalised(address: str) -> str:
+    """People, states and each version of Terraform spell the same key in different ways."""
+    if '"' not in address:
+        return address
+    return re.sub(r'"((?:[^"\\]|\\.)*)"', lambda key: quoted_key(unescaped(key[1])), address)
 
 
 def assignment_lines(values: Mapping[str, Any]) -> list[str]:

@@ -172,7 +172,8 @@ def _stop(child: subprocess.Popen[bytes], request: signal.Signals, whole_group: 
 
 def json_lines(text: str) -> Iterator[dict[str, Any]]:
     """The objects of a program's stream of messages, without any other line."""
-    for line in text.splitlines():
+    # `splitlines` would also break at characters that JSON leaves unescaped, and so lose that message.
+    for line in text.split("\n"):
         try:
             message = json.loads(line)
         except ValueError:

@@ -56,7 +56,7 @@ class TerraformApply(PlanningStep, StateWriter):
         if root.unsettled_by:
             return self._deferred(root, root.unsettled_by, declared)
         if root.blocked:
-            refuse_unrelated(run, root, [*self.expect, *expectations(declared)])
+            refuse_unrelated(run, root, self.expect, expectations(declared))
             return self._deferred(root, run._context.blocked, declared)
         if root.real and root.plans_in_a_copy and any(not e.address.startswith("output.") for e in self.expect):
             # What a person's code makes may hold a path or a file of the folder in which it was planned.
@@ -64,11 +64,11 @@ class TerraformApply(PlanningStep, StateWriter):
         leftovers = Leftovers(run, root)
         if leftovers.mend() and run.dry:
             return self._deferred(root, "the mending of what a crash left", declared)
-        plan, left = self._gated_plan(
-            run, root, leftovers.widened([*self._own_expectations(root), *expectations(declared)]), declared
-        )
+        plan = root.plan()
+        own = self._own_expectations(run, root, plan)
+        plan, left = self._gated_plan(run, root, plan, leftovers.widened([*own, *expectations(declared)]), declared)
         leftovers.refuse_duplicates(plan)
-        if run._context.withheld and self._lacks_some(plan):
+        if run._context.withheld and self._lacks_some(own, plan):
             # A command or a person may yet bring about what this step expects and today's plan lacks.
             return self._deferred(root, run._context.withheld, declared)
         warnings = self._judge(run, root, plan, left)
@@ -121,11 +121,11 @@ class TerraformApply(PlanningStep, StateWriter):
         # An output that follows deploys may have moved since the review.
         return change.target.startswith("output.")
 
-    def _own_expectations(self, root: Root) -> list[Expected]:
-        return self.expect
+    def _own_expectations(self, run: Run, root: Root, plan: Plan) -> list[Expected]:
+        return gate.as_meant(self.expect, known_addresses(run, root, plan))
 
-    def _lacks_some(self, plan: Plan) -> bool:
-        return not all(any(gate.allows(each, change) for change in plan.changes) for each in self.expect)
+    def _lacks_some(self, own: Sequence[Expected], plan: Plan) -> bool:
+        return bool(gate.Expectations(own).unmet_by(plan.changes))
 
     def _judge(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
         """Returns warnings."""
@@ -137,18 +137,19 @@ class TerraformApply(PlanningStep, StateWriter):
         undo_apply(way, self)
 
     def _gated_plan(
-        self, run: Run, root: Root, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
+        self, run: Run, root: Root, plan: Plan, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
     ) -> tuple[Plan, list[PlannedChange]]:
         """A plan that holds only expected changes, and the unrelated ones that it leaves out."""
-        plan = root.plan()
         allowed = [*allowed, *_moves_to_make_too(run, root, gate.unexpected_changes(plan.changes, allowed))]
         unexpected = _unexpected(root, plan.changes, allowed)
-        left = [each for each in unexpected if not any(gate.names(e.address, each.address) for e in allowed)]
+        named = gate.Expectations(allowed)
+        left = [each for each in unexpected if not named.naming(each.address)]
         if left and self.terraform.unrelated != "leave" and not are_expected_elsewhere(run, root, left):
             left = []
         if left:
             _refuse_effects_of_our_edits(root, plan, declared)
-            wanted = [change for change in plan.changes if not change.is_output and not _is_among(change, left)]
+            left_out = {change.address for change in left}
+            wanted = [change for change in plan.changes if not change.is_output and change.address not in left_out]
             ends = {end for each in wanted for end in (each.address, each.source if each.action == "move" else "")}
             plan = root.plan(sorted(ends - {""})) if wanted else Plan(plan.file, [])
         rewired = _rewired(declared)
@@ -156,7 +157,7 @@ class TerraformApply(PlanningStep, StateWriter):
         if unexpected := _unexpected(root, plan.changes, allowed):
             _refuse_rewired(root, unexpected, rewired)
             raise _refusal(root, unexpected, self.terraform.unrelated == "leave")
-        if missing := [each for each in root.awaited if not any(gate.allows(each, c) for c in plan.changes)]:
+        if missing := gate.Expectations(root.awaited).unmet_by(plan.changes):
             raise BlockedError(
                 f"the plan of {root.label} lacks a change that the edits call for. Nothing was applied",
                 "If someone else has just applied it, run the same command again. Else read `terraform plan`.",
@@ -165,11 +166,19 @@ class TerraformApply(PlanningStep, StateWriter):
         return plan, left
 
 
+def known_addresses(run: Run, root: Root, plan: Plan) -> set[str]:
+    """With those that this run has removed: a key that meant one instance must not turn wild when that has gone."""
+    undone = (record.undo for record in run._context.journal.all_records() if record.undo.get("root") == root.path)
+    earlier = (each["address"] for undo in undone for each in undo.get("changes", []))
+    return {*root.state().instances, *(each.address for each in plan.changes), *earlier}
+
+
 def _moves_to_make_too(run: Run, root: Root, changes: Sequence[PlannedChange]) -> list[Expected]:
     """Terraform cannot leave a pending move out of a plan."""
     moves = [each for each in changes if each.action == "move"]
     theirs = expected_elsewhere(run, root) if moves else []
-    named = [each for each in theirs if any(gate.allows(each, move) for move in moves)]
+    unmet = {*map(id, gate.Expectations(theirs).unmet_by(moves))}
+    named = [each for each in theirs if id(each) not in unmet]
     if named:
         run._context.remarks.append(
             f"The move to {listing(dict.fromkeys(each.address for each in named))}, of another playbook or a later "
@@ -184,7 +193,7 @@ def are_expected_elsewhere(run: Run, root: Root, changes: Sequence[PlannedChange
     return bool(theirs) and not _unexpected(root, changes, kinds)
 
 
-def refuse_unrelated(run: Run, root: Root, allowed: Sequence[Expected]) -> None:
+def refuse_unrelated(run: Run, root: Root, written: Sequence[Expected], declared: Sequence[Expected] = ()) -> None:
     """With some edits blocked, a plan still shows what has nothing to do with them."""
     if root.spec.unrelated == "leave":
         return
@@ -194,6 +203,7 @@ def refuse_unrelated(run: Run, root: Root, allowed: Sequence[Expected]) -> None:
     ours |= {parts(each)[0][0] for each in ours if places.tree.first_remote(Address.parse(each).calls)}
 
     def unrelated(plan: Plan) -> list[PlannedChange]:
+        allowed = [*gate.as_meant(written, known_addresses(run, root, plan)), *declared]
         changes = (each for each in _unexpected(root, plan.changes, allowed) if not each.is_output)
         return [each for each in changes if not any(covers(one, each.address) for one in ours)]
 
@@ -208,20 +218,13 @@ def left_unapplied(root: Root, changes: Sequence[PlannedChange]) -> str:
     return f"Unrelated changes in {root.label} stay unapplied, and the next plain apply will make them: {names}."
 
 
-def _is_among(change: PlannedChange, changes: Sequence[PlannedChange]) -> bool:
-    return any(change.address == other.address for other in changes)
-
-
 def _unexpected(root: Root, changes: Sequence[PlannedChange], allowed: Sequence[Expected]) -> list[PlannedChange]:
     unexpected = gate.unexpected_changes(changes, allowed)
     if not any(change.is_output for change in unexpected):
         return unexpected
     # Forgetting or moving a resource must leave every output as it is.
-    sources = [
-        each
-        for each in changes
-        if each.action not in ("forget", "move") and any(gate.names(e.address, each.address) for e in allowed)
-    ]
+    named = gate.Expectations(allowed)
+    sources = [each for each in changes if each.action not in ("forget", "move") and named.naming(each.address)]
     module = root.module()
     blocks = {".".join(without_keys(each.address).split(".")[:2]) for each in sources if not each.is_output}
     return gate.unexpected_changes(changes, allowed, {name for block in blocks for name in followers(module, block)})
@@ -270,16 +273,12 @@ def _refusal(root: Root, changes: Sequence[PlannedChange], leaving: bool) -> Blo
 
 
 def _undo_record(root: Root, plan: Plan) -> dict[str, Any]:
-    """Each change with the identity that its inverse needs."""
-    instances = root.state().instances
+    """Each change with what its inverse needs. That is never an import's id, which can be a secret."""
 
     def entry(change: PlannedChange) -> dict[str, Any]:
-        facts: dict[str, Any] = {"action": change.action, "address": change.address, "source": change.source}
-        facts |= {
+        source = change.source if change.action == "move" else ""
+        return {"action": change.action, "address": change.address, "source": source} | {
             name: list(getattr(change, name)) for name in ("attributes", "adds", "removes") if getattr(change, name)
         }
-        if change.action == "forget" and (held := instances.get(change.address)):
-            facts |= {name: held.attributes[name] for name in {"id", "arn"} & held.attributes.keys() - held.sensitive}
-        return facts
 
     return {"root": root.path, "changes": [entry(change) for change in plan.changes if not change.is_output]}

@@ -14,6 +14,7 @@ from migrator._hcl.module import Module
 from migrator._hcl.overrides import argument_of, block_for_ignoring, ignored_by, set_arguments_of
 from migrator._hcl.values import to_hcl
 from migrator._report.model import Reach
+from migrator._secrets import secret_name
 from migrator._steps.branch import default_branch
 from migrator._steps.inputs import OneOrMany, as_text
 from migrator._steps.terraform.code import Code
@@ -144,8 +145,16 @@ class TerraformSet(TerraformEdit):
     )
 
     def _edit(self, code: Code) -> None:
-        if code.run._context.secrets.redact_declared(self.resources) != self.resources:
-            raise BlockedError("a secret would be written into the code", "Use a sensitive Terraform variable.")
+        for address, values in self.resources.items():
+            sensitive = {name for each in code.held(address) for name in each.sensitive if secret_name(name)}
+            for name, value in values.items():
+                if code.run._context.secrets.is_held_by(value) or (
+                    name in sensitive and isinstance(value, str) and value
+                ):
+                    raise BlockedError(
+                        f"a secret would be written into the code, as the {name} of {address}",
+                        "Use a sensitive Terraform variable.",
+                    )
         elsewhere = code.shared.inputs_elsewhere(TerraformSet)
         if differing := [name for name, step in elsewhere.items() if step.resources != self.resources]:
             raise BlockedError(

@@ -1,36 +1,36 @@
 """A rollback's edits to a root: the old code, with blocks that carry the state back to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from migrator._engine.context import Run
 from migrator._engine.meeting import not_there_yet
 from migrator._engine.observations import Blocked, Done, Edits, FileEdit, Observation
 from migrator._engine.undoing import Reversing, RevertFiles
-from migrator._errors import BlockedError, ConflictAhead
+from migrator._errors import ConflictAhead
 from migrator._files import normalised, relative
-from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._hcl.module import Module
 from migrator._hcl.tree import Tree
-from migrator._hcl.values import to_hcl
 from migrator._report.model import Change, Reach
+from migrator._steps.branch import default_branch
+from migrator._steps.terraform.backups import backups_of
 from migrator._steps.terraform.base import ExclusiveStep
 from migrator._steps.terraform.editing import file_edits
 from migrator._steps.terraform.inputs import Expected
-from migrator._steps.terraform.inverses import is_spent, needs_its_backup
-from migrator._steps.terraform.removed_blocks import removed_lines
+from migrator._steps.terraform.inverses import id_to_import, is_spent
+from migrator._steps.terraform.reinstating import restorable
+from migrator._steps.terraform.rollback_blocks import (
+    BLOCKS_FILE,
+    MARK,
+    OVERRIDE_FILE,
+    StateRollback,
+    rollback_files,
+    write_blocks,
+)
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.sharing import SharedRoot
 from migrator._tools.terraform.address import Address
-from migrator._tools.terraform.release import Release
 from migrator._tools.terraform.state import State
 from migrator._words import listing
-
-# With these, a colleague's apply of the restored code only does our step for us.
-_BRIDGE = "rollback.tf"
-_OVERRIDE = "rollback_override.tf"
-BRIDGE_FILES = (_BRIDGE, _OVERRIDE)
-_MARK = "# Written by `migrate rollback`, which deletes this file once the state has been carried back."
 
 
 class RestoreCode(RevertFiles, ExclusiveStep):
@@ -46,24 +46,45 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         if run._context.record.finished and not reverts:
             return Done("the code is without these edits already")
         restored = {each.path: each.after for each in reverts}
-        bridged = {path: files.read(path) for path in _bridge_files(root.tree(restored))}
-        if taken := [path for path, content in bridged.items() if content and not content.startswith(_MARK.encode())]:
+        bridged = {path: files.read(path) for path in rollback_files(root.tree(restored))}
+        if taken := [path for path, content in bridged.items() if content and not content.startswith(MARK.encode())]:
             return Blocked(f"{relative(taken[0], run.folder)} is in the way of a rollback", "Give it another name.")
         tree = root.tree(restored | dict.fromkeys(bridged))
         shared = SharedRoot(run, root, self.edited_by)
-        _write_bridge(tree, self.elsewhere | {run._context.editor.environment: self.inverse}, shared, root.release)
+        write_blocks(tree, self._states(run, root), shared, root.release)
         bridge = [each for each in file_edits(tree) if not bridged[each.path]]
-        warnings += [
-            f"Until {tree.label(each.path)} is deleted again, every caller of that module ignores changes to what "
-            "it names."
-            for each in bridge
-            if each.path.parent != root.folder
-        ]
+        self._warn_of_modules(run, root, tree, bridge)
         if reverts:
             warnings += self._mind_other_workspaces(root, shared)
         # A kill must leave neither the old code without the bridge, nor an override without the block that it changes.
-        edits = sorted([*bridge, *reverts], key=lambda each: each.path.name == _OVERRIDE)
+        edits = sorted([*bridge, *reverts], key=lambda each: each.path.name == OVERRIDE_FILE)
         return self._answer(run, edits, warnings)
+
+    def _states(self, run: Run, root: Root) -> dict[str, StateRollback]:
+        editor = run._context.editor
+        states = {editor.environment: StateRollback(self.inverse, restorable(run, root, self.inverse))}
+        for name, inverse in self.elsewhere.items():
+            lineage = editor.recall_by_environment(self.edited_by).get(name, {}).get("state", {}).get("lineage", "")
+            entries = {} if root.setup.is_hcp else backups_of(run, name, lineage).entries(inverse)
+            states[name] = StateRollback(inverse, entries)
+        return states
+
+    def _warn_of_modules(self, run: Run, root: Root, tree: Tree, edits: Sequence[FileEdit]) -> None:
+        """These hold between the merge and the state write, so only where the rollback pauses."""
+        folders = dict.fromkeys(tree.label(each.path.parent) for each in edits if each.path.parent != root.folder)
+        imports = (each for each in self.inverse if each.action == "import" and not id_to_import(each))
+        unfenced = [each.address for each in imports if tree.first_remote(Address.parse(each.address).calls)]
+        if not ((folders or unfenced) and default_branch(run, root.folder)):
+            return
+        run._context.remarks += [
+            f"While {each} has the rollback's files, no caller of that module changes or creates what they name."
+            for each in folders
+        ]
+        if unfenced:
+            run._context.remarks.append(
+                f"Hold applies back from the merge until the rollback has ended: they would create {listing(unfenced)} "
+                "again."
+            )
 
     def _mind_other_workspaces(self, root: Root, shared: SharedRoot) -> list[str]:
         """A plain apply may have taken the edits into a state that no rollback will carry back."""
@@ -83,73 +104,6 @@ class RestoreCode(RevertFiles, ExclusiveStep):
 
     def _is_made_of_blocks(self) -> bool:
         return True
-
-
-def _bridge_files(tree: Tree) -> list[Path]:
-    overrides = dict.fromkeys(module.folder / _OVERRIDE for _, module in tree.local_modules())
-    return [*overrides, tree.root.folder / _BRIDGE]
-
-
-def _write_bridge(tree: Tree, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot, release: Release) -> None:
-    module = tree.root
-    inverse = list({(each.action, each.address): each for some in inverses.values() for each in some}.values())
-    bridge: list[list[str]] = []
-    blocks = {module.document(_BRIDGE): bridge}
-    # Without a block for a release, an apply fails at Helm's record of it, and so does no harm.
-    for each in (each for each in inverse if not needs_its_backup(each)):
-        address = Address.parse(each.address)
-        declared = bool(address.module or module.declarations(*address.block))
-        if each.action == "import":
-            bridge.append(_import_block(each.address, inverses, shared))
-            # An import must not carry an update: the old code may have an older revision than the live one.
-            ignoring = block_lines(
-                f'resource "{address.type}" "{address.name}"', block_lines("lifecycle", ["ignore_changes = all"])
-            )
-            home = None if tree.first_remote(address.calls) else tree.module(address.calls)
-            if home and home.declarations(*address.block):
-                overrides = blocks.setdefault(home.document(_OVERRIDE), [])
-                overrides += [ignoring] * (ignoring not in overrides)
-        elif each.action == "forget" and address.is_root_resource and not declared:
-            bridge.append(removed_lines(each.address, release))
-        elif each.action == "move":
-            if not (declared or any(other.source == each.address for other in inverse)):
-                raise BlockedError(
-                    f"the code of {module.label} has no block for {each.address}, where {each.source} came from",
-                    "Put back the code that you changed for the move, then run the same command again.",
-                )
-            bridge.append(
-                block_lines("moved", assignments({"from": each.source or "", "to": _first_name(module, each.address)}))
-            )
-    for document, written in blocks.items():
-        for lines in [[_MARK], *written] if written else []:
-            append_block(document, lines)
-
-
-def _import_block(address: str, inverses: Mapping[str, Sequence[Expected]], shared: SharedRoot) -> list[str]:
-    ids = {
-        name: each.source
-        for name, some in inverses.items()
-        for each in some
-        if (each.action, each.address) == ("import", address) and each.source
-    }
-    if shared.is_uniform(ids):
-        return block_lines("import", assignments({"to": address, "id": to_hcl(next(iter(ids.values())))}))
-    try:
-        selector, keys = shared.selection()
-    except BlockedError as error:
-        raise ConflictAhead(error.message, error.remedy) from None
-    # An environment without an entry has never let go, and imports nothing.
-    entries = to_hcl({keys[name]: ids[name] for name in sorted(ids)})
-    chosen = f"{{ for name, id in {entries} : name => id if name == {selector} }}"
-    return block_lines("import", assignments({"for_each": chosen, "to": address, "id": "each.value"}))
-
-
-def _first_name(module: Module, address: str) -> str:
-    """Only one block may move something to an address. Where the code has one, ours joins the start of its chain."""
-    names = [address]
-    while (earlier := module.blocks_naming("moved", "to", names[-1])) and earlier[0].expression("from") not in names:
-        names.append(earlier[0].expression("from") or "")
-    return names[-1]
 
 
 class DropBridge(Reversing, ExclusiveStep):
@@ -172,10 +126,11 @@ class DropBridge(Reversing, ExclusiveStep):
             return Done("there are none")
         # A dry run goes on to judge the code as it will be in the end.
         if absent and not run.dry:
-            hides = " Until then, no plan shows what the old code would change in a resource that was imported again."
+            hides = " Until then, no plan shows what the old code would change in a resource that was restored."
             context.remarks.append(
-                f"{root.path}/{_BRIDGE} stays until the rollback of {listing(absent)} is run again."
-                + f"{hides} Read one afterwards, before anyone applies." * any(e.path.name == _OVERRIDE for e in edits)
+                f"{root.path}/{BLOCKS_FILE} stays until the rollback of {listing(absent)} is run again."
+                + f"{hides} Read one afterwards, before anyone applies."
+                * any(e.path.name == OVERRIDE_FILE for e in edits)
             )
             return Done(f"they stay for {listing(absent)}")
         return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)
@@ -187,4 +142,4 @@ class DropBridge(Reversing, ExclusiveStep):
         ]
         ours = {normalised(run.folder / each["path"]) for each in records}
         is_shared = bool(self.others)
-        return [path for path in _bridge_files(root.tree()) if path.parent == root.folder or path in ours or is_shared]
+        return [path for path in rollback_files(root.tree()) if path.parent == root.folder or path in ours or is_shared]

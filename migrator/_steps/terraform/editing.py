@@ -1,6 +1,6 @@
 """The base of steps that edit a root's code, and call for the state change that goes with it."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
@@ -15,10 +15,13 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, state_identity
 from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import inverses
 from migrator._steps.terraform.sharing import is_shared_edit, roots_named, sharers
 from migrator._steps.terraform.state_edits import RemoveModules
 from migrator._steps.terraform.tracking import StopTracking
+from migrator._tools.terraform.address import Address
+from migrator._tools.terraform.resource_types import has_secret_import_id
 from migrator._words import listing
 
 # Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
@@ -73,13 +76,17 @@ class TerraformEdit(ExclusiveStep, EditStep):
             return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
         edits = checked_edits(code)
         _mind_other_states(code, bool(edits))
-        expects = [each.model_dump(exclude_none=True) for each in (*work.awaited, *work.allowed)]
+        expects = [_for_the_manifest(run, each) for each in (*work.awaited, *work.allowed)]
         recalled = context.editor.recall(context.step_id)
         if expects or work.facts or recalled:
             # It only grows: once a change has been made, the state no longer shows what undoes it.
             inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
-            for each in (*inverses(root.state(), work.awaited), *work.inverse):
+            found = [*inverses(root.state(), work.awaited), *work.inverse]
+            for each in found:
                 inverse.setdefault((each.action, each.address), each.model_dump(exclude_none=True))
+            if any(each.action == "import" for each in found) and not root.setup.is_hcp:
+                # Once the edits are merged, anyone's apply may do the forgetting.
+                root.back_up(as_last_read=True)
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
             context.remember(facts | work.facts)
         if work.untracked:
@@ -87,14 +94,23 @@ class TerraformEdit(ExclusiveStep, EditStep):
         if work.with_own_provider:
             RemoveModules(terraform=self.terraform, addresses=work.with_own_provider).call_for(run)
         if expects or work.with_own_provider:
-            root.awaited += [each for each in work.awaited if each not in root.awaited]
+            root.awaited[:] = {repr(each): each for each in (*root.awaited, *work.awaited)}.values()
             context.follow_up(TerraformApply(terraform=self.terraform))
         if not edits:
             return Done("the code has these edits already", warnings=work.warnings)
         return Edits(work.changes, edits=edits, warnings=work.warnings)
 
 
+def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
+    is_secret = expected.action == "import" and (
+        has_secret_import_id(Address.parse(expected.address).type) or run._context.secrets.is_held_by(expected.source)
+    )
+    return expected.model_dump(exclude_none=True, exclude={"source"} if is_secret else None)
+
+
 def checked_edits(code: Code) -> list[FileEdit]:
+    # The state write reads every module, and a file that cannot be read must block before the first edit.
+    list(code.tree.local_modules())
     edits = file_edits(code.tree)
     code.work.warnings += code.callers.mind_links(roots_named(code.run._context.program))
     if edits and code.shared.others and code.work.holds_ids:

@@ -24,7 +24,7 @@ from migrator._steps.terraform.removed_blocks import removed_lines
 from migrator._steps.terraform.rewiring import Leaving, Rewiring, safe_to_copy
 from migrator._steps.terraform.switching_off import switch_off
 from migrator._steps.terraform.through_inputs import instances_of
-from migrator._tools.terraform.address import Address, contains, parts, without_keys
+from migrator._tools.terraform.address import Address, containers, contains, parts, without_keys
 from migrator._tools.terraform.state import Instance
 
 _COPY_FIRST = (
@@ -53,7 +53,9 @@ class TerraformForget(TerraformEdit):
         blockers = Blockers()
         for address in list(addresses):
             if held := code.held(address):
-                forgotten[address] = [each.attributes.get("arn") or each.address for each in held]
+                forgotten[address] = [
+                    ("arn" not in each.sensitive and each.attributes.get("arn")) or each.address for each in held
+                ]
             elif not (code.removal(address) or address in forgotten):
                 blockers.add(not_in_state(code.root, address))
                 addresses.remove(address)
@@ -76,7 +78,8 @@ class TerraformForget(TerraformEdit):
 def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
     code.root.release.require("`removed` blocks")
     # What lies within another of them goes with it.
-    addresses = [each for each in addresses if not any(contains(other, each) for other in set(addresses) - {each})]
+    named = set(addresses)
+    addresses = [each for each in addresses if named.isdisjoint(containers(each)[:-1])]
     addresses = [e for each in addresses for e in (instances_of(code, each) if code.is_remote(each) else [each])]
     blockers = Blockers()
     for address in addresses:

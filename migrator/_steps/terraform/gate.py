@@ -1,29 +1,55 @@
 """Decides which changes of a plan were asked for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from migrator._report import phrases
 from migrator._report.model import Change, Reach
+from migrator._secrets import MASK
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.patterns import as_written_by_a_person, is_wild, names, plain
 from migrator._tools.rules import DIRECTIONS
-from migrator._tools.terraform.address import contains
+from migrator._tools.terraform.address import containers, contains
 from migrator._tools.terraform.plan import TRAFFIC_ATTRIBUTES, PlannedChange
+from migrator._tools.terraform.resource_types import has_secret_import_id
 from migrator._words import fits, listing
 
 FINAL_ACTIONS = ("delete", "replace", "invoke")
 
 
-def names(pattern: str, address: str) -> bool:
-    """Whether a pattern takes in an address. `*` and `?` are wild; brackets are an address's own."""
-    return contains(pattern, address) or fits(pattern, address) or fits(f"{pattern}[*]", address)
+class Expectations:
+    """Looked up by address, since a plan and its expectations can both have thousands."""
+
+    def __init__(self, expect: Iterable[Expected]) -> None:
+        self._all = list(expect)
+        self._wild = [each for each in self._all if is_wild(each.address)]
+        self._exact: dict[str, list[Expected]] = {}
+        for each in self._all:
+            if not is_wild(each.address):
+                self._exact.setdefault(plain(each.address), []).append(each)
+
+    def naming(self, address: str) -> list[Expected]:
+        exact = [each for name in containers(address) for each in self._exact.get(name, ())]
+        return [*exact, *(each for each in self._wild if names(each.address, address))]
+
+    def allow(self, change: PlannedChange) -> bool:
+        return any(allows(each, change) for each in self.naming(change.address))
+
+    def unmet_by(self, changes: Iterable[PlannedChange]) -> list[Expected]:
+        met = {id(each) for change in changes for each in self.naming(change.address) if allows(each, change)}
+        return [each for each in self._all if id(each) not in met]
+
+
+def as_meant(expect: Iterable[Expected], known: Collection[str]) -> list[Expected]:
+    """Those of a playbook, where a quoted key may hold a wildcard. `known` has every instance's address."""
+    return [each.model_copy(update={"address": as_written_by_a_person(each.address, known)}) for each in expect]
 
 
 def allows(expected: Expected, change: PlannedChange) -> bool:
     if expected.action != change.action or not names(expected.address, change.address):
         return False
     if expected.source is not None and not (
-        contains(expected.source, change.source) if change.action == "move" else expected.source == change.source
+        contains(plain(expected.source), change.source) if change.action == "move" else expected.source == change.source
     ):
         return False
     if (expected.adds, expected.removes) != (None, None) and not _allows_rules(expected, change):
@@ -46,6 +72,7 @@ def unexpected_changes(
     changes: Sequence[PlannedChange], expect: Sequence[Expected], following_outputs: Collection[str] = ()
 ) -> list[PlannedChange]:
     """`following_outputs` are those that take their value from a resource with an expected change."""
+    expectations = Expectations(expect)
 
     def is_expected(change: PlannedChange) -> bool:
         # Nobody can depend on an output that did not exist.
@@ -53,7 +80,7 @@ def unexpected_changes(
             return True
         if change.action == "update" and change.keeps_value:
             return True
-        return any(allows(expected, change) for expected in expect)
+        return expectations.allow(change)
 
     return [change for change in changes if not is_expected(change)]
 
@@ -64,7 +91,8 @@ def as_change(change: PlannedChange) -> Change:
     because = ", ".join([*attributes, *rules])
     parts = [*(f"{name} = {dict(change.hashes).get(name, '*')}" for name in attributes), *rules]
     if change.source:
-        because = f"{'from' if change.action == 'move' else 'id'} {change.source}"
+        is_secret = change.action == "import" and has_secret_import_id(change.type)
+        because = f"{'from' if change.action == 'move' else 'id'} {MASK if is_secret else change.source}"
         parts = [because]
     reach = Reach.STATE if change.is_state_only else Reach.CLOUD
     is_final = change.action in FINAL_ACTIONS and not change.is_output
@@ -74,7 +102,7 @@ def as_change(change: PlannedChange) -> Change:
 def at_most(expected: Expected) -> Change:
     attributes, adds, removes = (tuple(each or ()) for each in (expected.attributes, expected.adds, expected.removes))
     shown = as_change(
-        PlannedChange(expected.address, expected.action, attributes, expected.source or "", adds, removes)
+        PlannedChange(plain(expected.address), expected.action, attributes, expected.source or "", adds, removes)
     )
     if (expected.adds, expected.removes) != (None, None) or expected.source:
         return shown

@@ -1,9 +1,7 @@
 """Says how Terraform's steps are undone: the code first, with blocks that carry the state back, and then the state."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 from migrator._engine.manifest import EditRecord
 from migrator._engine.undoing import AwaitEnvironments
@@ -14,7 +12,7 @@ from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.bridge import DropBridge, RestoreCode
 from migrator._steps.terraform.editing import TerraformEdit
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
-from migrator._steps.terraform.inverses import is_in_a_module, needs_its_backup
+from migrator._steps.terraform.inverses import is_in_a_module, recorded_inverses
 from migrator._steps.terraform.reinstating import Reinstate
 from migrator._steps.terraform.restoring import (
     JudgeRestored,
@@ -57,9 +55,8 @@ class _Restoration:
             accept=way.consent.accept_conflict,
         )
         way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
-        if any(needs_its_backup(each) or is_in_a_module(each) for each in inverse):
-            way.add("Put back into the state what an import would change", Reinstate(terraform=root, inverse=inverse))
-            inverse = [each for each in inverse if not needs_its_backup(each)]
+        if any(each.action == "import" or (each.action == "move" and is_in_a_module(each)) for each in inverse):
+            way.add("Restore forgotten resources from the backup", Reinstate(terraform=root, inverse=inverse))
         if inverse or self.others:
             way.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
             way.add("Carry Terraform's state back", _restore_state(way, root, inverse, by_hand=False))
@@ -71,13 +68,9 @@ class _Restoration:
 def undo_edit(way: WayBack, root: TerraformRoot) -> None:
     _require_nothing_lost(way, root)
     sharing = sharers(way.program, way.step_id, root.dir)
-    others, inverse = list(sharing), _inverse_in(way.record.facts)
+    others, inverse = list(sharing), recorded_inverses(way.record.facts)
     edits = way.edits_with(lambda edit: bool(sharing) and is_shared_edit(edit, way.program.folder, root, sharing))
-    if unnamed := [
-        each.address for each in inverse if each.action == "import" and not (each.source or needs_its_backup(each))
-    ]:
-        way.refuse(f"{unnamed[0]} cannot be imported again, since its id may be secret")
-    elif edits or inverse:
+    if edits or inverse:
         # Without edits, there is nothing that this environment's way back could do to another.
         others = others if edits else []
         point = f"{_first_of_its_row(way)} in {root.dir.name}" if others else ""
@@ -86,14 +79,12 @@ def undo_edit(way: WayBack, root: TerraformRoot) -> None:
         batch.edits += edits
         for name, facts in way.editor.recall_by_environment(way.step_id).items():
             if name in others:
-                batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), _inverse_in(facts))
+                batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), recorded_inverses(facts))
                 # A move needs no id, and may have been made here before this environment's step could see it.
-                inverse += [each for each in _inverse_in(facts) if each.action == "move" and each not in inverse]
+                own = {(each.address, each.source) for each in inverse if each.action == "move"}
+                moves = [each for each in recorded_inverses(facts) if each.action == "move"]
+                inverse += [each for each in moves if (each.address, each.source) not in own]
         batch.inverse = _joined(batch.inverse, inverse)
-
-
-def _inverse_in(facts: Mapping[str, Any]) -> list[Expected]:
-    return [Expected.model_validate(each) for each in facts.get("inverse", [])]
 
 
 def _joined(later: list[Expected], earlier: list[Expected]) -> list[Expected]:
@@ -130,7 +121,9 @@ def undo_apply(way: WayBack, step: TerraformApply) -> None:
         )
         for each in way.record.undo.get("changes", [])
     ]
-    made = [change for change in recorded if any(gate.allows(each, change) for each in step.expect)]
+    # An import's id is not on record.
+    written = [each.model_copy(update={"source": None}) if each.action == "import" else each for each in step.expect]
+    made = [*filter(gate.Expectations(gate.as_meant(written, {each.address for each in recorded})).allow, recorded)]
     if final := [f"{each.action} {each.address}" for each in made if each.action in gate.FINAL_ACTIONS]:
         way.refuse(", ".join(final))
     elif made:

@@ -1,25 +1,33 @@
 """Bringing a live resource under Terraform."""
 
 import re
+from collections.abc import Sequence
 
 from pydantic import Field
 
 from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._secrets import strings_in
+from migrator._secrets import MASK, strings_in
 from migrator._steps.inputs import Text
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.root import Root
+from migrator._steps.terraform.secret_imports import import_lines, variable_for
 from migrator._tools.terraform.address import Address
-from migrator._tools.terraform.state import Instance
+from migrator._tools.terraform.diagnostics import CommandRefused
+from migrator._tools.terraform.resource_types import has_secret_import_id, import_id, is_imported_by_its_id
+from migrator._tools.terraform.state import Instance, State, rewritten
 
 _JOINERS = r"[/_:,|@]"
 
 
 class TerraformImport(TerraformEdit):
-    """Import resources whose blocks are in the code. An import that would also change the live resource blocks."""
+    """Import resources whose blocks are in the code. An import that would also change the live resource blocks.
+
+    An id that is a secret, such as that of a `random_password`, reaches Terraform through a variable, and is not
+    written into the code.
+    """
 
     uses = "terraform.import"
 
@@ -27,48 +35,99 @@ class TerraformImport(TerraformEdit):
 
     def _edit(self, code: Code) -> None:
         root, module, work, shared = code.root, code.module, code.work, code.shared
+        elsewhere = shared.inputs_elsewhere(TerraformImport)
+        ids = {
+            address: {name: step.resources[address] for name, step in elsewhere.items() if address in step.resources}
+            for address in self.resources
+        }
+        secret = {each for each in ids if _hide_if_secret(code, each, [self.resources[each], *ids[each].values()])}
         root.release.require("`import` blocks")
-        if code.run._context.secrets.redact_declared(self.resources) != self.resources:
-            raise BlockedError("a secret would be written into the code as an id", "Write that `import` block by hand.")
         written = {each.address("to"): each for each in module.declarations("import")}
+        variables = {each.labels[0] for each in module.declarations("variable") if each.labels}
         new, owners = [], _owners(root, self.resources)
         for address, wanted in self.resources.items():
-            block = written.get(address)
+            block, shown = written.get(address), MASK if address in secret else wanted
             if block and block.string("id") not in (None, wanted):
                 raise BlockedError(
                     f"{block.where}: {address} is imported there with another id", "Correct one of them."
                 )
             if held := root.state().instances.get(address):
-                if not _is_same(held, wanted):
+                if not _is_same(code, held, wanted, address in secret):
                     raise BlockedError(
-                        f"{address} is in the state of {root.label} already, with another id than {wanted}",
+                        f"{address} is in the state of {root.label} already, with another id than {shown}",
                         "Choose another address, or forget that resource first. If it is the same one, skip this step.",
                     )
                 continue
             _refuse_second_owner(root, address, wanted, owners)
             work.awaited.append(Expected(address=address, action="import", source=wanted))
+            if variable_for(address) in variables or (address in secret and not block):
+                root.secret_variables[variable_for(address)] = wanted
             if not block:
                 _require_block(code, address)
-                new.append((address, wanted))
+                new.append(address)
         for address, wanted in self.resources.items() if shared.others else ():
-            if (found := module.blocks_naming("import", "to", address)) and shared.add_own(found[0], "id", wanted):
+            found = module.blocks_naming("import", "to", address) if address not in secret else []
+            if found and shared.add_own(found[0], "id", wanted):
                 work.did("add import", address)
-        elsewhere = shared.inputs_elsewhere(TerraformImport)
-        for address, wanted in new:
-            ids = {name: step.resources[address] for name, step in elsewhere.items() if address in step.resources}
-            lines = block_lines("import", assignments({"to": address, "id": shared.expression(wanted, ids)}))
+        for address in new:
+            if address in secret:
+                lines = _secret_import(code, address)
+            else:
+                expression = shared.expression(self.resources[address], ids[address])
+                lines = block_lines("import", assignments({"to": address, "id": expression}))
             append_block(module.document(MIGRATIONS_FILE), lines)
             work.did("add import", address)
 
 
-def _is_same(held: Instance, import_id: str) -> bool:
-    """An import id is often not the state's id, but several of the resource's attributes joined."""
-    values = set(strings_in(held.attributes))
-    if import_id in values or any(value.endswith((f"/{import_id}", f":{import_id}")) for value in values):
+def _hide_if_secret(code: Code, address: str, ids: Sequence[str]) -> bool:
+    secrets = code.run._context.secrets
+    is_secret = has_secret_import_id(Address.parse(address).type) or secrets.is_held_by(ids)
+    for each in ids if is_secret else ():
+        secrets.hide(each)
+    return is_secret
+
+
+def _secret_import(code: Code, address: str) -> list[str]:
+    code.root.release.require("imports of a secret id")
+    if Address.parse(address).module:
+        warning = f"Until the run has imported {address}, a plain apply creates it anew."
+    else:
+        warning = f"Until `migrate tidy`, any plan that would create or replace {address} fails."
+    if code.root.setup.is_hcp:
+        warning += f" Set the variable {variable_for(address)} for the run on HCP Terraform that imports it."
+    code.work.warnings.append(warning)
+    return import_lines(address)
+
+
+def _is_same(code: Code, held: Instance, wanted: str, is_secret: bool) -> bool:
+    """An import id is often not the state's id, but several attributes joined. Only the provider knows which."""
+    if wanted in (import_id(held), held.attributes.get("arn")):
         return True
-    known = {part for value in values for part in re.split(_JOINERS, value)}
-    parts = re.split(_JOINERS, import_id)
-    return len(parts) > 1 and set(parts) <= known
+    known = {part for value in strings_in(held.attributes) for part in re.split(_JOINERS, value)}
+    if not (is_imported_by_its_id(held.type) and set(re.split(_JOINERS, wanted)) <= known):
+        return False
+    if is_secret:
+        # Asking would put it on a command line.
+        return wanted in (each for each in held.attributes.values() if isinstance(each, str))
+    found = _imported_in_a_copy(code.root, held.address, wanted)
+    if not found or found.attributes.get("id") == held.attributes.get("id"):
+        return bool(found)
+    # Some types make an id up when they create a resource, and another when they import it.
+    rest = {name: value for name, value in found.attributes.items() if name != "id" and value}
+    return bool(rest) and all(held.attributes.get(name) == value for name, value in rest.items())
+
+
+def _imported_in_a_copy(root: Root, address: str, wanted: str) -> Instance | None:
+    copy = root.supposing(rewritten(root.state(), lambda each, values: [] if each == address else [(each, values)]))
+    try:
+        copy.call(lambda terraform: terraform.import_resource(address, wanted, root.variables()))
+    except CommandRefused as error:
+        raise BlockedError(
+            f"{address} is in the state of {root.label} already, and Terraform could not say whether it is {wanted}",
+            "Check the id. If it is the same resource, skip this step.",
+            details=error.details,
+        ) from None
+    return State(copy.terraform().pull_state(), root.label).instances.get(address)
 
 
 def _owners(root: Root, imports: dict[str, str]) -> dict[tuple[str, str], list[str]]:
@@ -78,20 +137,18 @@ def _owners(root: Root, imports: dict[str, str]) -> dict[tuple[str, str], list[s
         for each in root.state().managed(kind):
             for name in ("id", "arn"):
                 found.setdefault((kind, str(each.attributes.get(name))), []).append(each.address)
-    for address, import_id in imports.items():
-        found.setdefault((Address.parse(address).type, import_id), []).append(address)
+    for address, wanted in imports.items():
+        found.setdefault((Address.parse(address).type, wanted), []).append(address)
     return found
 
 
-def _refuse_second_owner(root: Root, address: str, import_id: str, owners: dict[tuple[str, str], list[str]]) -> None:
+def _refuse_second_owner(root: Root, address: str, wanted: str, owners: dict[tuple[str, str], list[str]]) -> None:
     # Only an ARN or an id with a random part is the same thing in every region and account.
-    unique = import_id.startswith("arn:") or any(
-        len(part) >= 12 and not part.isalpha() for part in import_id.split("-")
-    )
-    twins = [other for other in owners[Address.parse(address).type, import_id] if other != address]
+    unique = wanted.startswith("arn:") or any(len(part) >= 12 and not part.isalpha() for part in wanted.split("-"))
+    twins = [other for other in owners[Address.parse(address).type, wanted] if other != address]
     if unique and twins:
         raise BlockedError(
-            f"{import_id} would have two owners in {root.label}: {address} and {twins[0]}",
+            f"{wanted} would have two owners in {root.label}: {address} and {twins[0]}",
             "To give a resource a new address, use `terraform.move`.",
         )
 

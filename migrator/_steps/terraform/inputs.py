@@ -8,12 +8,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from migrator._engine.step import Model
 from migrator._steps.inputs import OneOrMany, Text
+from migrator._steps.terraform.patterns import plain
 from migrator._tools.terraform.address import Address
 
 
 def _checked_address(text: str) -> str:
     Address.parse(text)
-    return text
+    return plain(text)
 
 
 def _map_or_files(given: Any) -> Any:

@@ -1,10 +1,13 @@
 """The state change that undoes another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from migrator._secrets import looks_secret
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.patterns import plain
 from migrator._tools.terraform.address import Address, contains, without_keys
+from migrator._tools.terraform.resource_types import can_be_imported_back, import_id
 from migrator._tools.terraform.state import Instance, State
 
 
@@ -20,27 +23,31 @@ def inverses(state: State, changes: Sequence[Expected]) -> Iterator[Expected]:
 
 
 def reimport(instance: Instance) -> Expected:
-    """Without a source where the id must not be written down."""
-    text = import_id(instance)
+    """The entry comes back from a backup. The id is for where there is none, and is left out if it may be secret."""
+    text = import_id(instance) if can_be_imported_back(instance.type) else ""
     is_safe = text and "id" not in instance.sensitive and not looks_secret(text.replace("-", " "))
     return Expected(address=instance.address, action="import", source=text if is_safe else None)
 
 
-def needs_its_backup(inverse: Expected) -> bool:
-    """The import of a Helm release lacks its values, so the next apply would upgrade it."""
-    return inverse.action == "import" and Address.parse(inverse.address).type == "helm_release"
+def id_to_import(inverse: Expected) -> str | None:
+    """Earlier releases noted the state's id for any type."""
+    return inverse.source if can_be_imported_back(Address.parse(inverse.address).type) else None
+
+
+def recorded_inverses(facts: Mapping[str, Any]) -> list[Expected]:
+    """Earlier releases spelt some keys otherwise."""
+    found = [Expected.model_validate(each) for each in facts.get("inverse", [])]
+    return [
+        each.model_copy(
+            update={"address": plain(each.address)}
+            | ({"source": plain(each.source or "")} if each.action == "move" else {})
+        )
+        for each in found
+    ]
 
 
 def is_in_a_module(inverse: Expected) -> bool:
-    return inverse.action in ("import", "move") and bool(Address.parse(inverse.address).module)
-
-
-def import_id(instance: Instance) -> str:
-    held = instance.attributes
-    if instance.type == "aws_ecs_service":
-        return f"{(held.get('cluster') or 'default').rpartition('/')[2]}/{held['name']}"
-    # The id of a task definition is its family, which would mean whatever revision is live.
-    return str(held.get("arn" if instance.type == "aws_ecs_task_definition" else "id") or "")
+    return bool(Address.parse(inverse.address).module)
 
 
 def is_spent(inverse: Expected, state: State, is_single: bool = False) -> bool:

@@ -163,7 +163,7 @@ class Isolator:
 def _imports_into(root: Module, address: str) -> list[Block]:
     """Those whose target is plain. One with a computed key cannot be told to leave an instance out."""
     found = []
-    for block in root.blocks("import"):
+    for block in root.blocks_about("import", address):
         target = block.address("to")
         if joined(parts(target)) == target:
             found += [block] * covers(address, target)

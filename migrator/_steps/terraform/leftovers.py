@@ -10,9 +10,11 @@ from migrator._errors import BlockedError
 from migrator._files import write_atomically
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.cli import Plan
 from migrator._tools.terraform.leftovers import creations
 from migrator._tools.terraform.plan import NEW_GROUP
+from migrator._tools.terraform.resource_types import is_imported_by_its_id
 from migrator._tools.terraform.state import State
 
 _UNSAVED = "errored.tfstate"
@@ -58,7 +60,8 @@ class Leftovers:
         needed = self._save_unsaved_state()
         ids, root = self.narrow(), self._root
         for address in self._lost():
-            found = ids.get(address) or root.finders.get(address, lambda: None)()
+            logged = ids.get(address) if is_imported_by_its_id(Address.parse(address).type) else None
+            found = logged or root.finders.get(address, lambda: None)()
             if found == "":
                 self._record.doubts["creates"].remove(address)
             elif found and self._context.mode == "run":

@@ -1,6 +1,6 @@
 """Finds a resource in the code and the state, wherever `moved` blocks have taken it since it was named."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from migrator._errors import BlockedError
@@ -38,7 +38,7 @@ class Locator:
     def __init__(self, tree: Tree, state: State) -> None:
         self.tree = tree
         self.state = state
-        self._moves: dict[Module, dict[str, Move]] = {}
+        self._moves: dict[tuple[Module, str], dict[str, Move]] = {}
 
     def moves_were_added(self) -> None:
         self._moves.clear()
@@ -54,7 +54,7 @@ class Locator:
     def moves_to(self, address: str) -> Iterator[Move]:
         """Those of single instances that have brought something to an address."""
         for module, prefix, rest in self._modules_along(address):
-            for move in self._moves_in(module).values():
+            for move in self._moves_about(module, rest[0][0]):
                 if move.target == joined(rest):
                     yield Move(move.block, prefix + move.source, address)
 
@@ -99,7 +99,8 @@ class Locator:
     def removal(self, address: str) -> Declaration | None:
         """The `removed` block that takes it in."""
         for module, _, rest in self._modules_along(self.now(address)):
-            for block in module.declarations("removed"):
+            blocks: list[Declaration] = [*module.blocks_about("removed", rest[0][0]), *module.in_json("removed")]
+            for block in blocks:
                 if contains(block.address("from") or "?", without_keys(joined(rest))):
                     return block
         return None
@@ -138,10 +139,10 @@ class Locator:
         yield move
         *above, (name, _) = parts(move.source)
         for module, prefix, rest in self._modules_along(move.source):
-            for source, other in self._moves_in(module).items() if len(rest) == 1 else ():
-                index = source.removeprefix(f"{name}[").removesuffix("]")
+            for other in self._moves_about(module, name) if len(rest) == 1 else ():
+                index = other.source.removeprefix(f"{name}[").removesuffix("]")
                 if index.isdigit() and other.target == f"{name}[{as_key(index)}]":
-                    yield Move(other.block, joined([*above, (source, "")]), prefix + other.target)
+                    yield Move(other.block, joined([*above, (other.source, "")]), prefix + other.target)
 
     def _modules_along(self, address: str) -> Iterator[tuple[Module, str, list[tuple[str, str]]]]:
         """From the root down: each module, its address with a dot, and the rest of the address."""
@@ -151,15 +152,20 @@ class Locator:
                 return
             yield module, joined(some[:depth]) + "." * bool(depth), some[depth:]
 
-    def _moves_in(self, module: Module) -> dict[str, Move]:
-        if module not in self._moves:
-            found = [Move(each, each.address("from"), each.address("to")) for each in module.declarations("moved")]
-            self._moves[module] = {each.source: each for each in found}
-        return self._moves[module]
+    def _moves_about(self, module: Module, name: str) -> Iterable[Move]:
+        return self._moves_by_source(module, name).values()
+
+    def _moves_by_source(self, module: Module, name: str) -> dict[str, Move]:
+        """Those that may begin or end in this block of the module."""
+        if (module, name) not in self._moves:
+            blocks: list[Declaration] = [*module.blocks_about("moved", name), *module.in_json("moved")]
+            found = [Move(each, each.address("from"), each.address("to")) for each in blocks]
+            self._moves[module, name] = {each.source: each for each in found}
+        return self._moves[module, name]
 
     def _next_move(self, address: str) -> tuple[Move, str] | None:
         for module, prefix, rest in self._modules_along(address):
-            moves, text = self._moves_in(module), joined(rest)
+            moves, text = self._moves_by_source(module, rest[0][0]), joined(rest)
             for length in range(1, len(rest) + 1):
                 exact, key = joined(rest[:length]), rest[length - 1][1]
                 # `x` to `x[0]` leaves what `x` names where it is, and `x` to `y[0]` takes no key along.

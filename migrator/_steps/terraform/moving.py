@@ -9,7 +9,7 @@ from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.isolating import follow_with_imports, refuse_json_references
-from migrator._tools.terraform.address import Address
+from migrator._tools.terraform.address import Address, contains, covers
 
 
 class TerraformMove(TerraformEdit):
@@ -29,13 +29,13 @@ class TerraformMove(TerraformEdit):
         for old, new in self.resources.items():
             arrived = state.within(new)
             # In a move to an instance key the new address lies within the old, and the other way round.
-            waiting = [each for each in state.within(old) if each not in arrived or new in old]
+            waiting = [each for each in state.within(old) if contains(new, old) or not covers(new, each.address)]
             waiting = [each for each in waiting if each.address != new]
             if not waiting:
                 if not arrived:
                     raise not_in_state(root, old)
                 continue
-            if any(each not in waiting for each in arrived):
+            if {each.address for each in arrived} - {each.address for each in waiting}:
                 raise BlockedError(f"both {old} and {new} are in the state of {root.label}", "Choose a free address.")
             if earlier := next((move for move, later in code.trail(new) if later == old), None):
                 raise BlockedError(

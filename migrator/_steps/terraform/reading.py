@@ -12,12 +12,14 @@ from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.outputs import chosen_outputs
 from migrator._steps.terraform import gate
-from migrator._steps.terraform.apply import are_expected_elsewhere, left_unapplied, refuse_unrelated
+from migrator._steps.terraform.apply import are_expected_elsewhere, known_addresses, left_unapplied, refuse_unrelated
 from migrator._steps.terraform.base import PlanningStep, TerraformStep, declarations, expectations
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.locating import Locator
+from migrator._steps.terraform.patterns import as_written_by_a_person, is_wild, names, plain
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import joined, parts
+from migrator._tools.terraform.cli import Plan
 from migrator._tools.terraform.plan import PlannedChange
 from migrator._words import listing
 
@@ -56,35 +58,37 @@ class TerraformClean(PlanningStep, Check):
         if root.blocked:
             refuse_unrelated(run, root, [Expected(address=each, action="update") for each in self.allow])
             return Deferred(f'its plan depends on what happens at "{run._context.blocked}"')
-        return self._with_moves_followed(root)._prove(run, root)
+        plan = root.plan()
+        return self._as_meant(run, root, plan)._prove(run, root, plan)
 
-    def _with_moves_followed(self, root: Root) -> Self:
+    def _as_meant(self, run: Run, root: Root, plan: Plan) -> Self:
         """An edit may have given an instance another address since it was named."""
         if not any("[" in each for each in (*self.resources, *self.allow)):
             return self
-        places = Locator(root.tree(), root.state())
+        places, known = Locator(root.tree(), root.state()), known_addresses(run, root, plan)
 
         def followed(patterns: list[str]) -> list[str]:
-            return [*patterns, *(places.now(each) for each in patterns if joined(parts(each)) == each)]
+            meant = [as_written_by_a_person(each, known) for each in patterns]
+            exact = [plain(each) for each in meant if not is_wild(each)]
+            return [*meant, *(places.now(each) for each in exact if joined(parts(each)) == each)]
 
         return self.model_copy(update={"resources": followed(self.resources), "allow": followed(self.allow)})
 
-    def _prove(self, run: Run, root: Root) -> Observation:
+    def _prove(self, run: Run, root: Root, plan: Plan) -> Observation:
         context = run._context
         # After `prepare`, the code holds the edits of the stage's later steps too.
         later = itertools.dropwhile(lambda step_id: step_id != context.step_id, context.stage())
-        coming = expectations(declarations(run, root, later))
-        plan = root.plan()
+        coming = gate.Expectations(expectations(declarations(run, root, later)))
         if any(map(self._counts, plan.changes)):
             root.terraform().read_in_detail(plan)
-        changes = [change for change in plan.changes if not any(gate.allows(each, change) for each in coming)]
+        changes = [change for change in plan.changes if not coming.allow(change)]
         faults = list(filter(self._counts, changes))
         if faults and (any(_named(self.resources, c) for c in faults) or not are_expected_elsewhere(run, root, faults)):
             return Blocked(f"the plan of {root.label} is not empty", self._remedy(faults), gate.described(faults))
         if not changes:
             return Done(f"the plan of {root.label} is empty")
         allowed = [change for change in changes if self._is_allowed(change)]
-        left = [change for change in changes if change not in allowed]
+        left = [change for change in changes if not self._is_allowed(change)]
         warnings = [left_unapplied(root, left)] if left else []
         if allowed:
             warnings.append(f"The next apply in {root.label} will update {listing(c.address for c in allowed)}.")
@@ -108,4 +112,4 @@ class TerraformClean(PlanningStep, Check):
 
 
 def _named(patterns: list[str], change: PlannedChange) -> bool:
-    return any(gate.names(pattern, change.address) for pattern in patterns)
+    return any(names(pattern, change.address) for pattern in patterns)

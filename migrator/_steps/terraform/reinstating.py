@@ -1,79 +1,111 @@
-"""Puts resources back into a state from its backups, where an import would change them."""
+"""Puts forgotten resources back into a state from its backups. An import could not bring back all that they held."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Needed, Observation
-from migrator._errors import ConflictAhead
+from migrator._errors import BlockedError, ConflictAhead
 from migrator._report.model import Change, Reach
+from migrator._steps.terraform.backups import BackedUp, own_backups
 from migrator._steps.terraform.inputs import Expected
-from migrator._steps.terraform.inverses import is_in_a_module, needs_its_backup
+from migrator._steps.terraform.inverses import id_to_import, is_in_a_module
 from migrator._steps.terraform.merge import awaited_merge
-from migrator._steps.terraform.restoring import StateStep
+from migrator._steps.terraform.restoring import StateStep, held_for
+from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.state_edits import StateToWrite
-from migrator._tools.terraform.address import Address
-from migrator._tools.terraform.state import State, rewritten, with_instances
+from migrator._tools.ecs import family_of
+from migrator._tools.terraform.address import Address, containers
+from migrator._tools.terraform.resource_types import TASK_DEFINITION, import_id
+from migrator._tools.terraform.state import Instance, State, rewritten, with_instances
 from migrator._words import listing
 
 
 class Reinstate(StateStep):
-    """In a module that cannot be edited, nothing keeps an import or a move from carrying an update along."""
-
     inverse: list[Expected]
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
-        tree, state = root.tree(), root.state()
-        remote = [e for e in self.inverse if is_in_a_module(e) and tree.first_remote(Address.parse(e.address).calls)]
-        # HCP Terraform writes its own state.
-        remote = [] if root.setup.is_hcp else remote
-        moves = self._moves(remote, state)
-        moved = rewritten(state, lambda address, held: [(moves.get(address, address), held)])
-        wanted = [e for e in self.inverse if needs_its_backup(e) or (e in remote and e.action == "import")]
-        places = {each.address: self._place(each.address, moved) for each in wanted}
-        missing = [each for each, place in places.items() if not {each, place} & moved.instances.keys()]
-        backups = sorted(_backups(run, state.lineage), key=lambda each: -each.serial) if missing else []
-        sources = {address: next((each for each in backups if address in each.instances), None) for address in missing}
-        if lost := [e.address for e in wanted if needs_its_backup(e) and not sources.get(e.address, True)]:
-            raise ConflictAhead(
-                f"no backup of this run has {listing(lost)}, since another apply forgot it before the run began",
-                "Put the code back and import it by hand, which makes the next apply upgrade it, with its hooks. "
-                "Then run the same command again.",
-            )
-        found = [(source, address, places[address]) for address, source in sources.items() if source]
-        if not (moves or found):
-            return Done("the state has them")
+        state, entries = root.state(), restorable(run, root, self.inverse)
+        held = held_for(state, self.inverse)
+        self._refuse_other_objects(held, entries)
+        # A task definition that has followed deploys gives way to the revision that Terraform made.
+        replaced = {
+            each.address: address
+            for address, each in held.items()
+            if address in entries and import_id(each) != import_id(entries[address].instance)
+        }
+        moves = self._moves_in_remote_modules(root)
+        moved = rewritten(
+            state, lambda address, old: [] if address in replaced else [(moves.get(address, address), old)]
+        )
+        places = self._places(entries, moved)
+        present = (held.keys() - replaced.values()) | {each for each in entries if places[each] in moved.instances}
+        missing = {address: entry for address, entry in entries.items() if address not in present}
+        if not (moves or missing):
+            return Done("the state has them, or imports them next")
         if (merge := awaited_merge(run, root)) and not run.dry:
             raise merge
         changes = [Change("move", new, Reach.STATE, f"from {old}") for old, new in moves.items()]
-        changes += [Change("restore", address, Reach.STATE, "from the backup") for _, address, _ in found]
-        return StateToWrite(changes, state=with_instances(moved, found, state.serial + 1))
+        changes += [Change("restore", address, Reach.STATE, "from the backup") for address in missing]
+        sources = [(entry.state, entry.instance.address, places[address]) for address, entry in missing.items()]
+        return StateToWrite(changes, state=with_instances(moved, sources, state.serial + 1))
 
-    def _moves(self, inverses: Sequence[Expected], state: State) -> dict[str, str]:
+    def _refuse_other_objects(self, held: Mapping[str, Instance], entries: Mapping[str, BackedUp]) -> None:
+        for each in (each for each in self.inverse if each.action == "import" and each.address in held):
+            entry = entries.get(each.address)
+            forgotten = import_id(entry.instance) if entry else id_to_import(each)
+            if forgotten and not _is_same(held[each.address], forgotten):
+                raise BlockedError(
+                    f"{each.address} now holds another object than the one that the run forgot",
+                    "Move that one to another address first, with a `moved` block.",
+                )
+
+    def _moves_in_remote_modules(self, root: Root) -> dict[str, str]:
+        """In a module that cannot be edited, nothing keeps a move from carrying an update along."""
+        tree, instances = root.tree(), root.state().instances
         return {
             each.source: each.address
-            for each in inverses
-            if each.action == "move" and each.source in state.instances and each.address not in state.instances
+            for each in self.inverse
+            if each.action == "move" and is_in_a_module(each) and not root.setup.is_hcp
+            if each.source in instances and each.address not in instances
+            if tree.first_remote(Address.parse(each.address).calls)
         }
 
-    def _place(self, address: str, state: State) -> str:
+    def _places(self, entries: Mapping[str, BackedUp], state: State) -> dict[str, str]:
         """With the rest of its module, if that is yet to be moved back: Terraform moves none onto one that exists."""
-        for each in self.inverse:
-            if each.action == "move" and address.startswith(f"{each.address}.") and state.within(each.source or ""):
-                return f"{each.source}{address.removeprefix(each.address)}"
-        return address
+        away = {e.address: e.source for e in self.inverse if e.action == "move" and state.within(e.source or "")}
+
+        def place(address: str) -> str:
+            module = next((each for each in containers(address) if each in away and address.startswith(f"{each}.")), "")
+            return f"{away[module]}{address.removeprefix(module)}" if module else address
+
+        return {address: place(address) for address in entries}
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, StateToWrite)
         self._root(run).push(needed.state)
 
 
-def _backups(run: Run, lineage: str) -> Iterator[State]:
-    journal = run._context.journal
-    paths: Sequence[Any] = [
-        e for record in (journal.checkpoint.reversing or {}).values() for e in record.undo.get("backups", [])
-    ]
-    for path in (each for each in dict.fromkeys(paths) if f"terraform-{lineage}-" in each):
-        if content := journal.store.read_backup(path):
-            yield State(content, path)
+def restorable(run: Run, root: Root, inverse: Sequence[Expected]) -> dict[str, BackedUp]:
+    """The entries that can go back into this state. Blocks if a resource can be neither restored nor imported."""
+    entries = {} if root.setup.is_hcp else own_backups(run, root).entries(inverse)
+    known = {*entries, *held_for(root.state(), inverse)}
+    if lost := [e.address for e in inverse if e.action == "import" and e.address not in known and not id_to_import(e)]:
+        why = (
+            "no state is pushed to HCP Terraform"
+            if root.setup.is_hcp
+            else "no backup of this run has it, since another apply forgot it before the run began"
+        )
+        raise ConflictAhead(
+            f"an import cannot bring back {listing(lost)}, and {why}",
+            "Put its code back, and its entry from an earlier version of the state. Or import it by hand, and read the "
+            "next plan, which may upgrade or replace it. Then run the same command again.",
+        )
+    return entries
+
+
+def _is_same(held: Instance, forgotten: str) -> bool:
+    # With `track_latest`, the state has followed deploys to a later revision of the same family.
+    if held.type == TASK_DEFINITION:
+        return family_of(import_id(held)) == family_of(forgotten)
+    return import_id(held) == forgotten

@@ -14,15 +14,15 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.apply import TerraformApply
 from migrator._steps.terraform.base import ExclusiveStep, TerraformStep
-from migrator._steps.terraform.bridge import BRIDGE_FILES
 from migrator._steps.terraform.inputs import Expected
-from migrator._steps.terraform.inverses import import_id
 from migrator._steps.terraform.merge import awaited_merge
+from migrator._steps.terraform.rollback_blocks import ROLLBACK_FILES, has_met_the_fence
 from migrator._steps.terraform.root import Root
-from migrator._tools.ecs import family_of
 from migrator._tools.terraform.cli import Plan
+from migrator._tools.terraform.diagnostics import CommandRefused
 from migrator._tools.terraform.plan import PlannedChange
-from migrator._tools.terraform.state import Instance
+from migrator._tools.terraform.resource_types import TASK_DEFINITION, import_id
+from migrator._tools.terraform.state import Instance, State
 from migrator._words import listing
 
 
@@ -33,6 +33,14 @@ class StateStep(Reversing, ExclusiveStep, StateWriter):
         return self.terraform._state_key()
 
 
+def held_for(state: State, inverses: Sequence[Expected]) -> dict[str, Instance]:
+    """What the state has of those that are to come back: at their address, or at one from which they will move."""
+    away = {each.address: each.source or "" for each in inverses if each.action == "move"}
+    wanted = (each.address for each in inverses if each.action == "import")
+    found = {each: state.instances.get(each) or state.instances.get(away.get(each, "")) for each in wanted}
+    return {address: instance for address, instance in found.items() if instance}
+
+
 class RemoveFromState(StateStep):
     """No `removed` block can stand beside the resource's own, or name one instance."""
 
@@ -40,13 +48,6 @@ class RemoveFromState(StateStep):
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
-        for each in self.inverse:
-            held = self._held(root, each) if each.action == "import" else None
-            if held and not _is_same(held, each.source or ""):
-                return Blocked(
-                    f"{each.address} now holds another object than the one that the run forgot",
-                    "Move that one to another address first, with a `moved` block.",
-                )
         if not (addresses := self._addresses(root)):
             return Done("nothing needs that")
         if (merge := awaited_merge(run, root)) and not run.dry:
@@ -56,30 +57,14 @@ class RemoveFromState(StateStep):
     def apply(self, run: Run, needed: Needed) -> None:
         self._root(run).write(lambda terraform: terraform.remove_from_state([each.target for each in needed.changes]))
 
-    def _held(self, root: Root, inverse: Expected) -> Instance | None:
-        """At its address, or at the one from which it is yet to be moved back."""
-        moves = [each.source for each in self.inverse if (each.action, each.address) == ("move", inverse.address)]
-        places = [inverse.address, *(moves if inverse.action == "import" else [])]
-        return next(filter(None, (root.state().instances.get(place or "") for place in places)), None)
-
     def _addresses(self, root: Root) -> list[str]:
-        module, held = root.module(), [(each, self._held(root, each)) for each in self.inverse]
-        return [
-            instance.address
-            for each, instance in held
-            if instance
-            and (
-                (each.action == "forget" and not module.blocks_naming("removed", "from", each.address))
-                or (each.action == "import" and import_id(instance) != each.source)
-            )
-        ]
-
-
-def _is_same(held: Instance, source: str) -> bool:
-    # With `track_latest`, the state has followed deploys to a later revision of the same family.
-    if held.type == "aws_ecs_task_definition":
-        return family_of(import_id(held)) == family_of(source)
-    return import_id(held) == source
+        state, held = root.state(), held_for(root.state(), self.inverse)
+        removed = {block.address("from") for block in root.module().blocks("removed")}
+        imported = [e.address for e in self.inverse if e.action == "forget" and e.address not in removed]
+        # A revision that no backup has is imported next, in place of the one that the state has followed deploys to.
+        revisions = [(held[e.address], e.source) for e in self.inverse if e.action == "import" and e.address in held]
+        followed = [e.address for e, own in revisions if own and e.type == TASK_DEFINITION and import_id(e) != own]
+        return [*(each for each in imported if each in state.instances), *followed]
 
 
 class RestoreState(TerraformApply):
@@ -89,7 +74,25 @@ class RestoreState(TerraformApply):
     by_hand: bool
     accept: bool = Field(exclude=True)
 
-    def _own_expectations(self, root: Root) -> list[Expected]:
+    def observe(self, run: Run) -> Observation:
+        try:
+            return super().observe(run)
+        except CommandRefused as error:
+            if not has_met_the_fence(error):
+                raise
+        root = self._root(run)
+        if not any(not each.address.startswith("output.") for each in self._unmade(root)):
+            # The plan at the end, without the fence, shows what would be created.
+            return Done("the state has them")
+        raise ConflictAhead(
+            f"a resource that went back into the state of {root.label} is tainted, or no longer exists",
+            "Create it again or untaint it first. Or add `--keep` with the id of the step that forgot it.",
+        )
+
+    def _own_expectations(self, run: Run, root: Root, plan: Plan) -> list[Expected]:
+        return self._unmade(root)
+
+    def _unmade(self, root: Root) -> list[Expected]:
         """What the state has already is no longer this step's, whatever the plan says of its block."""
         state = root.state()
 
@@ -102,21 +105,18 @@ class RestoreState(TerraformApply):
 
         return [each for each in self.expect if not is_made(each)]
 
-    def _lacks_some(self, plan: Plan) -> bool:
+    def _lacks_some(self, own: Sequence[Expected], plan: Plan) -> bool:
         return False
 
     def _judge(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
         changes = [change for change in plan.changes if not change.is_output]
-        unplanned = [
-            each
-            for each in self.expect
-            if not each.address.startswith("output.") and not any(gate.allows(each, change) for change in changes)
-        ]
+        unplanned = [e for e in gate.Expectations(self.expect).unmet_by(changes) if not e.address.startswith("output.")]
+        arriving = {each.address for each in changes if each.action == "move"}
         undone = [
             each
             for each in unplanned
             # What is to be imported may instead be on its way back from another address.
-            if not (each.action == "import" and any(e.action == "move" and e.address == each.address for e in changes))
+            if not (each.action == "import" and each.address in arriving)
             and not _holds(root, each, self.by_hand and run._context.record.reach is Reach.NOTHING)
         ]
         if undone:
@@ -127,7 +127,7 @@ class RestoreState(TerraformApply):
             )
         # The run's edits may be on the default branch, and be applied from there at any time.
         merge = None if plan.changes or run.dry else awaited_merge(run, root)
-        if merge and not all(name.endswith(BRIDGE_FILES) for name in merge.details):
+        if merge and not all(name.endswith(ROLLBACK_FILES) for name in merge.details):
             raise merge
         # After a change to the cloud, a rehearsal can make no later plan.
         reaches_cloud = any(not change.is_state_only for change in changes)

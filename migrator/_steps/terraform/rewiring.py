@@ -71,7 +71,7 @@ class Rewiring:
         self._leaving = leaving
         self._prefix = prefix
         self._work = work
-        self._going = [each.address for each in leaving if not each.departure]
+        self._going = dict.fromkeys(each.address for each in leaving if not each.departure)
         self._lookups = {address: name for address in self._going if (name := self._free_lookup(address))}
         # For each block that was changed, the arguments that were.
         self.rewired: dict[str, list[str]] = {}

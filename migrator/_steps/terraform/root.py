@@ -13,6 +13,7 @@ from migrator._engine.context import Run
 from migrator._engine.turns import take_turn
 from migrator._errors import BlockedError, PausedError
 from migrator._files import blob_id, relative
+from migrator._hcl.encoding import require_utf8
 from migrator._hcl.module import Module, as_opentofu_sees, is_configuration, is_for_opentofu
 from migrator._hcl.tree import Tree
 from migrator._secrets import secret_name
@@ -57,8 +58,16 @@ class Root:
             raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=self.path)
         self.setup: Setup = self.real.setup if self.real else Setup(run, spec, self.as_the_user_runs_it(), code)
         refuse_terragrunt_unit(spec, self.path, has_code=True, has_backend=self.setup.declares_backend)
+        if spec.backend_config and not self.setup.declares_backend:
+            raise BlockedError(
+                f"{self.path} has no `backend` block, so Terraform would ignore `backend_config` and use a local state",
+                'Add one to its code, such as `terraform { backend "s3" {} }`. Or take `backend_config` out.',
+                about=self.path,
+            )
         # State changes that this command's edit steps have called for, and that the next plan must hold.
         self.awaited: list[Expected] = list(self.real.awaited) if self.real else []
+        # Those that stand for import ids.
+        self.secret_variables: dict[str, str] = dict(self.real.secret_variables) if self.real else {}
         # What blocked steps were to edit, so that its changes in a plan are no fault of their own.
         self.blocked: set[str] = set()
         # What a preflight has planned, by what it stood on.
@@ -99,7 +108,12 @@ class Root:
             found = (
                 as_opentofu_sees(found) if self.release.is_opentofu else [p for p in found if not is_for_opentofu(p)]
             )
-        return {path: (changed[path] if path in changed else files.read(path)) or b"" for path in found}
+        code = {path: (changed[path] if path in changed else files.read(path)) or b"" for path in found}
+        for path, content in code.items():
+            warning = require_utf8(path, content, relative(path, self._run.folder))
+            if warning and warning not in self._context.remarks:
+                self._context.remarks.append(warning)
+        return code
 
     def tree(self, changed: Mapping[Path, bytes | None] = {}) -> Tree:
         return Tree(self.folder, self._run.folder, lambda folder: self.code_in(folder, changed), self.setup.installed)
@@ -130,9 +144,9 @@ class Root:
 
     def variables(self) -> list[Path]:
         files = self.var_files()
-        if self.spec.vars:
+        if values := self.spec.vars | self.secret_variables:
             # In a file, since anyone on the machine can read a command line.
-            files.append(processes(self._run).private_file("vars.tfvars.json", json.dumps(self.spec.vars).encode()))
+            files.append(processes(self._run).private_file("vars.tfvars.json", json.dumps(values).encode()))
         return files
 
     def plan(self, targets: list[str] | None = None, lock: bool = True) -> Plan:
@@ -182,8 +196,8 @@ class Root:
         finally:
             self._state = None
 
-    def back_up(self) -> None:
-        if not self._run.dry and (state := self.current_state()).content:
+    def back_up(self, as_last_read: bool = False) -> None:
+        if not self._run.dry and (state := self.state() if as_last_read else self.current_state()).content:
             store = self._context.journal.store
             backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
             self._context.record_undo({"backups": [backup]})

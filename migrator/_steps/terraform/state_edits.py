@@ -39,7 +39,7 @@ class StateEdit(TerraformApply):
 
     def _gate(self, run: Run, supposed: Root) -> None:
         declared = declarations(run, supposed, run._context.stage())
-        self._gated_plan(run, supposed, expectations(declared), declared)
+        self._gated_plan(run, supposed, supposed.plan(), expectations(declared), declared)
 
     def observe(self, run: Run) -> Observation:
         root, context = self._root(run), run._context

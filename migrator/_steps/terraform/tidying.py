@@ -18,9 +18,10 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.editing import TerraformEdit, file_edits
 from migrator._steps.terraform.inputs import Expected, TerraformRoot
-from migrator._steps.terraform.inverses import is_spent
+from migrator._steps.terraform.inverses import is_spent, recorded_inverses
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import open_root
+from migrator._steps.terraform.secret_imports import blocks_beside_the_import
 from migrator._steps.terraform.sharing import sharers
 from migrator._tools.terraform.state import State
 
@@ -36,8 +37,8 @@ def tidying_tasks(program: Program, manifest: Manifest) -> list[Task]:
             continue
         path, step = own["state"]["root"], task.peek(TerraformStep)
         root = step.terraform if step else TerraformRoot(dir=normalised(program.folder / path))
-        found = [each for facts in recorded if facts["state"]["root"] == path for each in facts["inverse"]]
-        inverses[path] = [*map(Expected.model_validate, found), *inverses.get(path, [])]
+        found = [each for facts in recorded if facts["state"]["root"] == path for each in recorded_inverses(facts)]
+        inverses[path] = [*found, *inverses.get(path, [])]
         tidy = Tidy(terraform=root, inverse=inverses[path])
         tasks[path] = _task(task.id, f"Remove the spent blocks from {path}", tidy)
     return list(tasks.values())
@@ -120,6 +121,7 @@ def _blocks(places: Locator, inverse: Expected) -> list[Block]:
     found: list[Block | JsonBlock | None] = []
     if inverse.action == "forget":
         found += root.blocks_naming("import", "to", inverse.address)
+        found += blocks_beside_the_import(root, inverse.address)
     elif inverse.action == "move":
         arrivals = [later for _, later in trail]
         ours = trail[: arrivals.index(inverse.source) + 1] if inverse.source in arrivals else []

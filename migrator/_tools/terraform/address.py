@@ -60,6 +60,11 @@ def contains(outer: str, address: str) -> bool:
     return address == outer or address.startswith((f"{outer}[", f"{outer}."))
 
 
+def containers(address: str) -> list[str]:
+    """Each text that `contains` this address, for looking it up in place of trying them all."""
+    return [*(address[: match.start()] for match in re.finditer(r"[.\[]", address)), address]
+
+
 def covers(outer: str, address: str) -> bool:
     """As `contains`, but a module without a key also stands for each of its instances."""
     if contains(outer, address) or not (outer.startswith("module.") and "[" in address):

@@ -7,6 +7,7 @@ import socket
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+from migrator._hcl.values import with_keys_normalised
 from migrator._tools.orphans import Orphan
 from migrator._tools.process import json_lines
 
@@ -43,7 +44,7 @@ def creations(log: str) -> dict[str, str]:
     was_cancelled = bool(re.search(r"Interrupt received|interrupts received|execution halted|context canceled", log))
     for message in messages:
         hook = message.get("hook", {})
-        address = hook.get("resource", {}).get("addr", "")
+        address = with_keys_normalised(hook.get("resource", {}).get("addr", ""))
         if hook.get("action") == "create" and message["type"] in ("apply_start", "apply_complete"):
             found[address] = str(hook.get("id_value", ""))
         elif hook.get("action") == "create" and message["type"] == "apply_errored" and not was_cancelled:

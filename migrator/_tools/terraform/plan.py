@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from migrator._hcl.values import with_keys_normalised
 from migrator._secrets import MASK, looks_secret, secret_name
 from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
 from migrator._tools.terraform.address import without_keys
@@ -73,7 +74,9 @@ def from_stream(messages: Iterable[dict[str, Any]]) -> list[PlannedChange]:
             action = "forget" if change["action"] == "remove" else change["action"]
             previous = change.get("previous_resource", {}).get("addr")
             importing = change.get("importing", {} if action == "import" else None)
-            changes += _facets(PlannedChange(change["resource"]["addr"], action), importing, previous)
+            changes += _facets(
+                PlannedChange(with_keys_normalised(change["resource"]["addr"]), action), importing, previous
+            )
         elif message.get("type") == "outputs":
             for name, output in message["outputs"].items():
                 changes += _facets(PlannedChange(f"output.{name}", output.get("action", "noop")))
@@ -89,7 +92,7 @@ def from_show(shown: dict[str, Any]) -> list[PlannedChange]:
     changes: list[PlannedChange] = []
     for resource in shown.get("resource_changes", []):
         change = resource["change"]
-        planned = PlannedChange(resource["address"], _action(change["actions"]), ())
+        planned = PlannedChange(with_keys_normalised(resource["address"]), _action(change["actions"]), ())
         if planned.action == "update":
             names = _changed_attributes(change, configured.get(without_keys(planned.address), set()))
             # With equal values only the sensitivity marks change, and nothing is written.
@@ -163,8 +166,8 @@ def _facets(
 ) -> Iterator[PlannedChange]:
     if importing is not None:
         yield PlannedChange(change.address, "import", (), importing.get("id", ""))
-    if previous and previous != change.address:
-        yield PlannedChange(change.address, "move", (), previous)
+    if previous and with_keys_normalised(previous) != change.address:
+        yield PlannedChange(change.address, "move", (), with_keys_normalised(previous))
     if change.action not in _NO_ACTION:
         yield change if change.action in ("update", "replace") else replace(change, attributes=())
 

@@ -12,6 +12,8 @@ _FIRST_WITH = {
     "`import` blocks": (1, 5),
     "`removed` blocks": (1, 7),
 }
+# Too rare for `migrate doctor` to name.
+_FURTHER = {"imports of a secret id": (1, 7)}
 
 
 def parse_version(text: str) -> tuple[int, ...]:
@@ -51,8 +53,8 @@ class Release:
         return [feature for feature, first in _FIRST_WITH.items() if self.version < first]
 
     def require(self, feature: str) -> None:
-        if feature in self.lacks():
-            wanted = ".".join(map(str, _FIRST_WITH[feature]))
+        if self.version < (first := (_FIRST_WITH | _FURTHER)[feature]):
+            wanted = ".".join(map(str, first))
             raise BlockedError(
                 f"{feature} need {self.name} {wanted}, and this is {self}", f"Upgrade {self.name} first."
             )

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from migrator._errors import BlockedError
-from migrator._tools.terraform.address import Address, covers, joined, key_of, parts
+from migrator._hcl.values import quoted_key, with_keys_normalised
+from migrator._tools.terraform.address import containers, covers, joined, key_of, parts, without_keys
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class State:
         return list(self._by_type.get(kind, ()))
 
     def within(self, address: str) -> list[Instance]:
-        candidates = self._by_head.get(_head(address), ()) if "." in address else self.managed()
+        if "." in address and not address.startswith("module."):
+            return list(self._in_the_root.get(address, ()))
+        candidates = self._by_block.get(without_keys(address), ())
         return [each for each in candidates if covers(address, each.address)]
 
     @cached_property
@@ -69,10 +72,20 @@ class State:
         return found
 
     @cached_property
-    def _by_head(self) -> dict[str, list[Instance]]:
+    def _in_the_root(self) -> dict[str, list[Instance]]:
         found: dict[str, list[Instance]] = {}
         for each in self.managed():
-            found.setdefault(_head(each.address), []).append(each)
+            for name in {each.address, each.address.partition("[")[0]}:
+                found.setdefault(name, []).append(each)
+        return found
+
+    @cached_property
+    def _by_block(self) -> dict[str, list[Instance]]:
+        """Under its own block and under each module call above it."""
+        found: dict[str, list[Instance]] = {}
+        for each in self.managed():
+            for name in containers(without_keys(each.address)):
+                found.setdefault(name, []).append(each)
         return found
 
     def outputs(self, sensitive: bool = False) -> dict[str, Any]:
@@ -83,21 +96,17 @@ class State:
         return [*marked, *self.outputs(sensitive=True).values()]
 
 
-def _head(address: str) -> str:
-    """The block of the root module that an address is in."""
-    return ".".join(address.partition("[")[0].split(".")[:2])
-
-
 def with_instances(state: State, sources: Iterable[tuple[State, str, str]], serial: int) -> State:
-    """With instances of other states. Each goes to the module of the second address."""
+    """With instances of other states. Each goes from the first address to the second."""
     data = json.loads(state.content)
     resources = {_base(each): each for each in data.setdefault("resources", [])}
-    for source, wanted, place in sources:
-        for address, resource, instance in _entries(json.loads(source.content)):
-            if address == wanted:
-                empty: dict[str, Any] = resource | {"instances": []}
-                empty |= {"module": prefix[:-1]} if (prefix := Address.parse(place).prefix) else {}
-                resources.setdefault(_base(empty), empty)["instances"].append(instance)
+    places: dict[State, dict[str, str]] = {}
+    for source, address, place in sources:
+        places.setdefault(source, {})[address] = place
+    for source, wanted in places.items():
+        for address, resource, instance in _entries(json.loads(source.content), deposed_too=True):
+            if address in wanted:
+                _add(resources, resource, instance, wanted[address] if wanted[address] != address else "")
     return State(json.dumps(data | {"serial": serial, "resources": list(resources.values())}).encode(), "a copy")
 
 
@@ -106,17 +115,21 @@ def rewritten(state: State, change: Callable[[str, dict[str, Any]], Iterable[tup
     data, resources = json.loads(state.content), dict[str, dict[str, Any]]()
     for address, resource, instance in _entries(data, deposed_too=True):
         for place, attributes in change(address, instance.get("attributes", {})):
-            home: dict[str, Any] = resource | {"instances": []}
             entry = instance | ({"attributes": attributes} if attributes else {})
-            if place != address:
-                *above, (name, key) = parts(place)
-                home = {each: value for each, value in home.items() if each not in ("module", "each")}
-                home |= {"name": name.rpartition(".")[2]} | ({"module": joined(above)} if above else {})
-                entry.pop("index_key", None)
-                entry |= {"index_key": key_of(key)} if key else {}
-            resources.setdefault(_base(home), home)["instances"].append(entry)
+            _add(resources, resource, entry, place if place != address else "")
     content = json.dumps(data | {"serial": state.serial + 1, "resources": list(resources.values())})
     return State(content.encode(), "a copy")
+
+
+def _add(resources: dict[str, Any], resource: dict[str, Any], instance: dict[str, Any], moved_to: str) -> None:
+    home: dict[str, Any] = resource | {"instances": []}
+    if moved_to:
+        *above, (name, key) = parts(moved_to)
+        home = {each: value for each, value in home.items() if each not in ("module", "each")}
+        home |= {"name": name.rpartition(".")[2]} | ({"module": joined(above)} if above else {})
+        instance = {each: value for each, value in instance.items() if each != "index_key"}
+        instance |= {"index_key": key_of(key)} if key else {}
+    resources.setdefault(_base(home), home)["instances"].append(instance)
 
 
 def with_empty_blocks(state: State, blocks: Iterable[tuple[str, str, str, str, bool]]) -> State:
@@ -138,7 +151,8 @@ def with_empty_blocks(state: State, blocks: Iterable[tuple[str, str, str, str, b
 
 def _base(resource: dict[str, Any]) -> str:
     mode = "" if resource["mode"] == "managed" else "data"
-    return ".".join(filter(None, [resource.get("module"), mode, resource["type"], resource["name"]]))
+    module = with_keys_normalised(resource.get("module") or "")
+    return ".".join(filter(None, [module, mode, resource["type"], resource["name"]]))
 
 
 def _entries(data: dict[str, Any], deposed_too: bool = False) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
@@ -146,8 +160,9 @@ def _entries(data: dict[str, Any], deposed_too: bool = False) -> Iterator[tuple[
         base = _base(resource)
         for instance in resource["instances"]:
             if deposed_too or "deposed" not in instance:
-                key = f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else ""
-                yield base + key, resource, instance
+                key = instance.get("index_key")
+                index = "" if key is None else f"[{quoted_key(key) if isinstance(key, str) else key}]"
+                yield base + index, resource, instance
 
 
 def _instances(data: dict[str, Any]) -> Iterator[Instance]:
