@@ -43,7 +43,8 @@ class Document:
         # The text as stretches of the original (ranges) and of our own (bytes).
         self.pieces: list[range | bytes] = [range(len(self.text))]
         self._root: Node | None = None
-        self._top_blocks: list[Block] | None = None
+        # By the word that they have, if any, and by their kind and labels.
+        self._found: dict[tuple[str | None, ...], list[Block]] = {}
         # The last parse, with the splices since, so that the next one reads only what has changed.
         self._syntax: Tree | None = None
 
@@ -67,14 +68,17 @@ class Document:
         return self._root
 
     def blocks(self, kind: str | None = None, *labels: str) -> list[Block]:
-        if labels:
-            return [block for block in self.blocks_with(labels[-1]) if block.matches(kind, labels)]
-        if self._top_blocks is None:
-            self._top_blocks = _blocks(self, self.root)
-        return [block for block in self._top_blocks if block.matches(kind, labels)]
+        return self.blocks_with(labels[-1] if labels else "", kind, *labels)
 
-    def blocks_with(self, word: str) -> list[Block]:
-        """The top-level blocks whose text has this word. Listing them all after each edit would be slow."""
+    def blocks_with(self, word: str, kind: str | None, *labels: str) -> list[Block]:
+        """Those whose text has this word. To list all blocks after each edit would be slow."""
+        if (word,) not in self._found:
+            self._found[(word,)] = self._search(word) if word else _blocks(self, self.root)
+        if (key := (word, kind, *labels)) not in self._found:
+            self._found[key] = [block for block in self._found[(word,)] if block.matches(kind, labels)]
+        return list(self._found[key])
+
+    def _search(self, word: str) -> list[Block]:
         found: list[Block] = []
         for offset in self.offsets_of(word):
             if not found or offset >= found[-1].node.end_byte:
@@ -95,7 +99,7 @@ class Document:
 
     def check_syntax(self) -> None:
         """By a parse that takes nothing over from an earlier one."""
-        self._syntax = self._root = self._top_blocks = None
+        self._syntax, self._root, self._found = None, None, {}
         assert self.root
 
     def attributes(self) -> dict[str, Node]:
@@ -134,7 +138,7 @@ class Document:
         """Go back to a copy of itself, or without one to the original."""
         source = earlier or Document(self.path, self.original)
         self.text, self.pieces = source.text, source.pieces
-        self._syntax = self._root = self._top_blocks = None
+        self._syntax, self._root, self._found = None, None, {}
 
     def _put(self, start: int, end: int, new: bytes) -> None:
         self.pieces = [*self._stretch(0, start), new, *self._stretch(end, len(self.text))]
@@ -145,7 +149,7 @@ class Document:
             self._syntax.edit(
                 start, end, new_end, _point(before, start), _point(before, end), _point(self.text, new_end)
             )
-        self._root = self._top_blocks = None
+        self._root, self._found = None, {}
 
     def _stretch(self, start: int, end: int) -> list[range | bytes]:
         if start >= end:

@@ -75,7 +75,7 @@ class Module:
     def blocks_about(self, kind: str, address: str) -> list[Block]:
         """Those that have the name of the address's first block in them."""
         name = address.partition("[")[0].split(".")[:2][-1]
-        return [block for each in self.documents(name, kind) for block in each.blocks_with(name) if block.kind == kind]
+        return [block for each in self.documents(name, kind) for block in each.blocks_with(name, kind)]
 
     def in_json(self, kind: str, *labels: str) -> list[JsonBlock]:
         return [block for each in self._json for block in each.blocks(kind, *labels)]

@@ -76,7 +76,7 @@ class TerraformEdit(ExclusiveStep, EditStep):
             return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
         edits = checked_edits(code)
         _mind_other_states(code, bool(edits))
-        expects = [_for_the_manifest(run, each) for each in (*work.awaited, *work.allowed)]
+        expects = [_for_the_manifest(run, each) for each in _distinct([*work.awaited, *work.allowed])]
         recalled = context.editor.recall(context.step_id)
         if expects or work.facts or recalled:
             # It only grows: once a change has been made, the state no longer shows what undoes it.
@@ -94,11 +94,15 @@ class TerraformEdit(ExclusiveStep, EditStep):
         if work.with_own_provider:
             RemoveModules(terraform=self.terraform, addresses=work.with_own_provider).call_for(run)
         if expects or work.with_own_provider:
-            root.awaited[:] = {repr(each): each for each in (*root.awaited, *work.awaited)}.values()
+            root.awaited[:] = _distinct([*root.awaited, *work.awaited])
             context.follow_up(TerraformApply(terraform=self.terraform))
         if not edits:
             return Done("the code has these edits already", warnings=work.warnings)
         return Edits(work.changes, edits=edits, warnings=work.warnings)
+
+
+def _distinct(expect: list[Expected]) -> list[Expected]:
+    return list({each.model_dump_json(): each for each in expect}.values())
 
 
 def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:

@@ -200,11 +200,8 @@ def _take_out(code: Code, module: Module, addresses: Sequence[str], departures: 
     rewiring = Rewiring(module, leaving, code.work, bool(code.shared.others), prefix, LeavingOutputs(code, calls))
     rewiring.run()
     drop_imports(code.module, [code.now(each) for each in addresses])
-    for each in leaving:
-        if _mark_removed(code, module, each, prefix):
-            code.work.did(
-                "mark removed", prefix + (each.departure.spare if each.departure else each.address), "left running"
-            )
+    for address in _mark_removed(code, module, leaving, prefix):
+        code.work.did("mark removed", prefix + address, "left running")
     return rewiring
 
 
@@ -219,21 +216,27 @@ def _refuse_json(module: Module, address: str) -> None:
         refuse_json_references(module, address)
 
 
-def _mark_removed(code: Code, module: Module, leaving: Leaving, prefix: str) -> bool:
-    """In the block's own place where there is one, so that no file is ever without both."""
-    release, kind = code.root.release, header(leaving.address)
-    if leaving.departure:
-        moves = [each for each in module.blocks("moved") if contains(leaving.departure.spare, each.address("to"))]
-        add_after(moves[-1], removed_lines(leaving.departure.spare, release))
-        return True
-    is_marked, had_block = code.removal(prefix + leaving.address), bool(module.blocks(*kind))
-    while blocks := [each for each in module.declarations(*kind) if isinstance(each, Block)]:
+def _mark_removed(code: Code, module: Module, leaving: Sequence[Leaving], prefix: str) -> list[str]:
+    """In the block's own place where there is one, so that no file is ever without both. Returns those so marked."""
+    release = code.root.release
+    for spare in (each.departure.spare for each in leaving if each.departure):
+        moves = [each for each in module.blocks_about("moved", spare) if contains(spare, each.address("to"))]
+        add_after(moves[-1], removed_lines(spare, release))
+    edits: list[tuple[Block, str]] = []
+    marked = [each.departure.spare for each in leaving if each.departure]
+    for address in (each.address for each in leaving if not each.departure):
+        blocks, is_marked = module.blocks(*header(address)), bool(code.removal(prefix + address))
         # In an override file, a `removed` block would have no effect.
-        if is_override(blocks[-1].path) or is_marked:
-            remove_block(blocks[-1])
+        own = None if is_marked else next((each for each in blocks if not is_override(each.path)), None)
+        edits += [(each, address if each is own else "") for each in blocks]
+        marked += [address] if own or (blocks and is_marked) else []
+    # From the end of each file, so that the blocks before stay where they were found.
+    for block, address in sorted(edits, key=lambda each: -each[0].node.start_byte):
+        if address:
+            replace_block(block, removed_lines(address, release))
         else:
-            replace_block(blocks[-1], removed_lines(leaving.address, release))
-    return had_block and bool(code.removal(prefix + leaving.address))
+            remove_block(block)
+    return marked
 
 
 def _refuse_destruction(code: Code, address: str) -> None:

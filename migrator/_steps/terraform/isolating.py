@@ -131,9 +131,10 @@ class Isolator:
             splitting.add_twin(document, local, twin, keys)
         else:
             splitting.exclude(document, local, keys)
-        for key, target in reversed([*((key, twin) for key in keys), *((key, local) for key in staying)]):
-            ends = {"from": f"{local}[{key}]", "to": f"{target}[{as_key(key)}]"}
-            add_after(module.blocks(*header(twin if with_twin else local))[0], block_lines("moved", assignments(ends)))
+        moves = [*((key, twin) for key in keys), *((key, local) for key in staying)]
+        ends = ({"from": f"{local}[{key}]", "to": f"{target}[{as_key(key)}]"} for key, target in moves)
+        lines = [line for each in ends for line in ("", *block_lines("moved", assignments(each)))]
+        add_after(module.blocks(*header(twin if with_twin else local))[0], lines[1:])
         self._places.moves_were_added()
         follow_with_imports(self._places, level, was_count=bool(count))
         if count:

@@ -39,9 +39,12 @@ class Locator:
         self.tree = tree
         self.state = state
         self._moves: dict[tuple[Module, str], dict[str, Move]] = {}
+        # The sources of the moves that `await_moves` has been through.
+        self._called_for: set[str] = set()
 
     def moves_were_added(self) -> None:
         self._moves.clear()
+        self._called_for.clear()
 
     def trail(self, address: str) -> list[tuple[Move, str]]:
         """Each move that an address goes through, with where it is afterwards."""
@@ -116,10 +119,11 @@ class Locator:
 
     def await_moves(self, address: str, work: Work) -> None:
         """Call for the moves of single instances by which this address has come to a block of its own."""
-        for move in (move for step, _ in self.trail(address) for move in self._with_siblings(step)):
+        steps = (step for step, _ in self.trail(address) if step.source not in self._called_for)
+        for move in (move for step in steps for move in self._with_siblings(step)):
+            self._called_for.add(move.source)
             waiting = self.state.within(move.source) if move.source.endswith("]") else []
-            wanted = [Expected(address=self.now(each.address), action="move", source=each.address) for each in waiting]
-            work.awaited += [each for each in wanted if each not in work.awaited]
+            work.awaited += [Expected(address=self.now(e.address), action="move", source=e.address) for e in waiting]
             # A module's data sources move with it.
             whole = Expected(address=move.target, action="move", source=move.source)
             if waiting and Address.parse(move.source).type == "module" and whole not in work.allowed:
@@ -137,8 +141,8 @@ class Locator:
     def _with_siblings(self, move: Move) -> Iterator[Move]:
         """Where `count` has become `for_each`, the instances that stay have moved too."""
         yield move
-        *above, (name, _) = parts(move.source)
-        for module, prefix, rest in self._modules_along(move.source):
+        *above, (name, key) = parts(move.source)
+        for module, prefix, rest in self._modules_along(move.source) if '"' not in key else ():
             for other in self._moves_about(module, name) if len(rest) == 1 else ():
                 index = other.source.removeprefix(f"{name}[").removesuffix("]")
                 if index.isdigit() and other.target == f"{name}[{as_key(index)}]":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from migrator._errors import BlockedError, Blockers
@@ -79,6 +80,7 @@ class Rewiring:
         self.locals: dict[str, list[str]] = {}
 
     def run(self) -> None:
+        self._rewire_plain_readers()
         # A replacement can itself refer to a forgotten resource. Terraform allows no cycles, so this ends.
         while sum(map(self._rewire, self._leaving)) + sum(map(self._declare_lookup, self._lookups)):
             pass
@@ -89,18 +91,35 @@ class Rewiring:
         for name, arguments in self.rewired.items():
             self._work.did("rewire", name, ", ".join(arguments))
 
+    def _rewire_plain_readers(self) -> None:
+        """Most read one attribute. All are found before any is replaced, so that no file is parsed in between."""
+        replacements: list[tuple[Reference, str]] = []
+        for leaving in (each for each in self._leaving if not each.is_module):
+            for reference in self._module.references(leaving.address):
+                is_special = reference.argument in ("depends_on", "lifecycle", "task_definition")
+                if _is_single(leaving, reference) and not is_special and self._is_hit(leaving, reference):
+                    # `_rewire` meets it again, and reports it.
+                    with suppress(BlockedError):
+                        replacements.append((reference, self._stand_in(leaving, reference, reference.attribute)))
+                        self._note(reference)
+        for reference, expression in sorted(replacements, key=lambda each: -each[0].end):
+            replace_reference(reference, expression)
+
+    def _note(self, reference: Reference) -> None:
+        name = self._prefix + owner(reference)
+        self.rewired[name] = sorted({*self.rewired.get(name, []), reference.argument})
+
     def _rewire(self, leaving: Leaving) -> int:
         done = 0
         while reference := next(
             (e for e in self._module.references(leaving.address) if self._is_hit(leaving, e)), None
         ):
-            name, argument = self._prefix + owner(reference), reference.argument
+            self._note(reference)
             try:
                 self._replace(leaving, reference)
             except BlockedError as error:
                 self._blockers.add(error)
                 self._refused.add(_identity(leaving, reference))
-            self.rewired[name] = sorted({*self.rewired.get(name, []), argument})
             done += 1
             if done > 10_000:
                 raise BlockedError(f"{leaving.address} refers to itself", "Make `terraform validate` pass first.")
@@ -119,7 +138,7 @@ class Rewiring:
         return not is_spared and may_reach(reference, leaving.departure.keys)
 
     def _replace(self, leaving: Leaving, reference: Reference) -> None:
-        is_single = bool(reference.key or "" in leaving.instances or not leaving.instances)
+        is_single = _is_single(leaving, reference)
         if reference.argument == "depends_on" and reference.list_item:
             remove_item(reference.document, reference.list_item)
         elif leaving.is_module and is_single:
@@ -278,6 +297,10 @@ def safe_to_copy(instance: Instance | None, attribute: str) -> str | int | float
     value = instance.attributes.get(attribute) if instance and attribute not in instance.sensitive else None
     is_safe = isinstance(value, str | int | float) and not looks_secret(str(value).replace("-", " "), attribute)
     return value if is_safe else None
+
+
+def _is_single(leaving: Leaving, reference: Reference) -> bool:
+    return bool(reference.key or "" in leaving.instances or not leaving.instances)
 
 
 def _key_read(leaving: Leaving, reference: Reference) -> str:
