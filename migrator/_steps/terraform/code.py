@@ -45,9 +45,9 @@ class Code(Locator):
                     raise not_in_state(self.root, address)
                 self._make_editable(address, change)
         blockers.raise_all()
-        changes = len(self.work.changes)
+        splits = self.work.splits
         departures = Isolator(self, self.callers, self.work, self.serves_other_states).isolate(addresses, leaving)
-        if any(each.action == "split off" for each in self.work.changes[changes:]):
+        if self.work.splits > splits:
             self.root.release.require("`moved` blocks")
         return departures
 

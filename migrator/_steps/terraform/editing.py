@@ -122,7 +122,7 @@ def checked_edits(code: Code) -> list[FileEdit]:
             f"this edit would put an id of one environment into {code.root.path}, which also serves "
             f"{listing(code.shared.others)}",
             "Give the root a data source for it, or write that line by hand. Then run the same command again.",
-            details=[warning for warning in code.work.warnings if "written out" in warning],
+            details=code.work.copied_values,
         )
     return edits
 

@@ -141,6 +141,7 @@ class Isolator:
             _renumber(module, local)
         if with_twin:
             _redirect(module, local, twin, keys, was_count=bool(count))
+        self._work.splits += 1
         self._work.did("split off", listing(f"{level}[{key}]" for key in keys), f"as {twin}")
         if staying:
             self._work.warnings.append(

@@ -258,10 +258,11 @@ class Rewiring:
         raise _refusal(leaving, reference, f"its {attribute} is another for each use of the module")
 
     def _warn_of_copy(self, holder: str, value: str, original: str) -> None:
-        self._work.warnings.append(
+        self._work.copied_values.append(
             f"{self._prefix}{holder} now has {value} written out, in place of {original}. "
             "It will not follow later changes."
         )
+        self._work.warnings.append(self._work.copied_values[-1])
 
     def _block(self, address: str) -> Block | None:
         return next(iter(self._module.blocks(*header(address))), None)

@@ -21,6 +21,9 @@ class Work:
     warnings: list[str] = field(default_factory=list)
     # Whether the code now holds a value that is right for this state alone.
     holds_ids: bool = False
+    # The warnings that say where.
+    copied_values: list[str] = field(default_factory=list)
+    splits: int = 0
     # What no plan can do to the state: task definitions that stop tracking, and modules that hold their provider.
     untracked: list[str] = field(default_factory=list)
     with_own_provider: list[str] = field(default_factory=list)
