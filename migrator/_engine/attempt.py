@@ -58,7 +58,8 @@ class Attempt:
         if (context.mode == "plan" and not context.real) or context.review:
             # What a deferred step acts on may not exist yet.
             with suppress(BlockedError):
-                context.met[self._task.id] = self._step._bindings(self._run)
+                met = context.met[self._task.id] = self._step._bindings(self._run)
+                context.met_missing |= {name for name, value in met.items() if not value}
         if context.review:
             context.review.require_same_targets(context)
 

@@ -5,10 +5,17 @@ import hashlib
 import re
 from typing import Any, Literal
 
+from pydantic import Field
+
 from migrator._engine.documents import Stored, parse_document
 from migrator._engine.program import Outputs
 from migrator._errors import BlockedError
 from migrator._report.model import HistoryEntry, Ownership, Reach, StepReport, StepStatus
+
+LOST_CHECKPOINT = (
+    "It was left as it is, as were the backups. Restore it from a copy. Without it, a run starts over, and repeats "
+    "`run` steps that lack `done_if`."
+)
 
 
 class StepRecord(Stored):
@@ -60,8 +67,10 @@ class StepRecord(Stored):
 
 
 class Checkpoint(Stored):
-    # Version 1 lacks some fields, and is otherwise the same.
-    format_version: Literal[1, 2] = 2
+    # Versions 1 and 2 lack some fields, and are otherwise the same.
+    format_version: Literal[1, 2, 3] = 3
+    # The hash of an earlier part. With one, this holds only what has changed since.
+    follows: str = Field(default="", pattern="^[0-9a-f]*$")
     playbook: str
     environment: str | None
     status: Literal["running", "interrupted", "done", "failed", "blocked", "paused"] = "running"
@@ -83,10 +92,10 @@ class Checkpoint(Stored):
         return self.status == "done" and self.reversing is None
 
     def serialised(self) -> bytes:
-        self.format_version = 2
+        self.format_version = 3
         # It is written twice for each step, so what is at its default is left out.
         body = (
-            b'{\n "format_version": 2,'
+            b'{\n "format_version": 3,'
             + self.__pydantic_serializer__.to_json(self, indent=1, exclude_defaults=True)[1:]
         )
         return b'{\n "checksum": "%s",%s' % (_checksum(body), body[1:])
@@ -96,11 +105,7 @@ def parse_checkpoint(content: bytes, location: str) -> Checkpoint:
     place = f"the checkpoint in {location}"
     sealed = re.search(rb'\s*"checksum":\s*"(\w*)",', content[:200])
     body = content.replace(sealed[0], b"", 1) if sealed else content
-    remedy = (
-        "It was left as it is, as were the backups. Restore it from a copy. Without it, a run starts over, and repeats "
-        "`run` steps that lack `done_if`."
-    )
-    checkpoint = parse_document(Checkpoint, body, place, remedy)
+    checkpoint = parse_document(Checkpoint, body, place, LOST_CHECKPOINT)
     if sealed and sealed[1] != _checksum(body):
         raise BlockedError(
             f"{place} has been edited by hand",

@@ -72,6 +72,8 @@ class Context:
     real: Context | None = None
     # By step, the identities of the accounts and states that it has met.
     met: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The names of those that did not exist when a step met them.
+    met_missing: set[str] = field(default_factory=set)
 
     # How many steps, other than edits, have made changes in this command.
     actions_made: int = 0
@@ -118,7 +120,9 @@ class Context:
         """A CI job's files go with it, so nothing may build on edits that are only there."""
         if self.mode != "run" or not self.checkout.is_ci():
             return
-        if files := {*self.editor.edited_by(self.stage()), *self.editor.written()}:
+        # Working out the stage takes a look at each of its steps.
+        stage = self.stage() if self.editor.edited() else []
+        if files := {*self.editor.edited_by(stage), *self.editor.written()}:
             self.checkout.require_merged(Run(self), sorted(files))
 
     def mended(self, what: str) -> None:

@@ -2,7 +2,8 @@
 
 import copy
 
-from migrator._engine.checkpoint import Checkpoint, StepRecord, parse_checkpoint
+from migrator._engine.checkpoint import Checkpoint, StepRecord
+from migrator._engine.checkpoint_parts import CheckpointWriter, read_whole
 from migrator._engine.program import Program, Task
 from migrator._errors import BlockedError
 from migrator._identity import now, who
@@ -20,9 +21,10 @@ class Journal:
         self._written: dict[str, str] = {}
         stored = store.read()
         self.started = stored is not None
-        self._version = stored[1] if stored else None
+        self._writer = CheckpointWriter(store, stored[1] if stored else None)
+        self._at_work = ""
         fresh = Checkpoint(playbook=playbook, environment=environment)
-        self.checkpoint = parse_checkpoint(stored[0], store.location) if stored else fresh
+        self.checkpoint = read_whole(store, stored[0]) if stored else fresh
         if (self.checkpoint.playbook, self.checkpoint.environment or "default") != (playbook, environment or "default"):
             raise BlockedError(
                 f"the checkpoint in {store.location} is that of another playbook or environment",
@@ -89,11 +91,28 @@ class Journal:
 
     def add_child(self, child: Task) -> None:
         """Give a record to a step that the runner adds. Its id is its parent's, a dot, and more."""
-        parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
         if child.id not in self.checkpoint.steps:
-            last = max(index for index, (key, _) in enumerate(steps) if key.partition(".")[0] == parent)
-            steps.insert(last + 1, (child.id, StepRecord(name=child.name, uses=child.uses)))
+            parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
+            place = list(self.checkpoint.steps).index(parent) + 1
+            while place < len(steps) and steps[place][0].startswith(f"{parent}."):
+                place += 1
+            steps.insert(place, (child.id, StepRecord(name=child.name, uses=child.uses)))
             self.checkpoint.steps = dict(steps)
+
+    def focus(self, step_id: str) -> None:
+        """Name the step at work. Between a command's first save and its last, only such steps' records are saved."""
+        self._at_work = step_id
+        self._touch(step_id)
+
+    def reopen(self, step_id: str) -> None:
+        """Have a repair's step taken again, if it has been taken."""
+        if record := self.checkpoint.steps.get(step_id):
+            record.status, record.summary = "pending", ""
+            self._touch(step_id)
+
+    def _touch(self, step_id: str) -> None:
+        if self._writes:
+            self._writer.touch(step_id)
 
     def skip(self, step_id: str, reason: str) -> None:
         record, summary = self.checkpoint.steps[step_id], f"skipped by {who()}: {reason}"
@@ -117,8 +136,10 @@ class Journal:
     def close(self) -> None:
         self._writes = False
 
-    def save(self) -> None:
+    def save(self, whole: bool = False) -> None:
         if self._writes:
             self.checkpoint.updated_at = now()
-            self._version = self.store.write(self.checkpoint.serialised(), self._version)
+            if self._at_work:
+                self._touch(self._at_work)
+            self._writer.write(self.checkpoint, whole)
             self.started = True

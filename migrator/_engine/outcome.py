@@ -215,7 +215,7 @@ class Outcome:
 
     def _save(self) -> None:
         try:
-            self._context.journal.save()
+            self._context.journal.save(whole=True)
         except MigratorError as error:
             if not any(each.message == error.message for each in self._report.blockers):
                 self._report.blockers.append(

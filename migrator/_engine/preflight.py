@@ -44,6 +44,7 @@ def preflight_of(real: Context) -> Iterator[Context]:
             editor=real.editor.for_dry_run(files),
             review=None,
             met={},
+            met_missing=set(),
             follow_ups=dict(real.follow_ups),
             remarks=[],
             _shared={},

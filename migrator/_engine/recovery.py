@@ -66,9 +66,8 @@ class Recovery:
         self._context.progress(f"attempt {state.attempt_number} failed: {[error.message, *error.details][-1]}")
         if repair := self._repair_for(error):
             self._record.repairs[repair.name] = self._record.repairs.get(repair.name, 0) + 1
-            for key, record in self._context.journal.after(self._task.id).items():
-                if key.startswith(f"{self._task.id}.{repair.name}/"):
-                    record.status, record.summary = "pending", ""
+            for task in repair.tasks:
+                self._context.journal.reopen(f"{self._task.id}.{task.id}")
             self._repair(repair)
         self._context.progress("trying again" + f" in {state.upcoming_sleep:.0f} s" * (state.upcoming_sleep >= 1))
 

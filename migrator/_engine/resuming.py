@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from migrator._engine.attempt import as_failure
 from migrator._engine.checkpoint import StepRecord
@@ -63,25 +64,43 @@ def verify_bindings(record: StepRecord, step: Step, run: Run) -> None:
         )
 
 
-def must_look_again(context: Context, task: Task, changed_something: bool) -> bool:
+class Later(NamedTuple):
+    """What the steps after a given one have done."""
+
+    acted: bool = False
+    edited: bool = False
+    wrote: bool = False
+    edited_after_a_write: bool = False
+    paused: bool = False
+
+
+def what_came_later(context: Context) -> dict[str, Later]:
+    pauses = {task.id for task in context.program.tasks if issubclass(task.kind, Boundary)}
+    found, later = {}, Later()
+    for step_id, record in reversed(context.journal.checkpoint.steps.items()):
+        found[step_id] = later
+        later = Later(
+            acted=later.acted or record.reach is not Reach.NOTHING,
+            edited=later.edited or record.reach is Reach.FILES,
+            wrote=later.wrote or record.went_beyond_files,
+            edited_after_a_write=later.edited_after_a_write or (record.went_beyond_files and later.edited),
+            paused=later.paused or (step_id in pauses and record.has_history),
+        )
+    return found
+
+
+def must_look_again(task: Task, later: Later, changed_something: bool) -> bool:
     """Whether a finished step of an unfinished run is observed again."""
-    if not (issubclass(task.kind, EditStep | Check) or task.kind._goes_stale()):
-        return False
-    following = context.journal.after(task.id)
-    later = list(following.values())
-    writes = [index for index, record in enumerate(later) if record.went_beyond_files]
     if issubclass(task.kind, EditStep):
         # People change files between runs. But edits made after a later state write may replace this one's work.
-        return not (writes and any(record.reach is Reach.FILES for record in later[writes[0] :]))
+        return not later.edited_after_a_write
+    if not (issubclass(task.kind, Check) or task.kind._goes_stale()):
+        return False
     if changed_something:
         # A proof is stale once the run has changed something before it.
-        return not writes
+        return not later.wrote
     # So is a precondition that nothing has acted on yet, unless a pause has since asked a person to change things.
-    paused = any(
-        issubclass(each.kind, Boundary) and each.id in following and following[each.id].has_history
-        for each in context.program.tasks
-    )
-    return not paused and all(record.reach is Reach.NOTHING for record in later)
+    return not (later.paused or later.acted)
 
 
 def was_reworked(context: Context, error: BlockedError) -> bool:

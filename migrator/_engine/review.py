@@ -1,7 +1,7 @@
 """Holds a run to a dry run that people have reviewed. Having less to do is no difference."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from migrator._engine.context import Context
@@ -19,15 +19,13 @@ _STEPS = "steps"
 
 
 def basis_of(context: Context) -> dict[str, str]:
-    return {_STEPS: context.program.steps_hash(), **_targets(context)}
+    return {_STEPS: context.program.steps_hash(), **_targets(context, context.met)}
 
 
-def _targets(context: Context) -> dict[str, str]:
+def _targets(context: Context, steps: Iterable[str]) -> dict[str, str]:
     # A state that did not exist gets one lineage in a rehearsal, and another in the run.
-    new = {name for met in context.met.values() for name, value in met.items() if not value}
-    return {
-        f"{step}: {name}": value for step, met in context.met.items() for name, value in met.items() if name not in new
-    }
+    met = [(step, name, value) for step in steps for name, value in context.met[step].items()]
+    return {f"{step}: {name}": value for step, name, value in met if name not in context.met_missing}
 
 
 class Review:
@@ -57,7 +55,7 @@ class Review:
     def require_same_targets(self, context: Context) -> None:
         if not context.met.get(context.step_id):
             return
-        now = {name: context.secrets.redact(value) for name, value in _targets(context).items()}
+        now = {name: context.secrets.redact(value) for name, value in _targets(context, [context.step_id]).items()}
         other = [name for name in now if self._basis.get(name, now[name]) != now[name]]
         if other:
             raise BlockedError(

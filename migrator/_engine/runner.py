@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 from migrator._engine import resuming
@@ -103,7 +104,22 @@ class Runner:
             return record.status != "skipped"
         if task.recheck and self._context.mode != "prepare":
             return not self._was_finished
-        return not self._was_finished and resuming.must_look_again(self._context, task, self._changed_something)
+        return not self._was_finished and resuming.must_look_again(task, self._later[task.id], self._changed_something)
+
+    @cached_property
+    def _later(self) -> dict[str, resuming.Later]:
+        """It stays true, since the walk changes no record that is ahead of it."""
+        return resuming.what_came_later(self._context)
+
+    @cached_property
+    def _groups(self) -> dict[str, list[str]]:
+        """For each step that uses a playbook, the ids of the records within it."""
+        groups: dict[str, list[str]] = {}
+        for key in self._journal.checkpoint.steps:
+            group = key
+            while group := group.rpartition("/")[0]:
+                groups.setdefault(group, []).append(key)
+        return groups
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
         return resuming.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
@@ -225,10 +241,13 @@ class Runner:
 
     def _guards_an_edit(self, check: Task) -> bool:
         """Whether `prepare` can judge a check, and has a reason to: a proof at the end is the run's business."""
-        stage = self._context.stage()
-        kinds = [self._tasks[step_id].kind for step_id in stage[stage.index(check.id) + 1 :]]
-        may_edit = any(kind.reach is not Reach.NOTHING and not issubclass(kind, StateWriter) for kind in kinds)
-        return may_edit and not self._context.withheld
+        if self._context.withheld:
+            return False
+        for step_id in takewhile(lambda each: each != check.id, reversed(self._stages[check.id])):
+            kind = self._tasks[step_id].kind
+            if kind.reach is not Reach.NOTHING and not issubclass(kind, StateWriter) and self._may_run(step_id):
+                return True
+        return False
 
     def _handle_stop(self, task: Task, step: Step, entry: StepReport, error: Exception) -> None:
         """Go on where a stop is only the result of not running for real; else let it end the run."""
@@ -263,9 +282,7 @@ class Runner:
         steps = self._journal.checkpoint.steps
         for guard in task.guards:
             # A group's precondition is about its start, and may well be false once it is under way.
-            if guard.prefix != task.id and any(
-                key.startswith(f"{guard.prefix}/") and record.finished for key, record in steps.items()
-            ):
+            if guard.prefix != task.id and any(steps[key].finished for key in self._groups.get(guard.prefix, ())):
                 continue
             for check in guard.checks(self._results):
                 if self._context.real and not check._in_preflight:
@@ -298,6 +315,7 @@ class Runner:
     def _focus(self, task: Task) -> None:
         self._context.step_id, self._context.deadline = task.id, None
         self._context.stage = lambda: list(filter(self._may_run, self._stages[task.id.partition(".")[0]]))
+        self._journal.focus(task.id)
         self._outcome.focus(task)
 
     def _may_run(self, step_id: str) -> bool:

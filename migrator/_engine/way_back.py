@@ -1,5 +1,6 @@
 """What steps use to say how they are undone. They are asked from the last to the first."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast
@@ -43,6 +44,7 @@ class WayBack:
         self.last: dict[Hashable, tuple[str, Step]] = {}
         # The environments with which this one shares edits that are taken back.
         self.sharers: set[str] = set()
+        self._added = Counter[str]()
         self._open: tuple[Hashable, Batch, str] | None = None
 
     @property
@@ -65,8 +67,8 @@ class WayBack:
         """Add a step whose inputs come from earlier steps of the rollback."""
         self.flush(unless=within)
         base = UNDO + self.step_id
-        number = sum(task.id == base or task.id.startswith(f"{base}#") for task in self.tasks) + 1
-        step_id = base if number == 1 else f"{base}#{number}"
+        self._added[base] += 1
+        step_id = base if self._added[base] == 1 else f"{base}#{self._added[base]}"
         self.tasks.append(Task(step_id, name, kind.uses or "undo", kind, build, **terms))
         return step_id
 

@@ -115,7 +115,7 @@ class _Expansion:
 
     def _steps(self, scope: Scope, specs: list[StepSpec], raw: list[Any], inherited: _Inherited) -> Iterator[Task]:
         document = scope.document
-        taken = {*scope.steps, *(spec.id for spec in specs if spec.id)}
+        taken = dict.fromkeys([*scope.steps, *(spec.id for spec in specs if spec.id)], 1)
         for spec, written in zip(specs, raw, strict=True):
             with pointing_at(written["uses"], written):
                 target = self.finder.find(written["uses"], document.folder)
@@ -229,15 +229,15 @@ def _steps_hash(written: Mapping[str, Any], folder: Path) -> str:
     return hashlib.sha256(text.replace(json.dumps(str(folder))[:-1], '"').encode()).hexdigest()[:16]
 
 
-def _free_id(uses: Any, target: type[Step] | Document, taken: set[str]) -> str:
+def _free_id(uses: Any, target: type[Step] | Document, taken: dict[str, int]) -> str:
+    """`taken` has for each id the last number that was added to it."""
     if isinstance(target, Document):
         name = PurePath(uses).stem if isinstance(uses, str) else target.spec.name
     else:
         name = target.uses or target.__name__
     base = step_id = re.sub(r"[^\w-]", "-", name)
-    number = 1
     while step_id in taken:
-        number += 1
-        step_id = f"{base}-{number}"
-    taken.add(step_id)
+        taken[base] += 1
+        step_id = f"{base}-{taken[base]}"
+    taken[step_id] = 1
     return step_id

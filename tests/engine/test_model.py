@@ -10,6 +10,7 @@ from support import assert_ok, tree
 
 import migrator
 from migrator import Change, Done, Needed, Playbook, Use, _fault_points
+from migrator._engine import checkpoint_parts
 from migrator._stores.base import Store
 
 
@@ -97,6 +98,8 @@ def test_any_mishaps_end_like_an_unbroken_run_or_like_none(seed, monkeypatch):
 
     monkeypatch.setattr(_fault_points, "listeners", [lambda _: world.mishap([Killed, KeyboardInterrupt])])
     monkeypatch.setattr(Store, "write", write_unless_killed)
+    if seed % 2:
+        monkeypatch.setattr(checkpoint_parts, "MOST_RECORDS", 1)
 
     def attempt(command):
         assert ends.total() < 600
