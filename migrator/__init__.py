@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from migrator._api.schema import schema
     from migrator._api.tidying import tidy
     from migrator._engine.context import Run
-    from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+    from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation, Unchecked
     from migrator._engine.step import Check, Step
     from migrator._errors import BlockedError, LockedError, MigratorError, PausedError, PlaybookError, StepFailed
     from migrator._playbook.python import Playbook, Use
@@ -90,7 +90,7 @@ _MODULES = {
     "_api.tidying": "tidy",
     "_api.running": "Interrupted plan prepare rollback run",
     "_engine.context": "Run",
-    "_engine.observations": "Blocked Deferred Done Needed Observation",
+    "_engine.observations": "Blocked Deferred Done Needed Observation Unchecked",
     "_engine.step": "Check Step",
     "_errors": "BlockedError LockedError MigratorError PausedError PlaybookError StepFailed",
     "_playbook.python": "Playbook Use",
@@ -220,6 +220,7 @@ __all__ = [
     "TerraformMove",
     "TerraformOutputs",
     "TerraformSet",
+    "Unchecked",
     "Use",
     "WaitFor",
     "WaitUntil",

@@ -144,7 +144,7 @@ def _step_to_skip(journal: Journal, named: str | None) -> str:
         raise PlaybookError("the run has not stopped at a step", "Name the step. `migrate status` lists their ids.")
     if step not in steps:
         raise PlaybookError(f"no step has the id {step}", did_you_mean(step, steps, "ids"))
-    if steps[step].finished:
+    if steps[step].finished and steps[step].status != "unchecked":
         raise PlaybookError(f"the step {step} has finished already", "`migrate status` shows where the run stands.")
     return step
 

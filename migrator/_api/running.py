@@ -184,7 +184,7 @@ def _walk(
 def _next_command(request: Request, report: Report, pauses: set[str], asked: Mode) -> str:
     if report.ok:
         is_over = report.mode == "run" or (
-            report.mode == "plan" and all(s.status in ("done", "skipped") for s in report.steps)
+            report.mode == "plan" and all(s.status in ("done", "unchecked", "skipped") for s in report.steps)
         )
         return "" if is_over else request.command("run")
     stop = report.blockers[0]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
+from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
 from migrator._engine.program import UNDO, Task
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import BlockedError, MigratorError, StepFailed
@@ -30,7 +30,7 @@ class Attempt:
 
     def make(
         self, before_write: Callable[[Needed], None] = lambda _: None, known: Observation | None = None
-    ) -> Done | Needed | Deferred:
+    ) -> Done | Unchecked | Needed | Deferred:
         """`known` is the step's answer, where it has been observed already."""
         timeout = self._task.timeout
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
@@ -63,7 +63,7 @@ class Attempt:
         if context.review:
             context.review.require_same_targets(context)
 
-    def _require_leave(self, found: Done | Needed) -> None:
+    def _require_leave(self, found: Done | Unchecked | Needed) -> None:
         context, changes = self._context, found.changes if isinstance(found, Needed) else ()
         if isinstance(self._step, Boundary) or any(each.reach in (Reach.STATE, Reach.CLOUD) for each in changes):
             context.require_edits_kept()
@@ -131,13 +131,18 @@ class Attempt:
             record.status, record.in_flight = "done", False
             record.summary = secrets.redact(found.reason) if isinstance(found, Done) else ""
             self._context.journal.save()
+        elif isinstance(found, Unchecked):
+            # An `apply` that was cut off stays so, since nobody has seen how far it got.
+            self._identify()
+            record.status, record.summary = "unchecked", secrets.redact(found.reason)
+            self._context.journal.save()
 
 
 def observe(step: Step, run: Run) -> Observation:
     with step._plain_errors():
         found = step.observe(run)
     if not isinstance(found, Observation):
-        raise StepFailed(f"{type(step).__name__}.observe() must return Done, Needed, Blocked or Deferred")
+        raise StepFailed(f"{type(step).__name__}.observe() must return Done, Unchecked, Needed, Blocked or Deferred")
     if isinstance(found, Needed) and not (found.changes and all(isinstance(each, Change) for each in found.changes)):
         raise StepFailed(f"{type(step).__name__}.observe() must give Needed a list of at least one Change")
     if isinstance(found, Needed) and step._lacks_undo():

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from migrator._engine.attempt import Attempt
 from migrator._engine.context import Context
-from migrator._engine.observations import Deferred, Done, Edits, Needed
+from migrator._engine.observations import Deferred, Done, Edits, Needed, Unchecked
 from migrator._engine.preflight import BlockedAhead, preflight_of, wants_preflight
 from migrator._engine.program import Outputs, Retry, Task
 from migrator._engine.runner import Runner, WalkEnded
@@ -52,7 +52,7 @@ class BlockerSearch(Runner):
             super()._perform(replace(task, retry=Retry()) if self._context.real else task, step)
 
     def _conclude(
-        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Needed | Deferred
+        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Unchecked | Needed | Deferred
     ) -> None:
         super()._conclude(task, step, entry, attempt, found)
         if not self._context.real:
@@ -98,7 +98,7 @@ class BlockerSearch(Runner):
         self._context.blocked = self._context.blocked or task.id
         with suppress(BlockedError):
             step._was_blocked(self._run)
-        if isinstance(error._answer, Done | Edits):
+        if isinstance(error._answer, Done | Unchecked | Edits):
             Attempt(task, step, self._run, entry).make(known=error._answer)
             self._results[task.id] = Outputs(self._record(task).outputs)
         elif isinstance(step, EditStep | Check) or step.reach is Reach.NOTHING:

@@ -35,6 +35,8 @@ class StepRecord(Stored):
     notes: list[str] = []
     warnings: list[str] = []
     owners: list[Ownership] = []
+    # For each precondition that could not be checked, the reason.
+    unchecked_preconditions: list[str] = []
     # How often each repair has been started since the step last ended, and the one that is under way.
     repairs: dict[str, int] = {}
     repairing: str = ""
@@ -45,7 +47,7 @@ class StepRecord(Stored):
 
     @property
     def finished(self) -> bool:
-        return self.status in ("done", "skipped")
+        return self.status in ("done", "unchecked", "skipped")
 
     @property
     def has_history(self) -> bool:
@@ -58,7 +60,7 @@ class StepRecord(Stored):
     def results(self) -> Outputs:
         if self.status == "skipped":
             return Outputs(self.outputs, "skipped")
-        return Outputs(self.outputs) if self.status == "done" else Outputs(state="partial")
+        return Outputs(self.outputs) if self.finished else Outputs(state="partial")
 
     def report(self, step_id: str) -> StepReport:
         # A step that its `if` left out stays pending, since the condition is judged anew each time.

@@ -1,4 +1,4 @@
-"""The four answers that a step can give when it looks."""
+"""The answers that a step can give when it looks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +20,13 @@ class Findings:
 @dataclass(frozen=True)
 class Done(Findings):
     """There is nothing to do, and this is why."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Unchecked(Findings):
+    """The check could not be made, and this is why. The run goes on, says so, and tries again when it is resumed."""
 
     reason: str
 
@@ -53,7 +60,7 @@ class Deferred:
     at_most: Sequence[Change] | None = None
 
 
-Observation = Done | Needed | Blocked | Deferred
+Observation = Done | Unchecked | Needed | Blocked | Deferred
 
 
 @dataclass(frozen=True)

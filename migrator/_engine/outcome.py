@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Context
-from migrator._engine.observations import Deferred, Done, Needed
+from migrator._engine.observations import Deferred, Done, Needed, Unchecked
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._engine.review import basis_of
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
@@ -53,14 +53,16 @@ class Outcome:
         entry = self._entries[task.id] = self._context.record.report(task.id)
         if entry.status == "skipped":
             self.warn(f'"{task.id}" was {entry.summary}')
-        else:
+        elif entry.status == "done":
             entry.summary = DONE_EARLIER
         for path in self._context.editor.reverted(task.id):
             self.warn(f'The edit of "{task.id}" to {path} has been taken back. To make it again, use a new `name`.')
 
     def begin(self, task: Task) -> StepReport:
         self._worked = True
-        self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
+        # A finished run stays so while a check is tried again, also if it is killed then.
+        if not (self._checkpoint.status == "done" and self._context.record.status == "unchecked"):
+            self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
         # A repair's step may take several turns.
         made = self._entries[task.id].changes if task.id in self._entries else []
         self._entries[task.id] = StepReport(task.id, task.name, task.uses, "running", changes=made)
@@ -71,10 +73,12 @@ class Outcome:
         """A step goes on after its repair."""
         self._checkpoint.stopped_at = task.id
 
-    def end(self, entry: StepReport, found: Done | Needed, applied: bool) -> None:
+    def end(self, entry: StepReport, found: Done | Unchecked | Needed, applied: bool) -> None:
         entry.notes = list(found.notes)
         if isinstance(found, Done):
             self._settle(entry, "done", found.reason)
+        elif isinstance(found, Unchecked):
+            self._settle(entry, "unchecked", found.reason)
         elif self._context.mode == "plan":
             entry.changes = list(found.changes)
             self._settle(entry, "planned")
@@ -177,6 +181,10 @@ class Outcome:
             if entry.status != "skipped":
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
+                reasons = known[entry.id].unchecked_preconditions
+                report.warnings += [f'A precondition of "{entry.id}" was not checked: {each}' for each in reasons]
+                if reasons or entry.status == "unchecked":
+                    report.unchecked.append(entry.id)
         report.warnings = list(dict.fromkeys([*self._context.remarks, *report.warnings]))
         if report.mode == "plan" and report.ok:
             self._look_ahead()
@@ -235,7 +243,14 @@ class Outcome:
 def _redacted(value: Any, secrets: Secrets) -> Any:
     """The last line of defence: every free text of the report, with the known secrets masked."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = {field.name for field in dataclasses.fields(value)} - {"id", "uses", "status", "mode", "step"}
+        names = {field.name for field in dataclasses.fields(value)} - {
+            "id",
+            "uses",
+            "status",
+            "mode",
+            "step",
+            "unchecked",
+        }
         return dataclasses.replace(value, **{name: _redacted(getattr(value, name), secrets) for name in names})
     if isinstance(value, list):
         return [_redacted(item, secrets) for item in value]

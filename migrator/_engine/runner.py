@@ -11,7 +11,7 @@ from migrator._engine import resuming
 from migrator._engine.attempt import Attempt, as_failure, observe
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Unchecked
 from migrator._engine.outcome import Outcome
 from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
 from migrator._engine.recovery import Recovery
@@ -100,6 +100,9 @@ class Runner:
         record = self._record(task)
         if record.status == "done" and not self._has_same_inputs(task, step):
             record.status = "pending"
+        if record.status == "unchecked":
+            # To `prepare` it is behind the run, like any step that has finished.
+            return (self._context.real or self._context).mode != "prepare"
         if record.status != "done":
             return record.status != "skipped"
         if task.recheck and self._context.mode != "prepare":
@@ -165,7 +168,7 @@ class Runner:
         self._conclude(task, step, entry, attempt, found)
 
     def _conclude(
-        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Needed | Deferred
+        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Unchecked | Needed | Deferred
     ) -> None:
         record = self._record(task)
         record.repairs = {}
@@ -173,7 +176,7 @@ class Runner:
             self._defer(task, entry, found)
             return
         self._changed_something |= attempt.applied
-        if attempt.applied or isinstance(found, Done):
+        if attempt.applied or isinstance(found, Done | Unchecked):
             self._results[task.id] = Outputs(record.outputs)
         else:
             self._withhold(task, record.outputs)
@@ -279,7 +282,8 @@ class Runner:
         return self._context.withheld if isinstance(step, Check) else ""
 
     def _check_guards(self, task: Task) -> None:
-        steps = self._journal.checkpoint.steps
+        steps, record = self._journal.checkpoint.steps, self._record(task)
+        record.unchecked_preconditions = []
         for guard in task.guards:
             # A group's precondition is about its start, and may well be false once it is under way.
             if guard.prefix != task.id and any(steps[key].finished for key in self._groups.get(guard.prefix, ())):
@@ -289,6 +293,8 @@ class Runner:
                     continue
                 with as_failure(self._run):
                     found = observe(check, self._run)
+                if isinstance(found, Unchecked):
+                    record.unchecked_preconditions.append(self._context.secrets.redact(found.reason))
                 if not isinstance(found, Blocked):
                     continue
                 if not self._context.withheld:

@@ -133,7 +133,7 @@ class Step(Model):
 
 
 class Check(Step):
-    """A step that only reads, and answers Done or Blocked."""
+    """A step that only reads, and answers Done, Unchecked or Blocked."""
 
     reach = Reach.NOTHING
 

@@ -32,6 +32,7 @@ def combined(reports: Iterable[Report]) -> Report:
         warnings=list(dict.fromkeys(warning for report in taken for warning in report.warnings)),
         owners=list(dict.fromkeys(owner for report in taken for owner in report.owners)),
         steps=[replace(step, id=_within(report, step.id)) for report in taken for step in report.steps],
+        unchecked=[_within(report, step_id) for report in taken for step_id in report.unchecked],
         files=list(files.values()),
         outputs={},
         next_command=taken[0 if taken[-1].ok else -1].next_command,

@@ -66,7 +66,7 @@ def folded(summary: str, content: str) -> list[str]:
 
 def _needs_reading(step: StepReport) -> bool:
     has_news = bool(step.notes) and step.summary != phrases.DONE_EARLIER
-    return bool(step.changes) or has_news or step.status in ("planned", "failed", "blocked", "paused")
+    return bool(step.changes) or has_news or step.status in ("planned", "unchecked", "failed", "blocked", "paused")
 
 
 def _step_row(step: StepReport) -> list[str]:

@@ -12,7 +12,9 @@ FORMAT_VERSION = 1
 Mode = Literal["run", "plan", "prepare", "tidy"]
 Status = Literal["planned", "done", "failed", "blocked", "paused"]
 Action = Literal["ran", "skipped", "undid", "mended", "unlocked", "ended"]
-StepStatus = Literal["pending", "running", "planned", "deferred", "done", "skipped", "failed", "blocked", "paused"]
+StepStatus = Literal[
+    "pending", "running", "planned", "deferred", "done", "unchecked", "skipped", "failed", "blocked", "paused"
+]
 
 
 class Reach(StrEnum):
@@ -113,6 +115,8 @@ class Report:
     patch: str = ""
     # Opaque. What a dry run stood on, which a review compares: the playbook's steps, the accounts and the states.
     basis: dict[str, str] = field(default_factory=dict)
+    # The ids of the steps whose check, or one of whose preconditions, could not be made.
+    unchecked: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

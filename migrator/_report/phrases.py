@@ -1,7 +1,7 @@
 """The wording that the terminal and Markdown share."""
 
 from migrator._report.model import Blocker, Change, Reach, Report, RunStatus, StepStatus
-from migrator._words import listing
+from migrator._words import count, listing
 
 _REACHES = {
     Reach.NOTHING: "nothing",
@@ -17,6 +17,7 @@ SYMBOLS: dict[StepStatus, str] = {
     "planned": "→",
     "deferred": "?",
     "done": "✓",
+    "unchecked": "!",
     "skipped": "-",
     "failed": "✗",
     "blocked": "✗",
@@ -30,15 +31,20 @@ def title(result: Report | RunStatus) -> str:
 
 def verdict(report: Report) -> str:
     reach, run = _REACHES[report.verdict], "rollback" if report.rollback else "run"
+    gaps = not_checked(len(report.unchecked), ", but" if report.ok else ", and")
     if report.mode == "plan":
         if report.status == "planned":
-            return f"Dry run, no blockers. The {run} would change {reach}."
-        return f"Dry run, {report.status}. Up to that point the {run} would change {reach}."
+            return f"Dry run, no blockers{gaps}. The {run} would change {reach}."
+        return f"Dry run, {report.status}{gaps}. Up to that point the {run} would change {reach}."
     if report.status != "done":
-        return f"{report.status.capitalize()}. Up to that point this {run} changed {reach}."
+        return f"{report.status.capitalize()}{gaps}. Up to that point this {run} changed {reach}."
     if report.mode == "run":
-        return f"Done. This {run} changed {reach}."
-    return f"{'Tidied' if report.mode == 'tidy' else 'Prepared'}. This changed {reach}."
+        return f"Done{gaps}. This {run} changed {reach}."
+    return f"{'Tidied' if report.mode == 'tidy' else 'Prepared'}{gaps}. This changed {reach}."
+
+
+def not_checked(number: int, joint: str) -> str:
+    return f"{joint} {count(number, 'check')} could not be made" if number else ""
 
 
 def no_return(report: Report) -> str:

@@ -15,6 +15,7 @@ COLOURS = {
     "done": "green",
     "planned": "cyan",
     "deferred": "yellow",
+    "unchecked": "yellow",
     "paused": "yellow",
     "failed": "red",
     "blocked": "red",
@@ -37,7 +38,8 @@ def say(console: Console, words: str = "", style: str = "", indent: int = 0) -> 
 
 
 def print_report(console: Console, report: Report, diffs: bool = False) -> None:
-    say(console, f"{phrases.title(report)}: {phrases.verdict(report)}", f"bold {COLOURS[report.status]}")
+    colour = COLOURS["unchecked" if report.ok and report.unchecked else report.status]
+    say(console, f"{phrases.title(report)}: {phrases.verdict(report)}", f"bold {colour}")
     if no_return := phrases.no_return(report):
         say(console, no_return, "bold yellow")
     for blocker in report.blockers:
@@ -76,6 +78,7 @@ def print_report(console: Console, report: Report, diffs: bool = False) -> None:
 
 def print_status(console: Console, status: RunStatus) -> None:
     since = f", as of {status.updated_at}" if status.updated_at else ""
+    since = phrases.not_checked(sum(step.status == "unchecked" for step in status.steps), ", but") + since
     back = "rollback " if status.rollback and status.status != "rolled back" else ""
     say(console, f"{phrases.title(status)}: {back}{status.status}{since}", f"bold {COLOURS.get(status.status, '')}")
     if status.holder:
@@ -96,6 +99,8 @@ def print_statuses(console: Console, runs: Sequence[RunStatus]) -> None:
         status = "rollback " * (run.rollback and run.status != "rolled back") + run.status
         notes = ["ready" * run.ready, run.stopped_at and f"at {run.stopped_at}", run.holder]
         notes.append(f"waits for {listing(run.waiting_for)}" * bool(run.waiting_for))
+        if unchecked := [step.id for step in run.steps if step.status == "unchecked"]:
+            notes.append(f"not checked: {listing(unchecked, most=3)}")
         rows.append((run.playbook, run.environment or "", status, run.updated_at, "; ".join(filter(None, notes))))
     cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -108,7 +113,7 @@ def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:
         say(console, "\nSteps", "bold")
     for step in steps:
         name = "" if step.name == step.id else f": {step.name}"
-        say(console, f"{phrases.SYMBOLS[step.status]} {step.status:<9}{step.id}{name}", COLOURS.get(step.status, ""), 2)
+        say(console, f"{phrases.SYMBOLS[step.status]} {step.status:<8} {step.id}{name}", COLOURS[step.status], 2)
         changes = [phrases.change_line(change, step.status == "deferred") for change in step.changes]
         if lines := "\n".join(filter(None, [step.summary, *step.notes, *changes])):
             say(console, lines, indent=13)

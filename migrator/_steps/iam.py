@@ -6,20 +6,20 @@ from typing import ClassVar
 from pydantic import Field
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Done, Needed, Observation
+from migrator._engine.observations import Blocked, Done, Needed, Observation, Unchecked
 from migrator._engine.step import Check, Step
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Reach
 from migrator._steps.aws import AwsStep
 from migrator._steps.inputs import Duration, OneOrMany, Text
 from migrator._tools.iam import Iam
-from migrator._words import count
+from migrator._words import count, listing
 
 
 class IamAllows(AwsStep, Check):
     """Hold when roles' stored policies allow some actions, so that a later refusal can only be lag.
 
-    Without access to IAM or its simulator, it only warns.
+    Without access to IAM or its simulator, or where a policy's condition decides, it ends as `unchecked`.
     """
 
     uses = "iam.allows"
@@ -31,9 +31,11 @@ class IamAllows(AwsStep, Check):
     trusts: Text = Field(
         default="", description="A service, such as `lambda.amazonaws.com`, that each role must trust."
     )
+    optional: bool = Field(default=True, description="False blocks where the check cannot be made.")
 
     def observe(self, run: Run) -> Observation:
         iam, faults, warnings = Iam(self._connect(run), self.aws.region), [], []
+        unchecked = []
         for name in self.roles:
             try:
                 if not (role := iam.role(name)):
@@ -44,18 +46,26 @@ class IamAllows(AwsStep, Check):
                 denials = iam.denials(role, self.actions, self.resources) if self.actions else []
             except BlockedError as error:
                 warnings.append(f"{name} was not checked, so a missing action will look like lag: {error.message}.")
+                unchecked.append(name)
                 continue
             faults += [f"{name} lacks {each.action}: {each.cause}" for each in denials if each.is_certain]
             warnings += [
                 f"{name} may lack {each.action}: a condition decides." for each in denials if not each.is_certain
             ]
+            unchecked += [name] * any(not each.is_certain for each in denials)
         if faults:
             return Blocked(
                 "no wait will help: IAM does not allow it",
                 "Correct the policy, and run the same command again. If it names narrower resources, `migrate skip`.",
                 faults,
             )
-        return Done(f"nothing is known to be missing from {count(len(self.roles), 'role')}", warnings=warnings)
+        if not unchecked:
+            return Done(f"nothing is missing from {count(len(self.roles), 'role')}")
+        reason = f"IAM does not tell what it allows {listing(unchecked)}"
+        if self.optional:
+            return Unchecked(reason, warnings=warnings)
+        remedy = "Use credentials that may read and simulate the roles. Or check them yourself, and `migrate skip`."
+        return Blocked(reason, remedy, warnings)
 
 
 class IamSettle(Step):

@@ -27,6 +27,10 @@ inputs:
     type: map
     default: {}
     description: Variables that existing ecspresso files need, and that the live service cannot supply.
+  allow_unchecked:
+    type: boolean
+    default: true
+    description: Whether the run goes on, with its checks `unchecked`, when ecspresso is not on PATH. False blocks.
   aws:
     type: map
     default: null
@@ -64,7 +68,7 @@ steps:
     with: &diff
       ecspresso: ${{ steps.survey.outputs.folders }}
       services: ${{ steps.survey.outputs.arns }}
-      optional: true
+      optional: ${{ inputs.allow_unchecked }}
       env: ${{ inputs.ecspresso_env }}
       aws: ${{ inputs.aws }}
     on_failure:

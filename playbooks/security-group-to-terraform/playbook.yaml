@@ -51,6 +51,10 @@ inputs:
     type: [string, number]
     default: 5m
     description: How long to go on trying while AWS reports IAM lag.
+  allow_unchecked:
+    type: boolean
+    default: true
+    description: Whether the run goes on, with that check `unchecked`, when IAM does not tell what a role may do. False blocks.
   wait:
     type: [string, number]
     default: 5m
@@ -189,6 +193,7 @@ steps:
       roles: ${{ steps.survey.outputs.roles }}
       actions: [ec2:CreateNetworkInterface, ec2:DescribeNetworkInterfaces, ec2:DeleteNetworkInterface]
       trusts: lambda.amazonaws.com
+      optional: ${{ inputs.allow_unchecked }}
       aws: ${{ inputs.aws }}
     recheck: true
     on_failure:

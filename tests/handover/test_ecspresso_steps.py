@@ -43,6 +43,17 @@ def test_missing_ecspresso_blocks_a_step_that_needs_it(files, monkeypatch):
     assert (report.exit_code, "ecspresso was not found on PATH" in blocker(report)) == (3, True)
 
 
+def test_handover_without_ecspresso_is_unchecked_or_blocked_as_its_input_says(files, monkeypatch):
+    hide_program(monkeypatch, "ecspresso")
+    report = assert_ok(migrator.run(playbook(step("ecspresso.diff", {"ecspresso": "deploy", "optional": True}))))
+    assert (report.steps[0].status, report.steps[0].summary) == ("unchecked", "ecspresso is not on PATH")
+
+    inputs = {"terraform": "infra", "service": "aws_ecs_service.orders", "ecspresso": "new", "allow_unchecked": False}
+    report = migrator.run(playbook(step("ecs-to-ecspresso", inputs, id="orders"), name="strict"))
+    assert (report.exit_code, report.blockers[0].step) == (3, "orders/diff")
+    assert (Path("new").exists(), report.files) == (False, [])
+
+
 @needs_ecspresso
 def test_diff_is_judged_by_its_output_and_shows_no_value(sandbox, files):
     path = playbook(step("ecspresso.diff", {"ecspresso": "deploy"}))

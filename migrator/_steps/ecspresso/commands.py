@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Done, Needed, Observation
+from migrator._engine.observations import Blocked, Done, Needed, Observation, Unchecked
 from migrator._engine.step import Check
 from migrator._errors import BlockedError, PausedError, StepFailed
 from migrator._files import relative
@@ -104,7 +104,9 @@ class EcspressoDiff(EcspressoCheck):
     uses = "ecspresso.diff"
     _in_preflight: ClassVar[bool] = True
 
-    optional: bool = Field(default=False, description="Without ecspresso on PATH, warn in place of blocking.")
+    optional: bool = Field(
+        default=False, description="Without ecspresso on PATH, go on as `unchecked` in place of blocking."
+    )
     services: OneOrMany[ServiceName] = Field(
         default=[], description="The service that each config must be for, as `cluster/service` or an ARN."
     )
@@ -118,7 +120,7 @@ class EcspressoDiff(EcspressoCheck):
     def observe(self, run: Run) -> Observation:
         if self.optional and not ecspresso.is_installed():
             warning = "ecspresso is not on PATH, so its files were not checked. Run `ecspresso diff` before a deploy."
-            return Done("not checked: ecspresso is not on PATH", warnings=[warning])
+            return Unchecked("ecspresso is not on PATH", warnings=[warning])
         details, warnings = [], []
         for project, given in itertools.zip_longest(self._projects(run), self.services):
             live = self._service_of(project, given)
