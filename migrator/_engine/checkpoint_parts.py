@@ -10,6 +10,7 @@ import hashlib
 from migrator._engine.checkpoint import LOST_CHECKPOINT, Checkpoint, parse_checkpoint
 from migrator._errors import BlockedError
 from migrator._fault_points import fault_point
+from migrator._json_limits import limit_passed
 from migrator._stores.base import Store
 
 MOST_RECORDS = 100
@@ -43,6 +44,11 @@ class CheckpointWriter:
         self._changed |= self._unsaved
         written = self._changes(checkpoint) if self._follows else checkpoint
         content = written.serialised()
+        if limit := limit_passed(content):
+            raise BlockedError(
+                f"the checkpoint would be over the limit of {limit}, and could not be read again",
+                "The stored one is as it was. Keep less in steps' outputs: have a command write to a file instead.",
+            )
         self._version = self._store.write(content, self._version)
         self._unsaved, self._saved_history = {}, len(checkpoint.history)
         if len(written.steps) + len(written.reversing or {}) > MOST_RECORDS:

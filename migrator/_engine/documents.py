@@ -7,6 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from migrator._errors import BlockedError
+from migrator._json_limits import require_within_limits
 
 
 class Stored(BaseModel):
@@ -17,6 +18,7 @@ Document = TypeVar("Document", bound=Stored)
 
 
 def parse_document(kind: type[Document], content: bytes, path: Path | str, remedy: str) -> Document:
+    require_within_limits(content, path, remedy)
     try:
         data = json.loads(content)
         version = data.get("format_version") if isinstance(data, dict) else None

@@ -18,13 +18,13 @@ from migrator._playbook.building import Builder
 from migrator._playbook.document import Document
 from migrator._playbook.environments import inputs_of, refuse_undeclared
 from migrator._playbook.faults import pointing_at, validated
+from migrator._playbook.limits import MOST_STEPS, too_many_steps
 from migrator._playbook.schema import Limits, StepSpec
 from migrator._playbook.scope import Scope, View
 from migrator._playbook.uses import Finder
 from migrator._playbook.values import UNKNOWN, Map, adopt, key_of, like, plain, walk, where_of
 from migrator._secrets import Secrets
 
-_MOST_STEPS = 5000
 _DEEPEST = 20
 
 
@@ -100,8 +100,8 @@ class _Expansion:
             raise PlaybookError(f"{document.spec.name} uses itself", "A playbook cannot loop: give a step a list.")
         if len(inherited.callers) >= _DEEPEST:
             raise PlaybookError(f"playbooks use each other over {_DEEPEST} levels deep", "Fold some into one.")
-        if self._count + len(document.spec.steps) > _MOST_STEPS:
-            raise _too_many_steps()
+        if self._count + len(document.spec.steps) > MOST_STEPS:
+            raise too_many_steps()
         refuse_undeclared(scope.given, document)
         for name, declared in (document.spec.inputs or {}).items():
             value = scope.input(name, View(strict=inherited.strict))
@@ -175,8 +175,8 @@ class _Expansion:
 
     def _task(self, scope: Scope, spec: StepSpec, written: dict[str, Any], kind: type[Step], own: _Inherited) -> Task:
         self._count += 1
-        if self._count > _MOST_STEPS:
-            raise _too_many_steps()
+        if self._count > MOST_STEPS:
+            raise too_many_steps()
         builder, uses = Builder(self.finder, scope), kind.uses or kind.__name__
         if own.in_repair and issubclass(kind, EditStep | Boundary):
             raise PlaybookError(f"{uses} edits files or pauses, which a repair may not", "Make it a step of its own.")
@@ -212,10 +212,6 @@ class _Expansion:
             repairs=own.repairs,
             recheck=own.recheck,
         )
-
-
-def _too_many_steps() -> PlaybookError:
-    return PlaybookError(f"the playbook expands to over {_MOST_STEPS} steps", "Give steps lists, or split it.")
 
 
 def _written_hash(uses: str, inputs: Any) -> str:

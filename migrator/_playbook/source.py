@@ -2,20 +2,21 @@
 
 import codecs
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.parser import Parser
 from ruamel.yaml.scanner import Scanner
 
 from migrator._errors import PlaybookError
+from migrator._playbook.limits import Tally, refuse_early
 from migrator._playbook.values import Decimal, Integer, List, Map, String, placed
 
 _MOST_BYTES = 2_000_000
-_MOST_VALUES = 200_000
-_DEEPEST = 50
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -38,15 +39,27 @@ def read_text(path: Path, label: str, what: str = "the playbook") -> str:
 
 def parse_yaml(text: str, label: str, folder: Path) -> Any:
     """With an empty label the values have no position, so that messages point at the playbook that uses them."""
+    refuse_early(text, label)
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _TabTolerantScanner
+    yaml.Scanner, yaml.Parser = _TabTolerantScanner, partial(_CountingParser, Tally(label))
+    # An anchor may be given again, and the library's warning quotes the line, which may hold a secret.
+    yaml.composer.warn_double_anchors = False
     try:
         node = yaml.compose(text)
     except YAMLError as error:
         raise _syntax_error(error, text, label) from None
-    except RecursionError:
-        raise PlaybookError(f"{label} is nested too deeply", f"Keep to {_DEEPEST} levels.") from None
-    return None if node is None else _Converter(label, folder).convert(node, 0)
+    return None if node is None else _Converter(label, folder).convert(node)
+
+
+class _CountingParser(Parser):
+    def __init__(self, tally: Tally, loader: Any) -> None:
+        super().__init__(loader)
+        self._tally = tally
+
+    def get_event(self) -> Any:
+        event = super().get_event()
+        self._tally.add(event)
+        return event
 
 
 class _TabTolerantScanner(Scanner):
@@ -85,29 +98,21 @@ class _Converter:
     def __init__(self, label: str, folder: Path) -> None:
         self._label = label
         self._folder = folder
-        self._values = 0
 
-    def convert(self, node: Any, depth: int) -> Any:
-        self._values += 1
+    def convert(self, node: Any) -> Any:
         where = self._where(node)
-        if depth > _DEEPEST or self._values > _MOST_VALUES:
-            raise PlaybookError(
-                f"with its aliases expanded, this is over {_DEEPEST} levels deep or has over {_MOST_VALUES} values",
-                "Look for an alias inside its own anchor.",
-                where=where,
-            )
         if not str(node.tag).startswith(_TAG):
             raise PlaybookError(f"the tag {node.tag} means nothing here", "Put quotes around the value.", where=where)
         if isinstance(node, ScalarNode):
             return self._scalar(node, where)
         if isinstance(node, MappingNode):
-            return placed(self._mapping(node, depth), where, self._folder)
-        return placed(List(self.convert(item, depth + 1) for item in node.value), where, self._folder)
+            return placed(self._mapping(node), where, self._folder)
+        return placed(List(self.convert(item) for item in node.value), where, self._folder)
 
-    def _mapping(self, node: MappingNode, depth: int) -> Map:
+    def _mapping(self, node: MappingNode) -> Map:
         own, merged = Map(), Map()
         for key, value_node in node.value:
-            where, value = self._where(key), self.convert(value_node, depth + 1)
+            where, value = self._where(key), self.convert(value_node)
             if not isinstance(key, ScalarNode):
                 raise PlaybookError("a key must be text", 'A reference is written "${{ inputs.x }}".', where=where)
             if str(key.tag) == f"{_TAG}merge":

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator._errors import PlaybookError
+from migrator._json_limits import read_bounded, require_within_limits
 from migrator._report.audit import AUDIT_FORMAT_VERSION, Audit
 from migrator._report.model import FORMAT_VERSION, Report, RunStatus
 
@@ -46,9 +47,12 @@ def read_report(path: Path) -> Report:
 
 def read_report_or_audit(path: Path) -> Report | Audit:
     from pydantic import TypeAdapter, ValidationError
+    from pydantic_core import SchemaValidator
 
     try:
-        data = json.loads(path.read_bytes())
+        content = read_bounded(path)
+        require_within_limits(content, f"the report {path}", "Check that it is the right file, or split the playbook.")
+        data = json.loads(content)
     except OSError as error:
         raise PlaybookError(f"cannot read the report {path}: {error.strerror}", _MAKE_ONE) from None
     except (ValueError, RecursionError) as error:
@@ -60,10 +64,22 @@ def read_report_or_audit(path: Path) -> Report | Audit:
     if version > (AUDIT_FORMAT_VERSION if is_audit else FORMAT_VERSION):
         raise PlaybookError(f"{path} was written by a newer migrator (format {version})", "Upgrade migrator.")
     try:
-        return TypeAdapter(Audit).validate_python(data) if is_audit else TypeAdapter(Report).validate_python(data)
+        schema = TypeAdapter(Audit if is_audit else Report).core_schema
+        found: Report | Audit = SchemaValidator(_failing_fast(schema)).validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         raise PlaybookError(
             f"{path} is not {'an audit' if is_audit else 'the report of a run or a dry run'}: {fault}", _MAKE_ONE
         ) from None
+    return found
+
+
+def _failing_fast(schema: Any) -> Any:
+    """Have each list stop at its first fault. Collecting those of a long one takes gigabytes."""
+    if isinstance(schema, list):
+        return [*map(_failing_fast, schema)]
+    if not isinstance(schema, dict):
+        return schema
+    copied = {key: _failing_fast(value) for key, value in schema.items()}
+    return copied | {"fail_fast": True} if schema.get("type") in ("list", "tuple") else copied

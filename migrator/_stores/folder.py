@@ -10,6 +10,7 @@ from pathlib import Path
 from migrator._errors import BlockedError
 from migrator._files import PRIVATE, blob_id, private_folder, write_atomically
 from migrator._identity import holder
+from migrator._json_limits import read_bounded
 from migrator._stores.base import Store, file_name, held_by
 
 DEFAULT_FOLDER = ".migrator"
@@ -29,8 +30,11 @@ class FolderStore(Store):
         return FolderStore(self._root, playbook, environment)
 
     def read(self) -> tuple[bytes, str] | None:
-        content = self.read_backup("checkpoint.json")
-        return None if content is None else (content, blob_id(content))
+        try:
+            content = read_bounded(self.folder / "checkpoint.json")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return content, blob_id(content)
 
     def read_backup(self, path: str) -> bytes | None:
         try:
