@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
+
+# The command to give after an error, where that is not the same one again.
+NextCommand = Literal["", "plan", "skip", "rollback"]
 
 
 class MigratorError(Exception):
     """Something that a person can put right."""
 
     exit_code = 1
+    command: NextCommand = ""
 
     def __init__(
         self, message: str, remedy: str = "", *, details: Sequence[str] = (), where: str = "", about: str = ""
@@ -72,6 +77,18 @@ class Blockers:
 
 class ConflictAhead(BlockedError):
     """A rollback would end in something harmful, whatever its pauses bring."""
+
+
+class RollbackUnderWay(BlockedError):
+    """A run cannot start before its rollback has finished."""
+
+    command = "rollback"
+
+
+class StoreGone(BlockedError):
+    """The store does not exist, or has lost the checkpoint that this run wrote."""
+
+    command = "plan"
 
 
 class PausedError(MigratorError):

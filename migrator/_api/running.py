@@ -11,7 +11,6 @@ from migrator._api.loading import Request, Source
 from migrator._engine.execution import execute
 from migrator._engine.journal import Journal
 from migrator._engine.review import Review
-from migrator._engine.step import Boundary
 from migrator._engine.way_back import Consent
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
 from migrator._playbook.environments import require_choice
@@ -168,29 +167,27 @@ def _walk(
             report = execute(program, opened(writes=mode == "run"), mode, emit, branch, back, review, follows_dry_run)
         if waiting and mode == "plan":
             report.warnings.insert(0, f"The run starts only once {listing(waiting)} has finished.")
-        pauses = {task.id for task in program.tasks if issubclass(task.kind, Boundary)}
     except (BlockedError, LockedError, StepFailed) as error:
         report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(back))
-        pauses = set()
     if back:
         report.next_command = _next_rollback(request, report, back)
     else:
-        report.next_command = _next_command(request, report, pauses, asked="run" if before_run else mode)
+        report.next_command = _next_command(request, report, asked="run" if before_run else mode)
     if report.exit_code == INTERRUPTED:
         raise Interrupted(report)
     return report
 
 
-def _next_command(request: Request, report: Report, pauses: set[str], asked: Mode) -> str:
+def _next_command(request: Request, report: Report, asked: Mode) -> str:
     if report.ok:
         is_over = report.mode == "run" or (
             report.mode == "plan" and all(s.status in ("done", "unchecked", "skipped") for s in report.steps)
         )
         return "" if is_over else request.command("run")
     stop = report.blockers[0]
-    if stop.step in pauses and "migrate skip" in stop.remedy:
+    if stop.command == "skip":
         return request.command("skip", stop.step, "--reason", "...")
-    return request.command("rollback" if "`migrate rollback`" in stop.remedy else asked)
+    return request.command(stop.command or asked)
 
 
 def _next_rollback(request: Request, report: Report, back: Consent) -> str:

@@ -14,7 +14,7 @@ from migrator._engine.program import UNDO, Task
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import BlockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
-from migrator._files import create_private
+from migrator._files import create_private, private_folder
 from migrator._report.model import Change, Ownership, Reach, StepReport, furthest
 
 
@@ -158,9 +158,16 @@ def as_failure(run: Run) -> Iterator[None]:
     except MigratorError:
         raise
     except OSError as error:
+        if not run.dry and not run._context.logs.exists():
+            folder = run._context.journal.store.folder
+            raise StepFailed(
+                f"the folder {folder} is gone, with this run's logs and working files",
+                "Find out what deleted it. Then `migrate status` shows what is on record.",
+            ) from error
         raise StepFailed(str(error), "Put that right, then run the same command again.") from error
     except Exception as error:
         log = run._context.logs / "traceback.log"
+        private_folder(log.parent)
         with create_private(log) as file:
             file.write(traceback.format_exc().encode())
         place = traceback.extract_tb(error.__traceback__)[-1]

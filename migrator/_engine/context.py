@@ -83,6 +83,9 @@ class Context:
     # In a dry run that goes on after a blocker: the first step that had one.
     blocked: str = ""
 
+    # The steps met so far that only the checkpoint keeps from acting a second time.
+    acting_without_looking: set[str] = field(default_factory=set)
+
     # By batch: the state write that edit steps have called for, and the last step that did.
     follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
     # Warnings that hold for this command alone, and so are not kept in the checkpoint.

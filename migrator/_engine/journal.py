@@ -5,7 +5,7 @@ import copy
 from migrator._engine.checkpoint import Checkpoint, StepRecord
 from migrator._engine.checkpoint_parts import CheckpointWriter, read_whole
 from migrator._engine.program import Program, Task
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, RollbackUnderWay
 from migrator._identity import now, who
 from migrator._report.model import Action, HistoryEntry, Reach, StepReport
 from migrator._stores.base import Store
@@ -41,7 +41,7 @@ class Journal:
             checkpoint.steps = {key: record for key, record in checkpoint.reversing.items() if key in checkpoint.kept}
             checkpoint.shipped = {}
         elif any(record.reach is not Reach.NOTHING for record in checkpoint.steps.values()):
-            raise BlockedError(
+            raise RollbackUnderWay(
                 "a rollback of this run is under way",
                 "Finish it with `migrate rollback`. Then the run can start afresh.",
             )
@@ -141,5 +141,6 @@ class Journal:
             self.checkpoint.updated_at = now()
             if self._at_work:
                 self._touch(self._at_work)
-            self._writer.write(self.checkpoint, whole)
+            with self.store.noting_failure():
+                self._writer.write(self.checkpoint, whole)
             self.started = True

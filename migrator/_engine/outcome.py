@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Context
+from migrator._engine.lost_store import with_consequences
 from migrator._engine.observations import Deferred, Done, Needed, Unchecked
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._engine.review import basis_of
-from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
+from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StoreGone
 from migrator._report.model import Blocker, Change, Event, Report, RunbookEntry, StepReport, StepStatus, furthest
 from migrator._report.phrases import DONE_EARLIER
 from migrator._secrets import Secrets
@@ -98,9 +99,14 @@ class Outcome:
         task = self._task
         # A note says what is true when a real run stops at the step, which a refused checkpoint is not.
         note = task.note if task and self._verified and self._report.mode == "run" else ""
+        if isinstance(error, StoreGone) and self._verified:
+            error, note = with_consequences(error, self._context), ""
+            self._context.journal.close()
         for each in (error, *(error._others if isinstance(error, BlockedError) else ())):
             where = each.where or (task.locate(each.about, results) if task and each.about else "")
-            self.add([Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note)])
+            self.add(
+                [Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note, each.command)]
+            )
             note = ""
         self._report.exit_code = error.exit_code
         self._report.status = "failed"
@@ -120,7 +126,7 @@ class Outcome:
             else:
                 self._end_repairs(task.id.partition(".repair")[0])
             self._context.journal.note("ended", task.id, self._checkpoint.status)
-            self._save()
+            self._save(already_failed=error is self._context.journal.store.failure)
             # Nothing that follows a stop is recorded.
             self._context.journal.close()
 
@@ -221,14 +227,16 @@ class Outcome:
             self._context.journal.note("ended", "", "rolled back" if self._report.rollback else "done")
             self._save()
 
-    def _save(self) -> None:
+    def _save(self, already_failed: bool = False) -> None:
         try:
             self._context.journal.save(whole=True)
         except MigratorError as error:
-            if not any(each.message == error.message for each in self._report.blockers):
-                self._report.blockers.append(
-                    Blocker("", f"the checkpoint could not be saved: {error.message}", error.remedy)
-                )
+            if isinstance(error, StoreGone):
+                gone = with_consequences(error, self._context)
+                # First, since the other blockers' remedies count on the checkpoint.
+                self.blockers.insert(0, Blocker("", gone.message, gone.remedy, gone.details, command=gone.command))
+            elif not already_failed:
+                self.blockers.append(Blocker("", f"the checkpoint could not be saved: {error.message}", error.remedy))
             if self._report.ok:
                 self._report.status, self._report.exit_code = "failed", 1
 

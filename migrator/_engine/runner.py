@@ -16,7 +16,7 @@ from migrator._engine.outcome import Outcome
 from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
 from migrator._engine.recovery import Recovery
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
-from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError
+from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError, StoreGone
 from migrator._report.model import Change, Event, Reach, Report, StepReport
 
 
@@ -86,6 +86,8 @@ class Runner:
             self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
+        if step and step._acts_without_looking():
+            self._context.acting_without_looking.add(task.id)
         if not issubclass(task.kind, EditStep):
             # A state write that finished earlier cannot stand for what the edits call for now.
             is_explicit = isinstance(step, StateWriter) and (record.status == "skipped" or self._is_due(task, step))
@@ -254,9 +256,11 @@ class Runner:
 
     def _handle_stop(self, task: Task, step: Step, entry: StepReport, error: Exception) -> None:
         """Go on where a stop is only the result of not running for real; else let it end the run."""
+        if type(error) is PausedError and isinstance(step, Boundary) and step._ends_only_by_skip():
+            error.command = "skip"
         if isinstance(error, NotKnownYet):
             self._defer(task, entry, Deferred(f'a precondition needs what "{error}" will give'))
-        elif isinstance(error, ConflictAhead):
+        elif isinstance(error, ConflictAhead | StoreGone):
             raise error
         elif isinstance(error, AwaitingMerge) and not (self._context.program.is_rollback or isinstance(step, Boundary)):
             # The rest of the stage's edits belong in the same pull request.

@@ -115,6 +115,10 @@ class Step(Model):
         """Whether it is observed again as a check is, since people act on the blockers of the steps after it."""
         return False
 
+    def _acts_without_looking(self) -> bool:
+        """Whether only the checkpoint keeps it from acting a second time."""
+        return False
+
     def _bars_the_way(self) -> bool:
         """Whether, once it has acted, the steps before it cannot be undone either."""
         return False
@@ -172,6 +176,10 @@ class Boundary(Step):
     def _in_the_same_pull_request(self, run: Run) -> str:
         """What this pause will ask for that belongs with the stage's edits."""
         return ""
+
+    def _ends_only_by_skip(self) -> bool:
+        """Whether it takes an `until`, and was given none."""
+        return getattr(self, "until", True) is None
 
 
 def fingerprint(step: Step, run: Run) -> str:

@@ -9,7 +9,7 @@ from migrator._report.model import Blocker, FileChange, Mode, Report, Status, fu
 
 def stopped_by(error: MigratorError, playbook: str, environment: str | None, mode: Mode) -> Report:
     status: Status = "failed" if isinstance(error, StepFailed) else "blocked"
-    blocker = Blocker("", error.message, error.remedy, error.details)
+    blocker = Blocker("", error.message, error.remedy, error.details, command=error.command)
     return Report(playbook, environment, mode, status, exit_code=error.exit_code, blockers=[blocker])
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from migrator._errors import NextCommand
+
 FORMAT_VERSION = 1
 
 Mode = Literal["run", "plan", "prepare", "tidy"]
@@ -59,6 +61,8 @@ class Blocker:
     details: list[str] = field(default_factory=list)
     where: str = ""
     note: str = ""
+    # The command to give next, where that is not the same one again.
+    command: NextCommand = ""
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,9 @@ class RunCommand(CommandStep):
             raise BlockedError(f"`{self._shown()}` has no `undo` command")
         self._succeed(run, self.undo_command)
 
+    def _acts_without_looking(self) -> bool:
+        return not self.done_if
+
     def _way_back(self, way: WayBack) -> None:
         record = way.record
         if record.reach is Reach.NOTHING:

@@ -1,11 +1,12 @@
 """What every store does: it keeps one run's checkpoint, lock and backups."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from migrator._errors import LockedError
+from migrator._errors import LockedError, MigratorError, StoreGone
 
 
 def file_name(name: str) -> str:
@@ -25,6 +26,8 @@ class Store(ABC):
     location: str
     # Whether the holder ends while a program of its own is still at work, which other machines cannot see.
     left_a_child = False
+    # What the last write that failed has raised.
+    failure: MigratorError | None = None
 
     def __init__(self) -> None:
         self._unconfirmed: bytes | None = None
@@ -51,6 +54,8 @@ class Store(ABC):
             # A write of ours got through, though its answer was lost or Ctrl-C came before it.
             written = self._replace(content, stored[1])
         self._unconfirmed = None
+        if written is None and version and self.read() is None:
+            raise self._gone()
         if written is None:
             raise LockedError(
                 f"the checkpoint in {self.location} changed while this run was using it",
@@ -60,10 +65,19 @@ class Store(ABC):
 
     def back_up(self, name: str, content: bytes) -> str:
         """Returns the path within the store, by which `read_backup` finds it."""
-        self._require_lock()
         path = f"backups/{file_name(name)}"
-        self._put(path, content)
+        with self.noting_failure():
+            self._require_lock()
+            self._put(path, content)
         return path
+
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except MigratorError as error:
+            self.failure = error
+            raise
 
     @abstractmethod
     def read_backup(self, path: str) -> bytes | None: ...
@@ -88,6 +102,9 @@ class Store(ABC):
     def _holds_lock(self) -> bool: ...
 
     @abstractmethod
+    def _lock_exists(self) -> bool: ...
+
+    @abstractmethod
     def _replace(self, content: bytes, version: str | None) -> str | None:
         """None if the checkpoint has another version."""
 
@@ -96,7 +113,12 @@ class Store(ABC):
 
     def _require_lock(self) -> None:
         if not self._holds_lock():
+            if not self._lock_exists() and self.read() is None:
+                raise self._gone()
             raise LockedError(
                 f"this run has lost its lock in {self.location}, and writes no more",
                 "`migrate status` shows who has taken over. Once that run has ended, run the same command again.",
             )
+
+    def _gone(self) -> StoreGone:
+        return StoreGone(f"the store {self.location} is gone: its checkpoint was deleted during the run")

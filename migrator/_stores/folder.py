@@ -83,6 +83,9 @@ class FolderStore(Store):
         # Whoever deletes the file lets the next run make another, and lock that.
         return bool(self._held and self._lock.exists() and os.path.samestat(self._held, self._lock.stat()))
 
+    def _lock_exists(self) -> bool:
+        return self._lock.exists()
+
     def holder(self) -> str:
         if not self._lock.exists():
             return ""

@@ -104,6 +104,9 @@ class SharedStore(Store):
     def _holds_lock(self) -> bool:
         return self._write_lease()
 
+    def _lock_exists(self) -> bool:
+        return self._objects.get("lock") is not None
+
     def _write_lease(self, **changes: str) -> bool:
         with self._turn:
             if not self._lease.get("holder"):
