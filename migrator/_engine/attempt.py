@@ -10,6 +10,7 @@ from typing import Any
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
+from migrator._engine.prepared import note_prepared, take_over_prepared
 from migrator._engine.program import UNDO, Task
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import BlockedError, MigratorError, StepFailed
@@ -35,6 +36,7 @@ class Attempt:
         timeout = self._task.timeout
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
         self._context.interrupted = self._context.record.in_flight
+        take_over_prepared(self._context, self._task.id, self._context.record)
         with as_failure(self._run):
             self._step._enter(self._run)
             found = known or observe(self._step, self._run)
@@ -84,6 +86,8 @@ class Attempt:
         record.reach = furthest([record.reach, *(change.reach for change in needed.changes)])
         self._identify()
         self._context.record_undo(_as_json(needed.undo, "undo record"))
+        if self._context.mode == "prepare" and not isinstance(needed, Edits) and type(self._step).undo is not Step.undo:
+            note_prepared(self._context)
         # From here on the changes count as made, since a failure may leave any part of them.
         self._entry.changes += [change for change in needed.changes if change not in self._entry.changes]
         fault_point("intent saved")

@@ -8,6 +8,7 @@ from migrator._engine import resuming
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
 from migrator._engine.meeting import is_awaited_again
+from migrator._engine.prepared import take_over_prepared, was_prepared
 from migrator._engine.program import NotKnownYet, Outputs, Program, Task
 from migrator._engine.step import Step, fingerprint
 from migrator._engine.undoing import RemoveManifest
@@ -65,7 +66,9 @@ def _take_stock(context: Context) -> None:
     """Check that the run is this one, and copy the manifest into its records, since the rollback deletes that."""
     journal, editor = context.journal, context.editor
     # An environment that never ran may share edits with one that has, and a plain apply may have acted on them.
-    if not (journal.started or (context.program.others() and editor.edited_by(t.id for t in context.program.tasks))):
+    ids = [task.id for task in context.program.tasks]
+    shares_edits = context.program.others() and editor.edited_by(ids)
+    if not (journal.started or shares_edits or any(was_prepared(context, step_id) for step_id in ids)):
         raise BlockedError(
             f"no run of this playbook is on record in {journal.store.location}",
             "Give the --store and --env that the run had. Edits that only `prepare` has made are taken back with git.",
@@ -77,6 +80,7 @@ def _take_stock(context: Context) -> None:
 
     resuming.verify_checkpoint(context, focus)
     for step_id, record in journal.checkpoint.steps.items():
+        take_over_prepared(context, step_id, record)
         record.facts = dict(editor.recall(step_id)) | record.facts
         if step_id.endswith(".apply") and record.doubts:
             journal.checkpoint.steps[step_id.removesuffix(".apply")].doubts = record.doubts

@@ -1,7 +1,9 @@
 """The step protocol, and the kinds of step that the runner treats specially."""
 
 import hashlib
+import inspect
 import json
+import traceback
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -12,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWra
 from migrator._engine.context import Run
 from migrator._engine.observations import Needed, Observation
 from migrator._engine.turns import end_turn
-from migrator._errors import BlockedError, StepFailed
+from migrator._errors import BlockedError, PlaybookError, StepFailed
 from migrator._files import normalised, relative
 from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, secret_name
@@ -60,10 +62,16 @@ class Step(Model):
     _makes_plans: ClassVar[bool] = False
     # Whether it can be checked only with the files of the edit steps before it.
     _needs_earlier_edits: ClassVar[bool] = True
+    # The file and the class that gave it its `uses`.
+    _origin: ClassVar[str] = ""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if "uses" in cls.__dict__:
+        if cls.__dict__.get("uses"):
+            cls._origin = _defined_at(cls)
+            # Built-in steps are imported late. A user's class with the name of one is refused where it is used.
+            if (other := DEFINED_STEPS.get(cls.uses)) and not cls.__module__.startswith("migrator."):
+                require_same_step(other, cls)
             DEFINED_STEPS[cls.uses] = cls
 
     def observe(self, run: Run) -> Observation:
@@ -134,6 +142,22 @@ class Step(Model):
     def _bindings(self, run: Run) -> dict[str, str]:
         """The identities of what the step acts on. A resumed run must meet the same ones."""
         return {}
+
+
+def require_same_step(first: type[Step], second: type[Step]) -> None:
+    """For two classes with one name. A file that is loaded twice gives two classes, and they are the same step."""
+    if first._origin != second._origin:
+        raise PlaybookError(
+            f"two step classes are called {second.uses}: {first._origin} and {second._origin}",
+            "Give one of them another `uses`.",
+        )
+
+
+def _defined_at(kind: type[Step]) -> str:
+    """From the stack, since a module that was loaded by its path need not be in `sys.modules`."""
+    scopes = (frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    file = next((each.get("__file__") for each in scopes if each.get("__name__") == kind.__module__), None)
+    return f"{Path(file).resolve() if file else kind.__module__}:{kind.__qualname__}"
 
 
 class Check(Step):

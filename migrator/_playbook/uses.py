@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from migrator._engine.step import DEFINED_STEPS, Step
+from migrator._engine.step import DEFINED_STEPS, Step, require_same_step
 from migrator._errors import PlaybookError
 from migrator._files import blob_id, normalised
 from migrator._playbook.document import Document
@@ -16,6 +16,8 @@ from migrator._playbook.source import parse_yaml, read_text
 from migrator._shipping import shipped_playbooks
 from migrator._steps.catalog import BUILT_IN, built_in
 from migrator._words import did_you_mean
+
+_MODULE_PREFIX = "_migrator_steps_"
 
 
 class Finder:
@@ -26,6 +28,12 @@ class Finder:
         self._modules: dict[Path, ModuleType] = {}
 
     def find(self, uses: Any, folder: Path) -> type[Step] | Document:
+        found = self._find(uses, folder)
+        if isinstance(found, type) and vars(found).get("uses") in BUILT_IN and found is not built_in(found.uses):
+            require_same_step(built_in(found.uses), found)
+        return found
+
+    def _find(self, uses: Any, folder: Path) -> type[Step] | Document:
         if isinstance(uses, Document) or (isinstance(uses, type) and issubclass(uses, Step)):
             return uses
         if not isinstance(uses, str):
@@ -52,6 +60,8 @@ class Finder:
         place, _, name = uses.rpartition(":")
         try:
             module = self._load(normalised(folder / place)) if place.endswith(".py") else importlib.import_module(place)
+        except PlaybookError:
+            raise
         except Exception as error:
             lines = [
                 frame.lineno
@@ -71,10 +81,18 @@ class Finder:
 
     def _load(self, path: Path) -> ModuleType:
         if path not in self._modules:
-            module = ModuleType(f"_migrator_steps_{blob_id(bytes(path))[:12]}")
+            self._forget_other_playbooks_steps()
+            module = ModuleType(f"{_MODULE_PREFIX}{blob_id(bytes(path))[:12]}")
             module.__file__ = str(path)
             sys.modules[module.__name__] = module
             # Not through importlib, which would write bytecode into the user's folder during a dry run.
             exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
             self._modules[path] = module
         return self._modules[path]
+
+    def _forget_other_playbooks_steps(self) -> None:
+        """Playbooks that one process reads in turn may each have a file of steps, with the same names in it."""
+        own = {module.__name__ for module in self._modules.values()}
+        for name, kind in list(DEFINED_STEPS.items()):
+            if kind.__module__.startswith(_MODULE_PREFIX) and kind.__module__ not in own:
+                del DEFINED_STEPS[name]

@@ -1,7 +1,10 @@
 """The Python API: playbooks in Python, and steps of one's own."""
 
+import runpy
+import shutil
 from pathlib import Path
 
+import pytest
 from support import assert_ok, blocker, migrate, playbook, statuses, step, tree, write
 
 import migrator
@@ -90,3 +93,71 @@ def test_aws_client_refuses_to_write_in_a_dry_run(sandbox):
 
     assert "called s3:CreateBucket outside a real run" in blocker(migrator.plan(Playbook("careless", [Careless()])))
     assert sandbox.client("s3").list_buckets()["Buckets"] == []
+
+
+class Stamp(migrator.Step):
+    def observe(self, run):
+        before = (run.folder / "version").read_text()
+        if before == "new":
+            return Done("stamped")
+        return Needed([Change("edit", "version", Reach.FILES)], undo={"before": before})
+
+    def apply(self, run, needed):
+        (run.folder / "version").write_text("new")
+
+    def undo(self, run, record):
+        (run.folder / "version").write_text(record["before"])
+
+
+@pytest.mark.parametrize("then", ["nothing", "run", "run in another clone"])
+def test_own_step_that_prepare_applied_is_undone(then):
+    write("one/version", "old")
+    book = Playbook("own", [Stamp()], folder="one")
+    assert [each.path for each in assert_ok(migrator.prepare(book)).files] == ["own.manifest.json"]
+    if then == "run in another clone":
+        shutil.copytree("one", "two", ignore=shutil.ignore_patterns(".migrator"))
+        book = Playbook("own", [Stamp()], folder="two")
+    if then != "nothing":
+        assert assert_ok(migrator.run(book)).verdict == "nothing"
+    assert_ok(migrator.rollback(book))
+    assert {each.name for each in Path(book.folder).iterdir()} == {".migrator", "version"}
+    assert Path(book.folder, "version").read_text() == "old"
+
+
+def steps_file(path, *classes, uses="team.freeze"):
+    body = f"(migrator.Check):\n uses = '{uses}'\n def observe(self, run): return migrator.Done('{path}')\n"
+    write(path, "import migrator\n" + "".join(f"class {name}{body}" for name in classes))
+    return step(f"./{Path(path).name}:{classes[0]}")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda: [steps_file("a.py", "One", "Two")],
+        lambda: [steps_file("a.py", "One"), steps_file("b.py", "One")],
+        lambda: [steps_file("a.py", "One", uses="wait.for")],
+    ],
+    ids=["one file", "two files", "built in"],
+)
+def test_two_step_classes_with_one_name_are_refused(steps):
+    result = migrate("validate", playbook(*steps()))
+    assert (result.returncode, "two step classes are called" in result.stderr) == (2, True), result
+    assert "a.py:One" in result.stderr and result.stderr.startswith("playbook.yaml:")
+
+
+def test_second_class_with_a_name_is_refused_as_it_is_defined():
+    class First(migrator.Step):
+        uses = "tests.twin"
+
+    with pytest.raises(migrator.PlaybookError, match=r"called tests\.twin: .*First and .*Second"):
+
+        class Second(migrator.Step):
+            uses = "tests.twin"
+
+
+def test_same_file_may_be_loaded_again_and_another_playbooks_file_may_use_the_name():
+    one, two = (playbook(steps_file(f"{name}/own.py", "Freeze"), path=f"{name}/p.yaml") for name in ("one", "two"))
+    assert [migrator.plan(each).steps[0].summary[:3] for each in (one, one, two, one)] == ["one", "one", "two", "one"]
+    steps_file("module.py", "Thaw", uses="tests.thaw")
+    for name in ("first", "second"):
+        assert runpy.run_path("module.py", run_name=name)["Thaw"].uses == "tests.thaw"
