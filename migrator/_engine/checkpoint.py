@@ -23,6 +23,10 @@ class StepRecord(Stored):
     uses: str
     status: StepStatus = "pending"
     summary: str = ""
+    # Its `if` did not hold. It stays pending, since the condition is judged anew each time.
+    left_out: bool = False
+    # For a rollback's step, whose id is only a number: what kind of step has that id.
+    identity: str = ""
     # For a step that was skipped, the hash is of its inputs as written, since their values may not be known.
     inputs_hash: str = ""
     bindings: dict[str, str] = {}
@@ -51,7 +55,7 @@ class StepRecord(Stored):
 
     @property
     def has_history(self) -> bool:
-        return bool(self.status != "pending" or self.summary or self.repairs or self.reach is not Reach.NOTHING)
+        return bool(self.status != "pending" or self.left_out or self.repairs or self.reach is not Reach.NOTHING)
 
     @property
     def went_beyond_files(self) -> bool:
@@ -63,8 +67,7 @@ class StepRecord(Stored):
         return Outputs(self.outputs) if self.finished else Outputs(state="partial")
 
     def report(self, step_id: str) -> StepReport:
-        # A step that its `if` left out stays pending, since the condition is judged anew each time.
-        status = "skipped" if self.status == "pending" and self.summary else self.status
+        status = "skipped" if self.status == "pending" and self.left_out else self.status
         return StepReport(step_id, self.name, self.uses, status, self.summary, notes=list(self.notes))
 
 
@@ -113,6 +116,10 @@ def parse_checkpoint(content: bytes, location: str) -> Checkpoint:
             f"{place} has been edited by hand",
             "Take that edit back, and use `migrate skip` instead. To keep it all the same, delete the `checksum` line.",
         )
+    if checkpoint.format_version < 3:
+        # There a pending step had a summary only if it was left out.
+        for record in [*checkpoint.steps.values(), *(checkpoint.reversing or {}).values()]:
+            record.left_out = record.status == "pending" and bool(record.summary)
     return checkpoint
 
 

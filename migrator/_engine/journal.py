@@ -68,7 +68,7 @@ class Journal:
         """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
         known = self.checkpoint.steps
         self._written = {task.id: task.written_hash for task in program.tasks}
-        wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
+        wanted = {task.id: StepRecord(name=task.name, uses=task.uses, identity=task.identity) for task in program.tasks}
         ordered: dict[str, StepRecord] = {}
         children: dict[str, dict[str, StepRecord]] = {}
         for key, record in known.items():
@@ -76,13 +76,14 @@ class Journal:
                 children.setdefault(key.partition(".")[0], {})[key] = record
         for step_id, fresh in wanted.items():
             old = known.get(step_id)
-            if old and program.is_rollback and old.name != fresh.name:
+            if old and program.is_rollback and not _is_same_step(old, fresh):
                 # A rollback's steps are numbered, and keeping a step can give its number to another.
                 old = None
-            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.has_history else fresh
+            renamed = {"name": fresh.name, "identity": fresh.identity}
+            ordered[step_id] = old.model_copy(update=renamed) if old and old.has_history else fresh
             if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
                 # The skip was for another step, which had this id before the playbook was edited.
-                ordered[step_id].status, ordered[step_id].summary = "pending", ""
+                ordered[step_id].status, ordered[step_id].summary, ordered[step_id].left_out = "pending", "", False
             ordered |= children.get(step_id, {})
         gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
         self.checkpoint.steps = gone | ordered
@@ -107,7 +108,7 @@ class Journal:
     def reopen(self, step_id: str) -> None:
         """Have a repair's step taken again, if it has been taken."""
         if record := self.checkpoint.steps.get(step_id):
-            record.status, record.summary = "pending", ""
+            record.status, record.summary, record.left_out = "pending", "", False
             self._touch(step_id)
 
     def _touch(self, step_id: str) -> None:
@@ -144,3 +145,8 @@ class Journal:
             with self.store.noting_failure():
                 self._writer.write(self.checkpoint, whole)
             self.started = True
+
+
+def _is_same_step(stored: StepRecord, fresh: StepRecord) -> bool:
+    # Before format 3, a record had only its name.
+    return stored.identity == fresh.identity if stored.identity else stored.name == fresh.name

@@ -11,8 +11,17 @@ from migrator._engine.observations import Deferred, Done, Needed, Unchecked
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._engine.review import basis_of
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StoreGone
-from migrator._report.model import Blocker, Change, Event, Report, RunbookEntry, StepReport, StepStatus, furthest
-from migrator._report.phrases import DONE_EARLIER
+from migrator._report.model import (
+    MAY_RUN,
+    Blocker,
+    Change,
+    Event,
+    Report,
+    RunbookEntry,
+    StepReport,
+    StepStatus,
+    furthest,
+)
 from migrator._secrets import Secrets
 from migrator._words import count
 
@@ -47,7 +56,7 @@ class Outcome:
         if record.finished and record.went_beyond_files:
             self.finished_earlier(task)
             return
-        record.status, record.summary = "pending", "its `if` does not hold"
+        record.status, record.summary, record.left_out = "pending", "its `if` does not hold", True
         self._entries[task.id] = StepReport(task.id, task.name, task.uses, "skipped", record.summary)
 
     def finished_earlier(self, task: Task) -> None:
@@ -55,12 +64,12 @@ class Outcome:
         if entry.status == "skipped":
             self.warn(f'"{task.id}" was {entry.summary}')
         elif entry.status == "done":
-            entry.summary = DONE_EARLIER
+            entry.summary, entry.earlier = "done in an earlier run", True
         for path in self._context.editor.reverted(task.id):
             self.warn(f'The edit of "{task.id}" to {path} has been taken back. To make it again, use a new `name`.')
 
     def begin(self, task: Task) -> StepReport:
-        self._worked = True
+        self._worked, self._context.record.left_out = True, False
         # A finished run stays so while a check is tried again, also if it is killed then.
         if not (self._checkpoint.status == "done" and self._context.record.status == "unchecked"):
             self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
@@ -209,7 +218,9 @@ class Outcome:
                 self._report.runbook.append(RunbookEntry(task.id, task.name, task.note))
             for repair in task.repairs if entry.changes else ():
                 because = f"a repair after a failure, up to {count(repair.attempts, 'time')}"
-                entry.changes += [Change("may run", each.name, each.kind.reach, because) for each in repair.tasks]
+                entry.changes += [
+                    Change(MAY_RUN, each.name, each.kind.reach, because, parts=(each.id,)) for each in repair.tasks
+                ]
 
     def _finish(self, results: Results) -> None:
         try:

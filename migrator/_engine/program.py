@@ -75,6 +75,8 @@ class Task:
     repairs: Sequence[Repair] = ()
     # Whether it is observed again, though finished, each time that the unfinished run resumes.
     recheck: bool = False
+    # In a rollback, what tells this task from another that had its id.
+    identity: str = ""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from migrator._engine.program import Task
 from migrator._engine.step import EditStep, StateWriter
 from migrator._errors import BlockedError, PlaybookError
 from migrator._report import phrases
-from migrator._report.model import Change, Reach, Report, StepReport, furthest
+from migrator._report.model import MAY_RUN, Change, Reach, Report, StepReport, furthest
 from migrator._words import fits
 
 _MAKE_ONE = "Give the JSON report of `migrate plan`, for this playbook and environment."
@@ -83,7 +83,11 @@ class Review:
     def _is_reviewed_repair(self, task: Task) -> bool:
         parent, is_repair, _ = task.id.partition(".repair")
         allowed = self._steps[parent].changes if is_repair and parent in self._steps else []
-        return any((each.action, each.target) == ("may run", task.name) for each in allowed)
+        # A report of an earlier release has only the name of a repair's step.
+        own = (task.id.removeprefix(f"{parent}."),)
+        return any(
+            each.parts == own if each.parts else each.target == task.name for each in allowed if each.action == MAY_RUN
+        )
 
     def _entries_for(self, context: Context, task: Task) -> Iterator[StepReport]:
         if task.id in self._steps:

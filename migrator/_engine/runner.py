@@ -101,7 +101,7 @@ class Runner:
     def _is_due(self, task: Task, step: Step) -> bool:
         record = self._record(task)
         if record.status == "done" and not self._has_same_inputs(task, step):
-            record.status = "pending"
+            record.status, record.summary = "pending", ""
         if record.status == "unchecked":
             # To `prepare` it is behind the run, like any step that has finished.
             return (self._context.real or self._context).mode != "prepare"

@@ -59,7 +59,9 @@ class WayBack:
 
     def add(self, name: str, step: Step, within: Hashable = None, **terms: Any) -> str:
         """Add a step, and return its id. It ends the open batch, unless it is `within` that."""
-        return self.add_later(name, type(step), lambda _: step, within, **terms)
+        undone = sorted({each.step for each in step.edits}) if isinstance(step, RevertFiles) else []
+        identity = " ".join([type(step).__name__, *undone])
+        return self.add_later(name, type(step), lambda _: step, within, identity=identity, **terms)
 
     def add_later(
         self, name: str, kind: type[Step], build: Callable[[Results], Step], within: Hashable = None, **terms: Any
@@ -69,6 +71,7 @@ class WayBack:
         base = UNDO + self.step_id
         self._added[base] += 1
         step_id = base if self._added[base] == 1 else f"{base}#{self._added[base]}"
+        terms.setdefault("identity", kind.__name__)
         self.tasks.append(Task(step_id, name, kind.uses or "undo", kind, build, **terms))
         return step_id
 

@@ -82,7 +82,7 @@ def _sections(audit: Audit, most: int | None) -> Iterator[str]:
         return text(words if most is None or len(words) <= _LONGEST_LINE else words[:_LONGEST_LINE] + "…")
 
     yield "## Audit of ownership"
-    yield f"**{audit.verdict.capitalize().replace('not checked', 'NOT CHECKED')}.** Read {_read(audit)}."
+    yield f"**{audit.verdict[:1].upper()}{audit.verdict[1:]}.** Read {_read(audit)}."
     if most is not None:
         yield "_Shortened to fit. The report's file and the job's log have all of it._"
     if unchecked := audit.unchecked[:most]:

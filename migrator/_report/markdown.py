@@ -65,7 +65,7 @@ def folded(summary: str, content: str) -> list[str]:
 
 
 def _needs_reading(step: StepReport) -> bool:
-    has_news = bool(step.notes) and step.summary != phrases.DONE_EARLIER
+    has_news = bool(step.notes) and not step.earlier
     return bool(step.changes) or has_news or step.status in ("planned", "unchecked", "failed", "blocked", "paused")
 
 

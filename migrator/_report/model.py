@@ -18,6 +18,9 @@ StepStatus = Literal[
     "pending", "running", "planned", "deferred", "done", "unchecked", "skipped", "failed", "blocked", "paused"
 ]
 
+# The action of a change that only a repair would make.
+MAY_RUN = "may run"
+
 
 class Reach(StrEnum):
     """How far a change goes, from nearest to furthest."""
@@ -93,6 +96,8 @@ class StepReport:
     # For a deferred step, the most that it will be allowed to do.
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Whether it was done before this command, which did not look at it again.
+    earlier: bool = False
 
 
 @dataclass

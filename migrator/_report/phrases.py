@@ -1,6 +1,6 @@
 """The wording that the terminal and Markdown share."""
 
-from migrator._report.model import Blocker, Change, Reach, Report, RunStatus, StepStatus
+from migrator._report.model import MAY_RUN, Blocker, Change, Reach, Report, RunStatus, StepStatus
 from migrator._words import count, listing
 
 _REACHES = {
@@ -9,7 +9,6 @@ _REACHES = {
     Reach.STATE: "state, but nothing live",
     Reach.CLOUD: "live infrastructure",
 }
-DONE_EARLIER = "done in an earlier run"
 RUNBOOK = "Runbook: if the run stops at a step"
 SYMBOLS: dict[StepStatus, str] = {
     "pending": "·",
@@ -64,7 +63,7 @@ def cause(blocker: Blocker) -> str:
 def change_line(change: Change, deferred: bool) -> str:
     remarks = "; ".join(filter(None, [change.because, "no way back" * change.final]))
     because = f"  ({remarks})" if remarks else ""
-    deferred = deferred and not change.action.startswith("may ")
+    deferred = deferred and change.action != MAY_RUN
     return f"{'at most: ' if deferred else ''}{change.action}  {change.target}{because}"
 
 
