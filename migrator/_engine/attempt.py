@@ -9,12 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation
+from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
+from migrator._engine.prepared import note_prepared, take_over_prepared
 from migrator._engine.program import UNDO, Task
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import BlockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
-from migrator._files import create_private
+from migrator._files import create_private, private_folder
 from migrator._report.model import Change, Ownership, Reach, StepReport, furthest
 
 
@@ -30,11 +31,12 @@ class Attempt:
 
     def make(
         self, before_write: Callable[[Needed], None] = lambda _: None, known: Observation | None = None
-    ) -> Done | Needed | Deferred:
+    ) -> Done | Unchecked | Needed | Deferred:
         """`known` is the step's answer, where it has been observed already."""
         timeout = self._task.timeout
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
         self._context.interrupted = self._context.record.in_flight
+        take_over_prepared(self._context, self._task.id, self._context.record)
         with as_failure(self._run):
             self._step._enter(self._run)
             found = known or observe(self._step, self._run)
@@ -58,11 +60,12 @@ class Attempt:
         if (context.mode == "plan" and not context.real) or context.review:
             # What a deferred step acts on may not exist yet.
             with suppress(BlockedError):
-                context.met[self._task.id] = self._step._bindings(self._run)
+                met = context.met[self._task.id] = self._step._bindings(self._run)
+                context.met_missing |= {name for name, value in met.items() if not value}
         if context.review:
             context.review.require_same_targets(context)
 
-    def _require_leave(self, found: Done | Needed) -> None:
+    def _require_leave(self, found: Done | Unchecked | Needed) -> None:
         context, changes = self._context, found.changes if isinstance(found, Needed) else ()
         if isinstance(self._step, Boundary) or any(each.reach in (Reach.STATE, Reach.CLOUD) for each in changes):
             context.require_edits_kept()
@@ -83,6 +86,8 @@ class Attempt:
         record.reach = furthest([record.reach, *(change.reach for change in needed.changes)])
         self._identify()
         self._context.record_undo(_as_json(needed.undo, "undo record"))
+        if self._context.mode == "prepare" and not isinstance(needed, Edits) and type(self._step).undo is not Step.undo:
+            note_prepared(self._context)
         # From here on the changes count as made, since a failure may leave any part of them.
         self._entry.changes += [change for change in needed.changes if change not in self._entry.changes]
         fault_point("intent saved")
@@ -130,13 +135,18 @@ class Attempt:
             record.status, record.in_flight = "done", False
             record.summary = secrets.redact(found.reason) if isinstance(found, Done) else ""
             self._context.journal.save()
+        elif isinstance(found, Unchecked):
+            # An `apply` that was cut off stays so, since nobody has seen how far it got.
+            self._identify()
+            record.status, record.summary = "unchecked", secrets.redact(found.reason)
+            self._context.journal.save()
 
 
 def observe(step: Step, run: Run) -> Observation:
     with step._plain_errors():
         found = step.observe(run)
     if not isinstance(found, Observation):
-        raise StepFailed(f"{type(step).__name__}.observe() must return Done, Needed, Blocked or Deferred")
+        raise StepFailed(f"{type(step).__name__}.observe() must return Done, Unchecked, Needed, Blocked or Deferred")
     if isinstance(found, Needed) and not (found.changes and all(isinstance(each, Change) for each in found.changes)):
         raise StepFailed(f"{type(step).__name__}.observe() must give Needed a list of at least one Change")
     if isinstance(found, Needed) and step._lacks_undo():
@@ -152,9 +162,16 @@ def as_failure(run: Run) -> Iterator[None]:
     except MigratorError:
         raise
     except OSError as error:
+        if not run.dry and not run._context.logs.exists():
+            folder = run._context.journal.store.folder
+            raise StepFailed(
+                f"the folder {folder} is gone, with this run's logs and working files",
+                "Find out what deleted it. Then `migrate status` shows what is on record.",
+            ) from error
         raise StepFailed(str(error), "Put that right, then run the same command again.") from error
     except Exception as error:
         log = run._context.logs / "traceback.log"
+        private_folder(log.parent)
         with create_private(log) as file:
             file.write(traceback.format_exc().encode())
         place = traceback.extract_tb(error.__traceback__)[-1]

@@ -72,6 +72,8 @@ class Context:
     real: Context | None = None
     # By step, the identities of the accounts and states that it has met.
     met: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The names of those that did not exist when a step met them.
+    met_missing: set[str] = field(default_factory=set)
 
     # How many steps, other than edits, have made changes in this command.
     actions_made: int = 0
@@ -80,6 +82,9 @@ class Context:
     unmade_edit: str = ""
     # In a dry run that goes on after a blocker: the first step that had one.
     blocked: str = ""
+
+    # The steps met so far that only the checkpoint keeps from acting a second time.
+    acting_without_looking: set[str] = field(default_factory=set)
 
     # By batch: the state write that edit steps have called for, and the last step that did.
     follow_ups: dict[str, tuple[str, StateWriter]] = field(default_factory=dict)
@@ -118,7 +123,9 @@ class Context:
         """A CI job's files go with it, so nothing may build on edits that are only there."""
         if self.mode != "run" or not self.checkout.is_ci():
             return
-        if files := {*self.editor.edited_by(self.stage()), *self.editor.written()}:
+        # Working out the stage takes a look at each of its steps.
+        stage = self.stage() if self.editor.edited() else []
+        if files := {*self.editor.edited_by(stage), *self.editor.written()}:
             self.checkout.require_merged(Run(self), sorted(files))
 
     def mended(self, what: str) -> None:

@@ -2,9 +2,10 @@
 
 import copy
 
-from migrator._engine.checkpoint import Checkpoint, StepRecord, parse_checkpoint
+from migrator._engine.checkpoint import Checkpoint, StepRecord
+from migrator._engine.checkpoint_parts import CheckpointWriter, read_whole
 from migrator._engine.program import Program, Task
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, RollbackUnderWay
 from migrator._identity import now, who
 from migrator._report.model import Action, HistoryEntry, Reach, StepReport
 from migrator._stores.base import Store
@@ -20,9 +21,10 @@ class Journal:
         self._written: dict[str, str] = {}
         stored = store.read()
         self.started = stored is not None
-        self._version = stored[1] if stored else None
+        self._writer = CheckpointWriter(store, stored[1] if stored else None)
+        self._at_work = ""
         fresh = Checkpoint(playbook=playbook, environment=environment)
-        self.checkpoint = parse_checkpoint(stored[0], store.location) if stored else fresh
+        self.checkpoint = read_whole(store, stored[0]) if stored else fresh
         if (self.checkpoint.playbook, self.checkpoint.environment or "default") != (playbook, environment or "default"):
             raise BlockedError(
                 f"the checkpoint in {store.location} is that of another playbook or environment",
@@ -39,7 +41,7 @@ class Journal:
             checkpoint.steps = {key: record for key, record in checkpoint.reversing.items() if key in checkpoint.kept}
             checkpoint.shipped = {}
         elif any(record.reach is not Reach.NOTHING for record in checkpoint.steps.values()):
-            raise BlockedError(
+            raise RollbackUnderWay(
                 "a rollback of this run is under way",
                 "Finish it with `migrate rollback`. Then the run can start afresh.",
             )
@@ -66,7 +68,7 @@ class Journal:
         """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
         known = self.checkpoint.steps
         self._written = {task.id: task.written_hash for task in program.tasks}
-        wanted = {task.id: StepRecord(name=task.name, uses=task.uses) for task in program.tasks}
+        wanted = {task.id: StepRecord(name=task.name, uses=task.uses, identity=task.identity) for task in program.tasks}
         ordered: dict[str, StepRecord] = {}
         children: dict[str, dict[str, StepRecord]] = {}
         for key, record in known.items():
@@ -74,13 +76,14 @@ class Journal:
                 children.setdefault(key.partition(".")[0], {})[key] = record
         for step_id, fresh in wanted.items():
             old = known.get(step_id)
-            if old and program.is_rollback and old.name != fresh.name:
+            if old and program.is_rollback and not _is_same_step(old, fresh):
                 # A rollback's steps are numbered, and keeping a step can give its number to another.
                 old = None
-            ordered[step_id] = old.model_copy(update={"name": fresh.name}) if old and old.has_history else fresh
+            renamed = {"name": fresh.name, "identity": fresh.identity}
+            ordered[step_id] = old.model_copy(update=renamed) if old and old.has_history else fresh
             if ordered[step_id].status == "skipped" and ordered[step_id].inputs_hash != self._written[step_id]:
                 # The skip was for another step, which had this id before the playbook was edited.
-                ordered[step_id].status, ordered[step_id].summary = "pending", ""
+                ordered[step_id].status, ordered[step_id].summary, ordered[step_id].left_out = "pending", "", False
             ordered |= children.get(step_id, {})
         gone = {key: old for key, old in known.items() if key not in ordered and old.reach is not Reach.NOTHING}
         self.checkpoint.steps = gone | ordered
@@ -89,11 +92,28 @@ class Journal:
 
     def add_child(self, child: Task) -> None:
         """Give a record to a step that the runner adds. Its id is its parent's, a dot, and more."""
-        parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
         if child.id not in self.checkpoint.steps:
-            last = max(index for index, (key, _) in enumerate(steps) if key.partition(".")[0] == parent)
-            steps.insert(last + 1, (child.id, StepRecord(name=child.name, uses=child.uses)))
+            parent, steps = child.id.partition(".")[0], list(self.checkpoint.steps.items())
+            place = list(self.checkpoint.steps).index(parent) + 1
+            while place < len(steps) and steps[place][0].startswith(f"{parent}."):
+                place += 1
+            steps.insert(place, (child.id, StepRecord(name=child.name, uses=child.uses)))
             self.checkpoint.steps = dict(steps)
+
+    def focus(self, step_id: str) -> None:
+        """Name the step at work. Between a command's first save and its last, only such steps' records are saved."""
+        self._at_work = step_id
+        self._touch(step_id)
+
+    def reopen(self, step_id: str) -> None:
+        """Have a repair's step taken again, if it has been taken."""
+        if record := self.checkpoint.steps.get(step_id):
+            record.status, record.summary, record.left_out = "pending", "", False
+            self._touch(step_id)
+
+    def _touch(self, step_id: str) -> None:
+        if self._writes:
+            self._writer.touch(step_id)
 
     def skip(self, step_id: str, reason: str) -> None:
         record, summary = self.checkpoint.steps[step_id], f"skipped by {who()}: {reason}"
@@ -117,8 +137,16 @@ class Journal:
     def close(self) -> None:
         self._writes = False
 
-    def save(self) -> None:
+    def save(self, whole: bool = False) -> None:
         if self._writes:
             self.checkpoint.updated_at = now()
-            self._version = self.store.write(self.checkpoint.serialised(), self._version)
+            if self._at_work:
+                self._touch(self._at_work)
+            with self.store.noting_failure():
+                self._writer.write(self.checkpoint, whole)
             self.started = True
+
+
+def _is_same_step(stored: StepRecord, fresh: StepRecord) -> bool:
+    # Before format 3, a record had only its name.
+    return stored.identity == fresh.identity if stored.identity else stored.name == fresh.name

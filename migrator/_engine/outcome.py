@@ -6,12 +6,22 @@ from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Context
-from migrator._engine.observations import Deferred, Done, Needed
+from migrator._engine.lost_store import with_consequences
+from migrator._engine.observations import Deferred, Done, Needed, Unchecked
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._engine.review import basis_of
-from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError
-from migrator._report.model import Blocker, Change, Event, Report, RunbookEntry, StepReport, StepStatus, furthest
-from migrator._report.phrases import DONE_EARLIER
+from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StoreGone
+from migrator._report.model import (
+    MAY_RUN,
+    Blocker,
+    Change,
+    Event,
+    Report,
+    RunbookEntry,
+    StepReport,
+    StepStatus,
+    furthest,
+)
 from migrator._secrets import Secrets
 from migrator._words import count
 
@@ -46,21 +56,23 @@ class Outcome:
         if record.finished and record.went_beyond_files:
             self.finished_earlier(task)
             return
-        record.status, record.summary = "pending", "its `if` does not hold"
+        record.status, record.summary, record.left_out = "pending", "its `if` does not hold", True
         self._entries[task.id] = StepReport(task.id, task.name, task.uses, "skipped", record.summary)
 
     def finished_earlier(self, task: Task) -> None:
         entry = self._entries[task.id] = self._context.record.report(task.id)
         if entry.status == "skipped":
             self.warn(f'"{task.id}" was {entry.summary}')
-        else:
-            entry.summary = DONE_EARLIER
+        elif entry.status == "done":
+            entry.summary, entry.earlier = "done in an earlier run", True
         for path in self._context.editor.reverted(task.id):
             self.warn(f'The edit of "{task.id}" to {path} has been taken back. To make it again, use a new `name`.')
 
     def begin(self, task: Task) -> StepReport:
-        self._worked = True
-        self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
+        self._worked, self._context.record.left_out = True, False
+        # A finished run stays so while a check is tried again, also if it is killed then.
+        if not (self._checkpoint.status == "done" and self._context.record.status == "unchecked"):
+            self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
         # A repair's step may take several turns.
         made = self._entries[task.id].changes if task.id in self._entries else []
         self._entries[task.id] = StepReport(task.id, task.name, task.uses, "running", changes=made)
@@ -71,10 +83,12 @@ class Outcome:
         """A step goes on after its repair."""
         self._checkpoint.stopped_at = task.id
 
-    def end(self, entry: StepReport, found: Done | Needed, applied: bool) -> None:
+    def end(self, entry: StepReport, found: Done | Unchecked | Needed, applied: bool) -> None:
         entry.notes = list(found.notes)
         if isinstance(found, Done):
             self._settle(entry, "done", found.reason)
+        elif isinstance(found, Unchecked):
+            self._settle(entry, "unchecked", found.reason)
         elif self._context.mode == "plan":
             entry.changes = list(found.changes)
             self._settle(entry, "planned")
@@ -94,9 +108,14 @@ class Outcome:
         task = self._task
         # A note says what is true when a real run stops at the step, which a refused checkpoint is not.
         note = task.note if task and self._verified and self._report.mode == "run" else ""
+        if isinstance(error, StoreGone) and self._verified:
+            error, note = with_consequences(error, self._context), ""
+            self._context.journal.close()
         for each in (error, *(error._others if isinstance(error, BlockedError) else ())):
             where = each.where or (task.locate(each.about, results) if task and each.about else "")
-            self.add([Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note)])
+            self.add(
+                [Blocker(task.id if task else "", each.message, each.remedy, each.details, where, note, each.command)]
+            )
             note = ""
         self._report.exit_code = error.exit_code
         self._report.status = "failed"
@@ -116,7 +135,7 @@ class Outcome:
             else:
                 self._end_repairs(task.id.partition(".repair")[0])
             self._context.journal.note("ended", task.id, self._checkpoint.status)
-            self._save()
+            self._save(already_failed=error is self._context.journal.store.failure)
             # Nothing that follows a stop is recorded.
             self._context.journal.close()
 
@@ -177,6 +196,10 @@ class Outcome:
             if entry.status != "skipped":
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
+                reasons = known[entry.id].unchecked_preconditions
+                report.warnings += [f'A precondition of "{entry.id}" was not checked: {each}' for each in reasons]
+                if reasons or entry.status == "unchecked":
+                    report.unchecked.append(entry.id)
         report.warnings = list(dict.fromkeys([*self._context.remarks, *report.warnings]))
         if report.mode == "plan" and report.ok:
             self._look_ahead()
@@ -195,7 +218,9 @@ class Outcome:
                 self._report.runbook.append(RunbookEntry(task.id, task.name, task.note))
             for repair in task.repairs if entry.changes else ():
                 because = f"a repair after a failure, up to {count(repair.attempts, 'time')}"
-                entry.changes += [Change("may run", each.name, each.kind.reach, because) for each in repair.tasks]
+                entry.changes += [
+                    Change(MAY_RUN, each.name, each.kind.reach, because, parts=(each.id,)) for each in repair.tasks
+                ]
 
     def _finish(self, results: Results) -> None:
         try:
@@ -213,14 +238,16 @@ class Outcome:
             self._context.journal.note("ended", "", "rolled back" if self._report.rollback else "done")
             self._save()
 
-    def _save(self) -> None:
+    def _save(self, already_failed: bool = False) -> None:
         try:
-            self._context.journal.save()
+            self._context.journal.save(whole=True)
         except MigratorError as error:
-            if not any(each.message == error.message for each in self._report.blockers):
-                self._report.blockers.append(
-                    Blocker("", f"the checkpoint could not be saved: {error.message}", error.remedy)
-                )
+            if isinstance(error, StoreGone):
+                gone = with_consequences(error, self._context)
+                # First, since the other blockers' remedies count on the checkpoint.
+                self.blockers.insert(0, Blocker("", gone.message, gone.remedy, gone.details, command=gone.command))
+            elif not already_failed:
+                self.blockers.append(Blocker("", f"the checkpoint could not be saved: {error.message}", error.remedy))
             if self._report.ok:
                 self._report.status, self._report.exit_code = "failed", 1
 
@@ -235,7 +262,14 @@ class Outcome:
 def _redacted(value: Any, secrets: Secrets) -> Any:
     """The last line of defence: every free text of the report, with the known secrets masked."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = {field.name for field in dataclasses.fields(value)} - {"id", "uses", "status", "mode", "step"}
+        names = {field.name for field in dataclasses.fields(value)} - {
+            "id",
+            "uses",
+            "status",
+            "mode",
+            "step",
+            "unchecked",
+        }
         return dataclasses.replace(value, **{name: _redacted(getattr(value, name), secrets) for name in names})
     if isinstance(value, list):
         return [_redacted(item, secrets) for item in value]

@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 from migrator._engine import resuming
 from migrator._engine.attempt import Attempt, as_failure, observe
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Unchecked
 from migrator._engine.outcome import Outcome
 from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
 from migrator._engine.recovery import Recovery
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
-from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError
+from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError, StoreGone
 from migrator._report.model import Change, Event, Reach, Report, StepReport
 
 
@@ -85,6 +86,8 @@ class Runner:
             self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
+        if step and step._acts_without_looking():
+            self._context.acting_without_looking.add(task.id)
         if not issubclass(task.kind, EditStep):
             # A state write that finished earlier cannot stand for what the edits call for now.
             is_explicit = isinstance(step, StateWriter) and (record.status == "skipped" or self._is_due(task, step))
@@ -98,12 +101,30 @@ class Runner:
     def _is_due(self, task: Task, step: Step) -> bool:
         record = self._record(task)
         if record.status == "done" and not self._has_same_inputs(task, step):
-            record.status = "pending"
+            record.status, record.summary = "pending", ""
+        if record.status == "unchecked":
+            # To `prepare` it is behind the run, like any step that has finished.
+            return (self._context.real or self._context).mode != "prepare"
         if record.status != "done":
             return record.status != "skipped"
         if task.recheck and self._context.mode != "prepare":
             return not self._was_finished
-        return not self._was_finished and resuming.must_look_again(self._context, task, self._changed_something)
+        return not self._was_finished and resuming.must_look_again(task, self._later[task.id], self._changed_something)
+
+    @cached_property
+    def _later(self) -> dict[str, resuming.Later]:
+        """It stays true, since the walk changes no record that is ahead of it."""
+        return resuming.what_came_later(self._context)
+
+    @cached_property
+    def _groups(self) -> dict[str, list[str]]:
+        """For each step that uses a playbook, the ids of the records within it."""
+        groups: dict[str, list[str]] = {}
+        for key in self._journal.checkpoint.steps:
+            group = key
+            while group := group.rpartition("/")[0]:
+                groups.setdefault(group, []).append(key)
+        return groups
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
         return resuming.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
@@ -149,7 +170,7 @@ class Runner:
         self._conclude(task, step, entry, attempt, found)
 
     def _conclude(
-        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Needed | Deferred
+        self, task: Task, step: Step, entry: StepReport, attempt: Attempt, found: Done | Unchecked | Needed | Deferred
     ) -> None:
         record = self._record(task)
         record.repairs = {}
@@ -157,7 +178,7 @@ class Runner:
             self._defer(task, entry, found)
             return
         self._changed_something |= attempt.applied
-        if attempt.applied or isinstance(found, Done):
+        if attempt.applied or isinstance(found, Done | Unchecked):
             self._results[task.id] = Outputs(record.outputs)
         else:
             self._withhold(task, record.outputs)
@@ -225,16 +246,21 @@ class Runner:
 
     def _guards_an_edit(self, check: Task) -> bool:
         """Whether `prepare` can judge a check, and has a reason to: a proof at the end is the run's business."""
-        stage = self._context.stage()
-        kinds = [self._tasks[step_id].kind for step_id in stage[stage.index(check.id) + 1 :]]
-        may_edit = any(kind.reach is not Reach.NOTHING and not issubclass(kind, StateWriter) for kind in kinds)
-        return may_edit and not self._context.withheld
+        if self._context.withheld:
+            return False
+        for step_id in takewhile(lambda each: each != check.id, reversed(self._stages[check.id])):
+            kind = self._tasks[step_id].kind
+            if kind.reach is not Reach.NOTHING and not issubclass(kind, StateWriter) and self._may_run(step_id):
+                return True
+        return False
 
     def _handle_stop(self, task: Task, step: Step, entry: StepReport, error: Exception) -> None:
         """Go on where a stop is only the result of not running for real; else let it end the run."""
+        if type(error) is PausedError and isinstance(step, Boundary) and step._ends_only_by_skip():
+            error.command = "skip"
         if isinstance(error, NotKnownYet):
             self._defer(task, entry, Deferred(f'a precondition needs what "{error}" will give'))
-        elif isinstance(error, ConflictAhead):
+        elif isinstance(error, ConflictAhead | StoreGone):
             raise error
         elif isinstance(error, AwaitingMerge) and not (self._context.program.is_rollback or isinstance(step, Boundary)):
             # The rest of the stage's edits belong in the same pull request.
@@ -260,18 +286,19 @@ class Runner:
         return self._context.withheld if isinstance(step, Check) else ""
 
     def _check_guards(self, task: Task) -> None:
-        steps = self._journal.checkpoint.steps
+        steps, record = self._journal.checkpoint.steps, self._record(task)
+        record.unchecked_preconditions = []
         for guard in task.guards:
             # A group's precondition is about its start, and may well be false once it is under way.
-            if guard.prefix != task.id and any(
-                key.startswith(f"{guard.prefix}/") and record.finished for key, record in steps.items()
-            ):
+            if guard.prefix != task.id and any(steps[key].finished for key in self._groups.get(guard.prefix, ())):
                 continue
             for check in guard.checks(self._results):
                 if self._context.real and not check._in_preflight:
                     continue
                 with as_failure(self._run):
                     found = observe(check, self._run)
+                if isinstance(found, Unchecked):
+                    record.unchecked_preconditions.append(self._context.secrets.redact(found.reason))
                 if not isinstance(found, Blocked):
                     continue
                 if not self._context.withheld:
@@ -298,6 +325,7 @@ class Runner:
     def _focus(self, task: Task) -> None:
         self._context.step_id, self._context.deadline = task.id, None
         self._context.stage = lambda: list(filter(self._may_run, self._stages[task.id.partition(".")[0]]))
+        self._journal.focus(task.id)
         self._outcome.focus(task)
 
     def _may_run(self, step_id: str) -> bool:

@@ -1,5 +1,6 @@
 """What steps use to say how they are undone. They are asked from the last to the first."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast
@@ -43,6 +44,7 @@ class WayBack:
         self.last: dict[Hashable, tuple[str, Step]] = {}
         # The environments with which this one shares edits that are taken back.
         self.sharers: set[str] = set()
+        self._added = Counter[str]()
         self._open: tuple[Hashable, Batch, str] | None = None
 
     @property
@@ -57,7 +59,9 @@ class WayBack:
 
     def add(self, name: str, step: Step, within: Hashable = None, **terms: Any) -> str:
         """Add a step, and return its id. It ends the open batch, unless it is `within` that."""
-        return self.add_later(name, type(step), lambda _: step, within, **terms)
+        undone = sorted({each.step for each in step.edits}) if isinstance(step, RevertFiles) else []
+        identity = " ".join([type(step).__name__, *undone])
+        return self.add_later(name, type(step), lambda _: step, within, identity=identity, **terms)
 
     def add_later(
         self, name: str, kind: type[Step], build: Callable[[Results], Step], within: Hashable = None, **terms: Any
@@ -65,8 +69,9 @@ class WayBack:
         """Add a step whose inputs come from earlier steps of the rollback."""
         self.flush(unless=within)
         base = UNDO + self.step_id
-        number = sum(task.id == base or task.id.startswith(f"{base}#") for task in self.tasks) + 1
-        step_id = base if number == 1 else f"{base}#{number}"
+        self._added[base] += 1
+        step_id = base if self._added[base] == 1 else f"{base}#{self._added[base]}"
+        terms.setdefault("identity", kind.__name__)
         self.tasks.append(Task(step_id, name, kind.uses or "undo", kind, build, **terms))
         return step_id
 

@@ -18,13 +18,13 @@ from migrator._playbook.building import Builder
 from migrator._playbook.document import Document
 from migrator._playbook.environments import inputs_of, refuse_undeclared
 from migrator._playbook.faults import pointing_at, validated
+from migrator._playbook.limits import MOST_STEPS, too_many_steps
 from migrator._playbook.schema import Limits, StepSpec
 from migrator._playbook.scope import Scope, View
 from migrator._playbook.uses import Finder
 from migrator._playbook.values import UNKNOWN, Map, adopt, key_of, like, plain, walk, where_of
 from migrator._secrets import Secrets
 
-_MOST_STEPS = 5000
 _DEEPEST = 20
 
 
@@ -100,8 +100,8 @@ class _Expansion:
             raise PlaybookError(f"{document.spec.name} uses itself", "A playbook cannot loop: give a step a list.")
         if len(inherited.callers) >= _DEEPEST:
             raise PlaybookError(f"playbooks use each other over {_DEEPEST} levels deep", "Fold some into one.")
-        if self._count + len(document.spec.steps) > _MOST_STEPS:
-            raise _too_many_steps()
+        if self._count + len(document.spec.steps) > MOST_STEPS:
+            raise too_many_steps()
         refuse_undeclared(scope.given, document)
         for name, declared in (document.spec.inputs or {}).items():
             value = scope.input(name, View(strict=inherited.strict))
@@ -115,7 +115,7 @@ class _Expansion:
 
     def _steps(self, scope: Scope, specs: list[StepSpec], raw: list[Any], inherited: _Inherited) -> Iterator[Task]:
         document = scope.document
-        taken = {*scope.steps, *(spec.id for spec in specs if spec.id)}
+        taken = dict.fromkeys([*scope.steps, *(spec.id for spec in specs if spec.id)], 1)
         for spec, written in zip(specs, raw, strict=True):
             with pointing_at(written["uses"], written):
                 target = self.finder.find(written["uses"], document.folder)
@@ -175,8 +175,8 @@ class _Expansion:
 
     def _task(self, scope: Scope, spec: StepSpec, written: dict[str, Any], kind: type[Step], own: _Inherited) -> Task:
         self._count += 1
-        if self._count > _MOST_STEPS:
-            raise _too_many_steps()
+        if self._count > MOST_STEPS:
+            raise too_many_steps()
         builder, uses = Builder(self.finder, scope), kind.uses or kind.__name__
         if own.in_repair and issubclass(kind, EditStep | Boundary):
             raise PlaybookError(f"{uses} edits files or pauses, which a repair may not", "Make it a step of its own.")
@@ -214,10 +214,6 @@ class _Expansion:
         )
 
 
-def _too_many_steps() -> PlaybookError:
-    return PlaybookError(f"the playbook expands to over {_MOST_STEPS} steps", "Give steps lists, or split it.")
-
-
 def _written_hash(uses: str, inputs: Any) -> str:
     words = [str(value) for value in walk(inputs or {}) if isinstance(value, str | int | float)]
     return hashlib.sha256(repr([uses, sorted(words)]).encode()).hexdigest()
@@ -229,15 +225,15 @@ def _steps_hash(written: Mapping[str, Any], folder: Path) -> str:
     return hashlib.sha256(text.replace(json.dumps(str(folder))[:-1], '"').encode()).hexdigest()[:16]
 
 
-def _free_id(uses: Any, target: type[Step] | Document, taken: set[str]) -> str:
+def _free_id(uses: Any, target: type[Step] | Document, taken: dict[str, int]) -> str:
+    """`taken` has for each id the last number that was added to it."""
     if isinstance(target, Document):
         name = PurePath(uses).stem if isinstance(uses, str) else target.spec.name
     else:
         name = target.uses or target.__name__
     base = step_id = re.sub(r"[^\w-]", "-", name)
-    number = 1
     while step_id in taken:
-        number += 1
-        step_id = f"{base}-{number}"
-    taken.add(step_id)
+        taken[base] += 1
+        step_id = f"{base}-{taken[base]}"
+    taken[step_id] = 1
     return step_id

@@ -9,7 +9,7 @@ from migrator._report.model import Blocker, FileChange, Mode, Report, Status, fu
 
 def stopped_by(error: MigratorError, playbook: str, environment: str | None, mode: Mode) -> Report:
     status: Status = "failed" if isinstance(error, StepFailed) else "blocked"
-    blocker = Blocker("", error.message, error.remedy, error.details)
+    blocker = Blocker("", error.message, error.remedy, error.details, command=error.command)
     return Report(playbook, environment, mode, status, exit_code=error.exit_code, blockers=[blocker])
 
 
@@ -32,6 +32,7 @@ def combined(reports: Iterable[Report]) -> Report:
         warnings=list(dict.fromkeys(warning for report in taken for warning in report.warnings)),
         owners=list(dict.fromkeys(owner for report in taken for owner in report.owners)),
         steps=[replace(step, id=_within(report, step.id)) for report in taken for step in report.steps],
+        unchecked=[_within(report, step_id) for report in taken for step_id in report.unchecked],
         files=list(files.values()),
         outputs={},
         next_command=taken[0 if taken[-1].ok else -1].next_command,

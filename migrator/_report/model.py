@@ -7,12 +7,19 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from migrator._errors import NextCommand
+
 FORMAT_VERSION = 1
 
 Mode = Literal["run", "plan", "prepare", "tidy"]
 Status = Literal["planned", "done", "failed", "blocked", "paused"]
 Action = Literal["ran", "skipped", "undid", "mended", "unlocked", "ended"]
-StepStatus = Literal["pending", "running", "planned", "deferred", "done", "skipped", "failed", "blocked", "paused"]
+StepStatus = Literal[
+    "pending", "running", "planned", "deferred", "done", "unchecked", "skipped", "failed", "blocked", "paused"
+]
+
+# The action of a change that only a repair would make.
+MAY_RUN = "may run"
 
 
 class Reach(StrEnum):
@@ -57,6 +64,8 @@ class Blocker:
     details: list[str] = field(default_factory=list)
     where: str = ""
     note: str = ""
+    # The command to give next, where that is not the same one again.
+    command: NextCommand = ""
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,8 @@ class StepReport:
     # For a deferred step, the most that it will be allowed to do.
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Whether it was done before this command, which did not look at it again.
+    earlier: bool = False
 
 
 @dataclass
@@ -113,6 +124,8 @@ class Report:
     patch: str = ""
     # Opaque. What a dry run stood on, which a review compares: the playbook's steps, the accounts and the states.
     basis: dict[str, str] = field(default_factory=dict)
+    # The ids of the steps whose check, or one of whose preconditions, could not be made.
+    unchecked: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
