@@ -72,7 +72,7 @@ def test_demo_tells_its_story(sandbox):
     story = [
         "10 -> 2",
         "Dry run, no blockers",
-        "Done.",
+        ": Done",
         "No changes.",
         "still runs revision 5 with 10",
         "migrator-demo/reports",

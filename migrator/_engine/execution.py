@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from migrator._engine.blocker_search import BlockerSearch
@@ -11,6 +11,7 @@ from migrator._engine.context import Checkout, Context, Run
 from migrator._engine.editor import Editor
 from migrator._engine.files import Files
 from migrator._engine.journal import Journal
+from migrator._engine.logs import mask_logs
 from migrator._engine.program import Program
 from migrator._engine.reversal import reversed_program
 from migrator._engine.review import Review
@@ -33,6 +34,8 @@ def open_context(program: Program, journal: Journal, mode: Mode, checkout: Check
     with ExitStack() as cleanup:
         scratch, lifeline = cleanup.enter_context(scratch_folder(None if dry else store.folder, children))
         logs, markers = (scratch if dry else private_folder(each) for each in (store.folder / "logs", store.markers))
+        if not dry:
+            cleanup.callback(_mask_logs, logs, secrets, journal, children)
         files = Files(dry, scratch)
         editor = Editor(program, files, secrets, store, rehearsing=dry)
         yield Context(
@@ -50,6 +53,13 @@ def open_context(program: Program, journal: Journal, mode: Mode, checkout: Check
             cleanup,
             checkout,
         )
+
+
+def _mask_logs(logs: Path, secrets: Secrets, journal: Journal, children_at_work: set[int]) -> None:
+    # The next command reads the log of an apply that was cut off, and a mask could hide what that created.
+    if not (children_at_work or any(record.doubts for record in journal.all_records())):
+        with suppress(OSError):
+            mask_logs(logs, secrets)
 
 
 def execute(

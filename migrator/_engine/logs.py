@@ -8,11 +8,12 @@ from migrator._secrets import Secrets
 
 def mask_logs(folder: Path, secrets: Secrets) -> None:
     """Those written since the last time, so also those of a command that was killed."""
-    stamp = folder / ".masked"
+    stamp = folder.with_name("logs-masked")
     since = stamp.stat().st_mtime_ns if stamp.exists() else 0
-    for path in folder.iterdir():
-        if path.stat().st_mtime_ns >= since:
-            text = path.read_bytes().decode(errors="surrogateescape")
-            if (masked := secrets.mask(text)) != text:
-                write_atomically(path, masked.encode(errors="surrogateescape"), PRIVATE)
-    write_atomically(stamp, b"", PRIVATE)
+    logs = [path for path in folder.iterdir() if path.stat().st_mtime_ns >= since]
+    for path in logs:
+        text = path.read_bytes().decode(errors="surrogateescape")
+        if (masked := secrets.mask(text)) != text:
+            write_atomically(path, masked.encode(errors="surrogateescape"), PRIVATE)
+    if logs:
+        write_atomically(stamp, b"", PRIVATE)

@@ -49,7 +49,7 @@ def test_version_1_checkpoint_is_stored_as_the_current_version_with_all_that_it_
     before = parse_checkpoint(stored.read_bytes(), "")
     migrator.skip("playbook.yaml", reason="go on")
     after = parse_checkpoint(stored.read_bytes(), "")
-    assert (before.format_version, json.loads(stored.read_text())["format_version"]) == (1, 2)
+    assert (before.format_version, json.loads(stored.read_text())["format_version"]) == (1, 3)
     assert [key for key, record in before.steps.items() if after.steps[key] != record] == ["waiting"]
 
 

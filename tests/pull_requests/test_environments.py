@@ -88,7 +88,8 @@ def test_forget_and_its_rollback_never_harm_the_other_environment(infra, by):
     # Production never ran. Its plain apply has forgotten the resource all the same.
     assert_ok(migrator.rollback(path, environment="prod"))
     assert shared.ids("prod") == ids
-    shared.assert_plain_apply_is_harmless("dev")
+    fenced = shared.plain("dev", "apply", "-auto-approve")
+    assert ("finish_migrate_rollback_first" in fenced.stderr, list(shared.ids("dev"))) == (True, ["b"])
     assert_ok(migrator.rollback(path, environment="dev"))
     assert (shared.code(), shared.ids("dev")) == (code, dev_ids)
 
@@ -128,7 +129,10 @@ def test_environment_follows_through_stages_that_are_in_the_code_already_and_goe
 
 def test_shared_rollback_into_a_conflict_is_refused_in_each_environment(infra):
     shared = Shared(infra, "workspace")
-    # An import cannot read `input`.
+    # The old code would replace them.
+    for name in NAMES:
+        shared._select(name)
+        infra("taint", "terraform_data.b")
     path = shared.playbook("forget", resources="terraform_data.b")
     for name in NAMES:
         assert_ok(migrator.run(path, environment=name))

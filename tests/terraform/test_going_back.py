@@ -210,7 +210,7 @@ def test_state_that_terraform_could_not_save_is_saved_unless_the_stored_one_has_
         assert (infra.ids(), Path("infra/errored.tfstate").exists()) == (made, False)
 
 
-def test_planted_secrets_are_only_in_the_private_backups_and_raw_output(infra, monkeypatch):
+def test_planted_secrets_are_only_in_the_private_backups(infra, monkeypatch):
     planted = {name: f"planted-{name}-value" for name in ("input", "variable", "typed", "backend")}
     monkeypatch.setenv("SERVICE_TOKEN", planted["backend"])
     write(
@@ -252,7 +252,7 @@ def test_planted_secrets_are_only_in_the_private_backups_and_raw_output(infra, m
     assert (result.returncode, "(secret) (secret) (secret)" in Path("out/1.txt").read_text()) == (0, True)
     holders = [each for each in Path().rglob("*") if each.is_file() and b"planted-" in each.read_bytes()]
     ours = [each for each in holders if each.parts[0] != "infra"]
-    assert {each.parent.name for each in ours} == {"backups", "logs"}
+    assert {each.parent.name for each in ours} == {"backups"}
     assert {each.stat().st_mode & 0o077 for each in ours} == {0}
     assert {each.name for each in holders if each not in ours} <= {
         "main.tf",

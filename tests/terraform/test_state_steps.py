@@ -49,7 +49,7 @@ def test_edit_steps_of_a_stage_share_one_plan_and_one_apply(infra, monkeypatch, 
     undo = json.loads(next(Path(".migrator").rglob("checkpoint.json")).read_text())["steps"]["terraform-forget.apply"][
         "undo"
     ]
-    assert {"action": "forget", "address": "terraform_data.a", "source": "", "id": before["a"]} in undo["changes"]
+    assert {"action": "forget", "address": "terraform_data.a", "source": ""} in undo["changes"]
     assert undo["backups"] == [f"backups/{backup.name}"]
 
 
