@@ -5,12 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from migrator._errors import BlockedError, StepFailed
+from migrator._tools.aws_reads import only_reads
 
-_READS = ("Describe", "List", "Get", "Head", "BatchGet", "BatchDescribe", "Lookup", "Simulate", "Search", "Filter")
 _BAD_CREDENTIALS = (
     "ExpiredToken",
     "InvalidClientTokenId",
@@ -44,13 +44,25 @@ class Aws:
         self._making = threading.Lock()
 
     @cached_property
+    def _source(self) -> Any:
+        """The session of the credentials as found. It makes the STS clients that assume roles, a profile's too."""
+        from botocore.session import Session
+
+        return Session(profile=self._profile)
+
+    def _assume_roles_in(self, region: str | None) -> None:
+        """Without a region STS has only its global endpoint, which serves no other partition and no private network."""
+        self._source.set_config_variable("region", region)
+
+    @cached_property
     def _session(self) -> Any:
         import boto3
         from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
         from botocore.session import Session
 
         with plain_errors():
-            session = boto3.Session(profile_name=self._profile)
+            self._assume_roles_in(self.default_region)
+            session = boto3.Session(botocore_session=self._source)
             credentials = session.get_credentials()
         if credentials is None:
             raise BlockedError("no AWS credentials were found", _SIGN_IN)
@@ -63,10 +75,11 @@ class Aws:
         assumed._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
         return boto3.Session(botocore_session=assumed)
 
-    @property
+    @cached_property
     def default_region(self) -> str | None:
-        # boto3 alone ignores AWS_REGION, which Terraform and ecspresso go by.
-        region: str | None = os.environ.get("AWS_REGION") or self._session.region_name
+        with plain_errors():
+            # boto3 alone ignores AWS_REGION, which Terraform and ecspresso go by.
+            region: str | None = os.environ.get("AWS_REGION") or self._source.get_config_variable("region")
         return region
 
     def client(self, service: str, region: str | None) -> Any:
@@ -80,10 +93,12 @@ class Aws:
 
         with plain_errors():
             config = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
-            client = self._session.client(service, region_name=region or self.default_region, config=config)
+            session, region = self._session, region or self.default_region
+            self._assume_roles_in(region)
+            client = session.client(service, region_name=region, config=config)
         client.meta.events.register("after-call", _name_the_service)
         if self._read_only:
-            client.meta.events.register("before-parameter-build", _refuse_writes)
+            client.meta.events.register("before-parameter-build", partial(_refuse_writes, client))
         return client
 
     def account(self, region: str | None) -> str:
@@ -108,8 +123,8 @@ class Aws:
         }
 
 
-def _refuse_writes(model: Any, **_: Any) -> None:
-    if not model.name.startswith(_READS):
+def _refuse_writes(client: Any, model: Any, **_: Any) -> None:
+    if not only_reads(client, model.name):
         raise BlockedError(
             f"a step called {model.service_model.service_name}:{model.name} outside a real run",
             "`observe` may only read. Move the call to `apply`.",

@@ -80,7 +80,9 @@ class Ec2:
         return {each["ReferencingVpcId"] for each in found.get("SecurityGroupReferenceSet", [])}
 
     def interfaces(self, ids: Sequence[str]) -> list[User]:
-        found = self._all("ec2", "describe_network_interfaces", "NetworkInterfaces", Filters=_by_group(ids))
+        # An account can hide the interfaces that AWS's services manage, and they hold a group all the same.
+        asked = {"Filters": _by_group(ids), "IncludeManagedResources": True}
+        found = self._all("ec2", "describe_network_interfaces", "NetworkInterfaces", **asked)
         return [
             User(
                 "interface",
