@@ -62,7 +62,7 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/migrator"
-        "$RUNNER_TEMP/migrator/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/migrator/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[kubernetes]"
 
     - id: review
       name: Find the dry run that was reviewed

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -41,6 +42,20 @@ def test_workflows_and_action_pass_actionlint():
 
     steps.write_text(steps.read_text().replace('\\"$REPORT\\"', "$REPORT").replace("inputs.store", "inputs.stor"))
     assert all(word in actionlint()[1] for word in ("SC2086", '"stor" is not defined'))
+
+
+def test_action_installs_every_extra_that_a_playbook_can_need(tmp_path):
+    (install,) = [
+        each["run"]
+        for each in YAML(typ="safe").load(PROJECT / "action.yml")["runs"]["steps"]
+        if each.get("name") == "Install migrator"
+    ]
+    write("migrator/bin/pip", '#!/bin/sh\nfor each; do echo "$each"; done\n').chmod(0o755)
+    variables = {"PYTHON": "true", "RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": "/an action"}
+    result = subprocess.run(["bash", "-ec", install], env=os.environ | variables, capture_output=True, text=True)
+
+    extras = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert result.stdout.splitlines()[-1] == f"/an action[{','.join(sorted(extras.keys() - {'sandbox', 'dev'}))}]"
 
 
 def test_dry_run_that_was_made_after_the_merge_was_not_reviewed(github):
