@@ -32,6 +32,7 @@ _SETTINGS = (
     "tags",
 )
 _SETTINGS_OF_THE_DEPLOYMENT = ("serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations")
+_SETTINGS_OF_THE_REVISION = ("gatewayConnectors", "monitoring")
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,13 @@ class Service:
     def primary(self) -> dict[str, Any]:
         return next((each for each in self.described.get("deployments", []) if each["status"] == "PRIMARY"), {})
 
+    @property
+    def revision(self) -> str:
+        """The ARN of its service revision, if ECS names one. That of the primary deployment ends in the same number."""
+        arns: list[str] = [each["arn"] for each in self.described.get("currentServiceRevisions", [])]
+        number = self.primary.get("id", "").rpartition("/")[2]
+        return next((arn for arn in arns if arn.endswith(f"/{number}")), arns[0] if arns else "")
+
     def settings(self) -> dict[str, Any]:
         found = {name: self.described.get(name) for name in _SETTINGS}
         found |= {name: self.primary.get(name) for name in _SETTINGS_OF_THE_DEPLOYMENT}
@@ -162,6 +170,17 @@ class Ecs:
                 return list(client.describe_services(cluster=cluster, services=names, include=["TAGS"])["services"])
             except client.exceptions.ClusterNotFoundException:
                 return []
+
+    def revision_settings(self, service: Service) -> dict[str, Any]:
+        """The settings that ECS shows only on the service's revision."""
+        if not (arn := service.revision):
+            return {}
+        with plain_errors():
+            described = self._aws.client("ecs", service.id.region).describe_service_revisions(serviceRevisionArns=[arn])
+        if not described.get("serviceRevisions"):
+            raise BlockedError(f"ECS does not describe {arn}, which {service.id} runs", "Run the same command again.")
+        revision = described["serviceRevisions"][0]
+        return {name: revision[name] for name in _SETTINGS_OF_THE_REVISION if revision.get(name)}
 
     def task_definition(self, service: Service) -> dict[str, Any]:
         """The definition that the service runs, with its tags."""

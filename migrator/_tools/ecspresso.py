@@ -14,11 +14,23 @@ def is_installed() -> bool:
     return find_program("ecspresso", os.environ, Path.cwd()) is not None
 
 
-def run_ecspresso(processes: Processes, config: Path, environment: Mapping[str, str], *arguments: str) -> Finished:
+def installed_version(processes: Processes, folder: Path) -> tuple[int, ...] | None:
+    """None without ecspresso, and for a build that names no release."""
+    if not is_installed():
+        return None
+    finished = processes.run(["ecspresso", "version"], folder, _inherited(), label="ecspresso-version")
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", finished.output())
+    return tuple(map(int, found.groups())) if found else None
+
+
+def _inherited() -> dict[str, str]:
     # ECSPRESSO_* variables stand for flags, and could point it at another config, role or env file.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ECSPRESSO_")}
+    return {name: value for name, value in os.environ.items() if not name.startswith("ECSPRESSO_")}
+
+
+def run_ecspresso(processes: Processes, config: Path, environment: Mapping[str, str], *arguments: str) -> Finished:
     command = ["ecspresso", *arguments, "--config", config.name]
-    merged = {**inherited, **environment, "NO_COLOR": "1"}
+    merged = {**_inherited(), **environment, "NO_COLOR": "1"}
     return processes.run(command, config.parent, merged, label=f"ecspresso-{arguments[0]}")
 
 

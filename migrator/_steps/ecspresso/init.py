@@ -1,7 +1,8 @@
 """Writes ecspresso's files from live services."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from migrator._errors import Blockers
 from migrator._files import relative
 from migrator._hcl.diff import new_file_diff
 from migrator._report.model import Change, Reach
+from migrator._steps.commands import processes
 from migrator._steps.ecs.blue_green import deployment_group
 from migrator._steps.ecs.checks import EcsStep, ServiceName
 from migrator._steps.ecspresso import state, templates
@@ -24,7 +26,11 @@ from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.root import Root, open_root
 from migrator._steps.terraform.sensitivity import read_sensitivity
 from migrator._tools.ecs import Ecs, Service, ServiceId
+from migrator._tools.ecspresso import installed_version
 from migrator._words import needs_no_quotes
+
+# Before this release, ecspresso turned the ARN of a Service Connect namespace into its name, and compared that.
+_TAKES_NAMESPACE_AS_IT_IS = (2, 4, 1)
 
 
 class Deployment(Model):
@@ -79,8 +85,9 @@ class EcspressoInit(EcsStep, EditStep):
         plugin = state.plugin_settings(root, project.config.parent) if root and not project.exists else None
         files = {}
         if wanted:
+            version = partial(installed_version, processes(project.run), project.run.folder)
             definitions = {
-                "service_definition": service_definition(ecs, service),
+                "service_definition": service_definition(ecs, service, version),
                 "task_definition": task_definition(ecs, service),
             }
             renderer = Renderer()
@@ -122,6 +129,8 @@ class EcspressoInit(EcsStep, EditStep):
             )
         if names := templates.required_variables(_text_of(project, new)):
             yield f"{service.id}: the deploy pipeline must supply these environment variables: {', '.join(names)}."
+        if '"monitoring": {' in "".join(new.values()):
+            yield f"{service.id}: deploy with ecspresso 2.8.5 or later. Earlier ones ignore its `monitoring`."
         if root and project.config in new:
             if "tfstate" in new[project.config]:
                 yield f"{service.id}: the deploy pipeline must be able to read the state of {root.label}, for the ids."
@@ -129,11 +138,11 @@ class EcspressoInit(EcsStep, EditStep):
                 yield f"{service.id}: ecspresso cannot read the backend of {root.label}, so ids are written out."
 
 
-def service_definition(ecs: Ecs, service: Service) -> dict[str, Any]:
+def service_definition(ecs: Ecs, service: Service, version: Callable[[], tuple[int, ...] | None]) -> dict[str, Any]:
     """The service's settings. There is no count among them, so a deploy leaves that alone."""
-    settings = service.settings()
-    if namespace := settings.get("serviceConnectConfiguration", {}).get("namespace"):
-        # ecspresso compares by name, where ECS answers with the ARN.
+    settings = service.settings() | ecs.revision_settings(service)
+    namespace = settings.get("serviceConnectConfiguration", {}).get("namespace")
+    if namespace and (installed := version()) and installed < _TAKES_NAMESPACE_AS_IT_IS:
         named = {"namespace": ecs.namespace_name(service, namespace)}
         settings["serviceConnectConfiguration"] = settings["serviceConnectConfiguration"] | named
     return settings
@@ -141,6 +150,9 @@ def service_definition(ecs: Ecs, service: Service) -> dict[str, Any]:
 
 def task_definition(ecs: Ecs, service: Service) -> dict[str, Any]:
     definition = ecs.registrable(service, ecs.task_definition(service))
+    if not definition.get("enableFaultInjection"):
+        # It is the default, and `ecspresso diff` never sees the field on the live side.
+        definition.pop("enableFaultInjection", None)
     return definition | {"tags": [tag for tag in definition["tags"] if not tag["key"].startswith("aws:")]}
 
 
