@@ -12,8 +12,8 @@ from migrator._steps.helm.base import open_cluster
 from migrator._steps.helm.survey import is_argocd, require_recorded
 from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import open_root
-from migrator._tools.argocd import IN_CLUSTER, Application, ArgoCd, tracker_of
-from migrator._tools.kubernetes import Kubernetes
+from migrator._tools.argocd import IN_CLUSTER, Application, ArgoCd, NotInstalled, tracker_of
+from migrator._tools.kubernetes import Kubernetes, UnusableSettings
 
 _USUAL_NAMESPACE = "argocd"
 
@@ -63,9 +63,11 @@ def read_clusters(run: Run, claims: Claims, namespaces: Sequence[str]) -> Cluste
 
 
 def _remedy(error: MigratorError) -> str:
-    if "`argocd_namespace`" in error.remedy:
+    if isinstance(error, NotInstalled):
         return "Install it first, or give `--argocd` its namespace."
-    return "Point KUBE_CONFIG_PATH and KUBE_CTX at its cluster." if "`kubernetes:" in error.remedy else error.remedy
+    if isinstance(error, UnusableSettings):
+        return "Point KUBE_CONFIG_PATH and KUBE_CTX at its cluster."
+    return error.remedy
 
 
 def _applications(run: Run, cluster: Kubernetes, namespace: str, is_named: bool) -> list[Application] | None:

@@ -57,7 +57,8 @@ def of_playbook(run: Run) -> Iterator[Checkup]:
     if any(issubclass(task.kind, AwsStep) for task in tasks):
         for step in {repr(each.aws): each for each in _steps(run, AwsStep) or [AwsStep()]}.values():
             yield (identity := attempt("AWS", partial(_of_identity, run, step)))
-            accounts.update(re.findall(r":(\d{12}):", identity.detail) if identity.status == "ok" else ())
+            if identity.status == "ok":
+                accounts.add(step._connect(run).account(step.aws.region))
     for root in {each.terraform._state_key(): each for each in _steps(run, TerraformStep)}.values():
         yield attempt(relative(root.terraform.dir, run.folder), partial(_of_root, run, root, accounts))
     stacks = {each.pulumi._key(): each for each in _steps(run, PulumiStep)}
@@ -136,5 +137,5 @@ def _of_stack(run: Run, step: PulumiStep) -> Checkup:
 def _of_argocd(run: Run, step: ClusterStep) -> Checkup:
     argocd, cluster = step._argocd(run), step._cluster(run)
     argocd.require_installed()
-    detail = f"in {argocd.namespace} at {argocd.cluster.host}, for Kubernetes {cluster.version} at {cluster.host}"
-    return Checkup("Argo CD", "ok", detail)
+    place = f"in {argocd.namespace} at {argocd.cluster.host}, for Kubernetes {cluster.version} at {cluster.host}"
+    return Checkup("Argo CD", "ok", f"{argocd.require_supported() or 'of unknown version,'} {place}")

@@ -2,11 +2,14 @@
 
 import base64
 import json
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from migrator._errors import BlockedError
+from migrator._tools import go_yaml
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.objects import Object, Ref, annotations, value_at, varying
 
@@ -16,6 +19,12 @@ INSTALLATION = "argocd.argoproj.io/installation-id"
 REFRESH = "argocd.argoproj.io/refresh"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 RESPECT_IGNORED = "RespectIgnoreDifferences=true"
+# The first whose status says which `ignoreDifferences` it compared by. Before 2.7 a rollback would run delete hooks.
+OLDEST = "2.8"
+
+
+class NotInstalled(BlockedError):
+    """The namespace has no Argo CD."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +156,10 @@ def tracker_of(found: Object) -> str:
     return application.rpartition("_")[2] if is_own else ""
 
 
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
 class ArgoCd:
     def __init__(self, cluster: Kubernetes, namespace: str) -> None:
         self.cluster = cluster
@@ -161,10 +174,30 @@ class ArgoCd:
 
     def require_installed(self) -> None:
         if not self.is_installed():
-            raise BlockedError(
+            raise NotInstalled(
                 f"there is no Argo CD in the namespace {self.namespace} of {self.cluster.host}",
                 "Install it first, or say where it is with `argocd_namespace` and `argocd_kubernetes` in the playbook.",
             )
+
+    def version(self) -> str:
+        """By the tag of its controller's image. Empty if that may not be read, or names no release."""
+        workloads: list[Object] = []
+        for kind in ("statefulsets", "deployments"):
+            with suppress(BlockedError):
+                path = f"/apis/apps/v1/namespaces/{self.namespace}/{kind}"
+                workloads += self.cluster.items(path, "app.kubernetes.io/component=application-controller")
+        images = [each["image"] for one in workloads for each in one["spec"]["template"]["spec"]["containers"]]
+        tags = [match[1] for each in images if (match := re.search(r"(?:^|/)argo-?cd:v?(\d+\.\d+\.\d+)", each))]
+        return min(tags, key=_numbers, default="")
+
+    def require_supported(self) -> str:
+        """Returns its version, if that is known."""
+        if (version := self.version()) and _numbers(version) < _numbers(OLDEST):
+            raise BlockedError(
+                f"Argo CD in {self.namespace} is {version}, which is too old to prove that a sync changes nothing",
+                f"Upgrade it to {OLDEST} or later.",
+            )
+        return version
 
     def tracking_label(self) -> str:
         given = value_at(self._settings(), ("data", "application.instanceLabelKey"))
@@ -177,14 +210,30 @@ class ArgoCd:
     def project(self, name: str) -> Object | None:
         return self.cluster.call("GET", f"{self._path}/appprojects/{name}", refusals=(404,))
 
+    def global_projects(self) -> list[Object]:
+        """The entries of that setting, each with a `projectName` and a `labelSelector`."""
+        text = value_at(self._settings(), ("data", "globalProjects")) or ""
+        with suppress(BlockedError):
+            # Argo CD too goes on without a setting that it cannot read.
+            for entries in go_yaml.load_all(text, "globalProjects"):
+                return [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
+        return []
+
     def known(self, kinds: str, key: str) -> list[str] | None:
-        """A setting of each of its clusters or repositories. None if their Secrets may not be read."""
+        found = self.registered(kinds, key)
+        return None if found is None else [each[key] for each in found]
+
+    def registered(self, kinds: str, *keys: str) -> list[dict[str, str]] | None:
+        """These settings of each of its clusters or repositories. None if their Secrets may not be read."""
         selector = f"argocd.argoproj.io/secret-type in ({kinds})"
         try:
             secrets = list(self.cluster.items(f"/api/v1/namespaces/{self.namespace}/secrets", selector))
         except BlockedError:
             return None
-        return [base64.b64decode(each.get("data", {}).get(key, "")).decode().strip() for each in secrets]
+        return [
+            {key: base64.b64decode(each.get("data", {}).get(key, "")).decode().strip() for key in keys}
+            for each in secrets
+        ]
 
     def applications(self) -> Iterator[Application]:
         return map(Application, self.cluster.items(f"{self._path}/applications"))

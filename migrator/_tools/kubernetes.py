@@ -32,6 +32,10 @@ _VARIABLES = {
 _MOST_CONFLICTS = 20
 
 
+class UnusableSettings(BlockedError):
+    """The settings name no cluster, or cannot be loaded. The caller knows where a user gives them."""
+
+
 def with_variables(settings: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
     """The settings, with those that Terraform would take from the environment."""
     found: dict[str, Any] = {name: variables[each] for name, each in _VARIABLES.items() if variables.get(each)}
@@ -63,13 +67,13 @@ class Kubernetes:
             elif paths:
                 config.load_kube_config(os.pathsep.join(paths), settings.get("config_context"), **shared)
             if not (settings.get("host") or configuration.host):
-                raise BlockedError("no cluster is named", "Set `config_path` or `host`, or KUBE_CONFIG_PATH.")
+                raise UnusableSettings("no cluster is named", "Set `config_path` or `host`, or KUBE_CONFIG_PATH.")
             config.load_kube_config_from_dict(_as_kubeconfig(settings, configuration), **shared)
         except BlockedError:
             raise
         except Exception as error:
             # The library's text may quote the file, with its credentials.
-            raise BlockedError(
+            raise UnusableSettings(
                 f"the cluster's settings cannot be used ({type(error).__name__})",
                 _SIGN_IN,
                 details=[*paths, *(f"context {each}" for each in [settings.get("config_context")] if each)],

@@ -10,8 +10,11 @@ import migrator
 from migrator._api.looking import looking
 from migrator._ownership.claims import Claim, Holder
 from migrator._ownership.duplicates import same_resources
+from migrator._ownership.releases import _remedy
 from migrator._steps.terraform.inputs import TerraformRoot
 from migrator._steps.terraform.root import Root
+from migrator._tools.argocd import NotInstalled
+from migrator._tools.kubernetes import UnusableSettings
 from migrator.sandbox._ecs_example import deploy, scale
 
 ARN = "arn:aws:{}:us-east-1:123456789012:{}".format
@@ -357,3 +360,9 @@ def test_one_rule_or_attachment_under_two_ids_is_one_resource(root):
         }
         root(folder, held)
     assert found() == [("two-states", "conflict")] * 2
+
+
+def test_remedy_for_a_cluster_does_not_depend_on_the_words_of_its_error():
+    assert "--argocd" in _remedy(NotInstalled("reworded"))
+    assert "KUBE_CONFIG_PATH" in _remedy(UnusableSettings("reworded"))
+    assert _remedy(migrator.BlockedError("other", "Set `argocd_namespace`.")) == "Set `argocd_namespace`."

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from migrator._errors import BlockedError, Blockers
 from migrator._steps.argocd.ignoring import is_ignored
+from migrator._steps.argocd.projects import effective_spec
 from migrator._steps.helm.base import Release
 from migrator._tools.argocd import IN_CLUSTER, RESPECT_IGNORED, Application, ArgoCd, plain_url
 from migrator._tools.kubernetes import Kubernetes
@@ -40,7 +41,7 @@ def require_admitted(
         block(
             f"Argo CD knows no cluster {server}", f"Add it with `argocd cluster add`, or correct {destination_setting}."
         )
-    if project and (refused := list(forbidden(project["spec"], application, refs))):
+    if project and (refused := list(forbidden(effective_spec(argocd, project), application, refs))):
         block(
             f"the project {name} does not allow all of {application.name}",
             f"Allow these in the AppProject {argocd.namespace}/{name}, or change {project_setting}.",
@@ -50,7 +51,7 @@ def require_admitted(
 
 
 def forbidden(project: Object, application: Application, refs: Iterable[Ref]) -> Iterator[str]:
-    """What is plainly not allowed. Patterns with `!`, and the rules of global projects, are left to Argo CD."""
+    """What is plainly not allowed. Patterns with `!` are left to Argo CD."""
 
     def allows(rules: Iterable[Object], **wanted: str) -> bool:
         return any(

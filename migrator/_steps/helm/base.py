@@ -9,13 +9,12 @@ from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.step import Model
-from migrator._errors import BlockedError
 from migrator._files import normalised
 from migrator._hcl.literals import literal_settings
 from migrator._steps.terraform.base import TerraformStep
 from migrator._steps.terraform.root import Root
 from migrator._tools.argocd import ArgoCd
-from migrator._tools.kubernetes import Kubernetes, with_variables
+from migrator._tools.kubernetes import Kubernetes, UnusableSettings, with_variables
 
 KubernetesName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
@@ -58,9 +57,8 @@ def open_cluster(run: Run, root: Root | None, access: ClusterAccess | None = Non
     def connect() -> Kubernetes:
         try:
             return Kubernetes(settings, folder, context.scratch, read_only=context.mode != "run")
-        except BlockedError as error:
-            if "extra" not in error.message:
-                error.remedy += " A playbook names its cluster with `kubernetes: {config_path, config_context}`."
+        except UnusableSettings as error:
+            error.remedy += " A playbook names its cluster with `kubernetes: {config_path, config_context}`."
             raise
 
     return context.shared((Kubernetes, repr(settings), folder), connect)

@@ -18,7 +18,7 @@ from migrator._steps.helm.held import RELEASE, Installation
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.terraform.base import handed_over
 from migrator._steps.terraform.inputs import ResourceAddress
-from migrator._tools.argocd import IN_CLUSTER, Application
+from migrator._tools.argocd import IN_CLUSTER, OLDEST, Application
 from migrator._tools.helm.records import Record, latest_record
 from migrator._tools.kubernetes import Kubernetes
 from migrator._tools.terraform.address import covers
@@ -52,9 +52,12 @@ class HelmSurvey(ClusterStep):
     def observe(self, run: Run) -> Observation:
         blockers, records, releases = Blockers(), list[Record](), list[Release]()
         held, live = self._installations(run, blockers), None
+        unchecked = []
         with blockers.collect():
             self._argocd(run).require_installed()
             live = [each for each in self._argocd(run).applications() if each.server == self.destination.rstrip("/")]
+            if not self._argocd(run).require_supported():
+                unchecked.append(f"not checked: Argo CD's version, which must be {OLDEST} or later")
         for each in held:
             record = None
             with blockers.collect():
@@ -71,7 +74,8 @@ class HelmSurvey(ClusterStep):
         answer = Done(
             f"{count(len(held), 'release')} deployed",
             outputs={"releases": [each.model_dump() for each in releases], "addresses": self._addresses(held)},
-            notes=[f"{e.namespace}/{e.name}: {e.chart} {e.version}, revision {e.revision}" for e in records],
+            notes=[f"{e.namespace}/{e.name}: {e.chart} {e.version}, revision {e.revision}" for e in records]
+            + unchecked,
             owners=[Ownership(f"release {each}", "Terraform", f"Argo CD ({each.application})") for each in releases],
         )
         # Without Argo CD, the later steps could only say so again.
