@@ -117,9 +117,9 @@ def _of_project(run: Run, path: Path, chosen: str) -> Iterator[Reading]:
         opened = stack(name)
         claims = pulumi_claims(Holder(PULUMI, label, path, name), opened.state())
         top = opened.state().root
-        return [
-            Reading(AuditedSource(PULUMI, label, len(claims.resources)), claims, f"{name} {top.urn}" if top else "")
-        ]
+        # One stack has up to three names, and those of two organisations can have the same URNs.
+        place = f"{top.urn} {top.entry.get('created') or name}" if top else ""
+        return [Reading(AuditedSource(PULUMI, label, len(claims.resources)), claims, place)]
 
     # A project is asked for its stacks without naming one.
     names = [chosen] if chosen else stack("any").pulumi().stacks()

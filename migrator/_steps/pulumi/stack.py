@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from migrator._engine.context import Run
 from migrator._errors import BlockedError, StepFailed
@@ -18,6 +19,7 @@ from migrator._tools.process import find_program
 from migrator._tools.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
 from migrator._tools.pulumi.diagnostics import locked, pending_operations
 from migrator._tools.pulumi.locks import lock_holders
+from migrator._tools.pulumi.names import StackName
 from migrator._tools.pulumi.preview import Planned
 from migrator._tools.pulumi.project import Project
 from migrator._tools.pulumi.state import State
@@ -40,7 +42,7 @@ class Stack:
             problem = "holds no Pulumi.yaml" if spec.dir.is_dir() else "is not a folder"
             raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=path)
         self.project = project
-        self.label = f"{project.name}/{spec.stack.rpartition('/')[2]}"
+        self.label = f"{project.name}/{StackName.parse(spec.stack).stack}"
         self.config_file = normalised(project.config_file(spec.stack))
         # In a dry run: the first step whose changes to this stack could not be rehearsed.
         self.unsettled_by = ""
@@ -48,6 +50,15 @@ class Stack:
         # In a dry run: the state as the steps so far would have left it.
         self._rehearsed: State | None = None
         self._previewed: tuple[object, Preview, set[str]] | None = None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """For a record. Stacks of two organisations can have the same label, and the same URNs."""
+        return {"stack": self.label, "stack_name": self.spec.stack}
+
+    def _is_named_in(self, record: Mapping[str, Any]) -> bool:
+        named = StackName.parse(record.get("stack_name", self.spec.stack))
+        return record.get("stack") == self.label and named.may_be(StackName.parse(self.spec.stack))
 
     def state(self) -> State:
         return self._rehearsed or self._stored()
@@ -76,7 +87,7 @@ class Stack:
             self.pulumi().cancel()
             self._context.mended(f"freed the lock on {self.label}, which our own Pulumi had left")
         state, records = self.state(), self._context.journal.all_records()
-        ours = {urn for each in records if each.doubts.get("stack") == self.label for urn in each.doubts["urns"]}
+        ours = {urn for each in records if self._is_named_in(each.doubts) for urn in each.doubts["urns"]}
         # What exists can be read again. What was being created may exist under a name that nobody knows.
         if any(operation == "creating" or urn not in ours for operation, urn in state.pending):
             raise pending_operations(self.label, self.spec.stack, state.pending)
@@ -90,7 +101,7 @@ class Stack:
             self.pulumi().refresh(sorted(unread))
             self.look_afresh()
         for record in records if is_real else ():
-            if record.doubts.get("stack") == self.label:
+            if self._is_named_in(record.doubts):
                 record.doubts = {}
 
     def preview(self, targets: Sequence[str] = ()) -> Preview:
@@ -169,13 +180,13 @@ class Stack:
         backup = store.back_up(
             f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json", state.content
         )
-        self._context.record_undo({"stack": self.label, "backups": [backup]})
+        self._context.record_undo(self.identity | {"backups": [backup]})
         self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
 
     def backups(self) -> list[State]:
         """Those that this run has made."""
         journal = self._context.journal
-        records = [each for each in journal.all_records() if each.undo.get("stack") == self.label]
+        records = [each for each in journal.all_records() if self._is_named_in(each.undo)]
         found = [journal.store.read_backup(name) for record in records for name in record.undo.get("backups", [])]
         return [State(content) for content in found if content]
 

@@ -9,11 +9,17 @@ from typing import Any
 
 from migrator._tools.process import Processes, json_lines
 from migrator._tools.pulumi.diagnostics import explain
+from migrator._tools.pulumi.names import StackName
 from migrator._tools.pulumi.preview import Planned, changed_outputs, from_json
 from migrator._tools.pulumi.state import ROOT_TYPE, State, label_of
 
-# These would change what a command does, behind the gate's back.
-IGNORED_VARIABLES = ("PULUMI_OPTION_", "PULUMI_CONTINUE_ON_ERROR", "PULUMI_STACK")
+# These would change what a command does, behind the gate's back, or the form of its output.
+IGNORED_VARIABLES = (
+    "PULUMI_OPTION_",
+    "PULUMI_CONTINUE_ON_ERROR",
+    "PULUMI_STACK",
+    "PULUMI_ENABLE_STREAMING_JSON_PREVIEW",
+)
 # A project can ask for a refresh before every update, and a provider may be unable to make one.
 _NO_REFRESH = "--refresh=false"
 
@@ -64,11 +70,8 @@ class Pulumi:
     def is_being_updated(self) -> bool:
         """Only Pulumi Cloud says."""
         listed = self._api("stack ls").workspace.list_stacks()
-        return any(
-            each.update_in_progress
-            for each in listed
-            if f"/{self.stack}".endswith(f"/{each.name}") or each.name.endswith(f"/{self.stack}")
-        )
+        own = StackName.parse(self.stack).among([each.name for each in listed])
+        return any(each.update_in_progress for each in listed if each.name in own)
 
     def preview(self, targets: Sequence[str], save_plan: bool) -> Preview:
         from migrator._tools.pulumi.automation import events_in

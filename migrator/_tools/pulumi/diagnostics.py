@@ -12,6 +12,9 @@ from migrator._tools.pulumi.state import label_of, name_of, type_of
 
 _LINES_OF_EACH = 4
 _MOST_LINES = 24
+# What Go's compiler, its `go` command and its runtime say of a failure; and a line of its `log` package.
+_GO_FAILURE = re.compile(r"\S+\.go:\d+:\d+: |go: (?!downloading|finding)|panic: |fatal error: ")
+_GO_LOG = re.compile(r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d ")
 _REMEDIES = {
     r"incorrect passphrase|passphrase must be set": "Set PULUMI_CONFIG_PASSPHRASE to the stack's passphrase.",
     r"no stack named": "Check the stack's name, and that you are logged in to its backend: `pulumi stack ls`.",
@@ -20,7 +23,7 @@ _REMEDIES = {
         "Pulumi was killed while it wrote to its file backend. Delete the empty `.attrs` file beside the stack's own, "
         "under `.pulumi/stacks` there, and run the same command again."
     ),
-    r"Missing required configuration": "Set that key, then run the same command again.",
+    r"[Mm]issing required configuration": "Set that key, then run the same command again.",
     r"violates plan|not allowed by the plan": (
         "Run the same command again. If the program differs from run to run, set `saved_plans: false` on the stack."
     ),
@@ -65,13 +68,28 @@ def explain(finished: Finished, command: str, label: str) -> MigratorError:
 
 
 def _complaints(finished: Finished) -> Iterator[str]:
-    for diagnostic in _diagnostics(finished.output()):
+    diagnostics = _diagnostics(finished.output())
+    yield from _go_causes(diagnostics)
+    for diagnostic in diagnostics:
         urn = diagnostic.get("urn", "")
         if diagnostic.get("severity") == "error":
             subject = f"{label_of(urn)}: " if urn and "::pulumi:pulumi:Stack::" not in urn else ""
             yield from (subject + line for line in _last_lines(diagnostic.get("message", "")))
     errors = finished.errors()
     yield from _last_lines(errors[max(0, errors.find("error: ")) :])
+
+
+def _go_causes(diagnostics: list[dict[str, Any]]) -> list[str]:
+    """Pulumi passes these on as the program's output, and its error has only the exit code. The rest may be secret."""
+    printed = "\n".join(each.get("message", "") for each in diagnostics if each.get("severity") == "info#err")
+    lines = [line.strip()[:600] for line in _plain(printed).splitlines() if line.strip()]
+    causes = [line for line in lines if _GO_FAILURE.match(line)][:_LINES_OF_EACH]
+    has_exited = any("non-zero exit code" in each.get("message", "") for each in diagnostics)
+    return causes or [line for line in lines[-1:] if has_exited and _GO_LOG.match(line)]
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"<\{%.*?%\}>|\x1b\[[0-9;]*m", "", text)
 
 
 def _diagnostics(output: str) -> list[dict[str, Any]]:
@@ -84,6 +102,6 @@ def _diagnostics(output: str) -> list[dict[str, Any]]:
 
 def _last_lines(text: str) -> list[str]:
     """The cause comes last. A stack trace is left out, since it quotes the program's source."""
-    plain = re.sub(r"<\{%.*?%\}>|\x1b\[[0-9;]*m", "", text)
+    plain = _plain(text)
     plain = re.sub(r'(?m)^ +File ".*\n(?: {4,}.*\n)*|^\s+at .*\n?|^\s*(?:update|preview) failed\s*$', "", plain)
     return [line.strip()[:600] for line in plain.splitlines() if line.strip()][-_LINES_OF_EACH:]

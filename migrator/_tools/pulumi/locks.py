@@ -13,6 +13,7 @@ from migrator._errors import MigratorError
 from migrator._tools.aws import Aws, plain_errors
 from migrator._tools.orphans import Orphan
 from migrator._tools.pulumi.cli import Pulumi
+from migrator._tools.pulumi.names import StackName
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Lock:
 
 def lock_holders(pulumi: Pulumi, url: str, project: str) -> list[Lock]:
     """On a backend that we cannot look into, there seem to be none. Pulumi itself still refuses to write there."""
-    stack = pulumi.stack.rpartition("/")[2]
+    stack = StackName.parse(pulumi.stack).stack
     places = [f".pulumi/locks/organization/{project}/{stack}/", f".pulumi/locks/{stack}/"]
     if url.startswith("file://"):
         top = pulumi.folder / Path(url.removeprefix("file://").partition("?")[0]).expanduser()

@@ -10,6 +10,7 @@ from ruamel.yaml.error import YAMLError
 
 from migrator._errors import BlockedError
 from migrator._files import normalised
+from migrator._tools.pulumi.names import StackName
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
 _NOT_COPIED = frozenset({".git", ".migrator", ".pulumi", ".terraform", "node_modules"})
@@ -50,7 +51,7 @@ class Project:
 
     def config_file(self, stack: str) -> Path:
         folder = self.file.parent / str(self.settings.get("stackConfigDir", ""))
-        return folder / f"Pulumi.{stack.rpartition('/')[2]}{self.file.suffix}"
+        return folder / f"Pulumi.{StackName.parse(stack).stack}{self.file.suffix}"
 
     def qualified(self, key: str) -> str:
         return key if ":" in key else f"{self.name}:{key}"
