@@ -5,6 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 DIRECTIONS = ("ingress", "egress")
+# A group's arguments that hold rules, each with its direction. The long ones are aws-native's.
+INLINE_ARGUMENTS = {
+    "ingress": "ingress",
+    "egress": "egress",
+    "securityGroupIngress": "ingress",
+    "securityGroupEgress": "egress",
+}
 _PROTOCOLS = {"all": "-1", "6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6"}
 _WITH_PORTS = ("tcp", "udp", "icmp", "icmpv6")
 _PEERS = (
@@ -17,6 +24,11 @@ _PEERS = (
     "securitygroups",
     "sourcesecuritygroupid",
     "referencedsecuritygroupid",
+    # CloudFormation's names, which Pulumi's aws-native provider uses.
+    "cidrip",
+    "sourceprefixlistid",
+    "destinationprefixlistid",
+    "destinationsecuritygroupid",
 )
 
 
@@ -62,4 +74,9 @@ def expand(group: str, direction: str, arguments: Mapping[str, Any]) -> list[Rul
 
 
 def inline_rules(group: str, attributes: Mapping[str, Any]) -> list[Rule]:
-    return [rule for way in DIRECTIONS for each in attributes.get(way) or [] for rule in expand(group, way, each)]
+    return [
+        rule
+        for name, way in INLINE_ARGUMENTS.items()
+        for each in attributes.get(name) or []
+        for rule in expand(group, way, each)
+    ]

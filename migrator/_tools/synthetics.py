@@ -1,5 +1,6 @@
-"""Reads and deletes CloudWatch Synthetics canaries."""
+"""Reads, starts, stops and deletes CloudWatch Synthetics canaries."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +17,21 @@ class Canary:
     reason: str
     role: str
     groups: frozenset[str]
+    # It runs once, or for a set time, and then stops.
+    schedule_ends: bool = False
 
     @classmethod
     def of(cls, described: dict[str, Any]) -> "Canary":
         status = described.get("Status", {})
         groups = frozenset(described.get("VpcConfig", {}).get("SecurityGroupIds", []))
         reason = (status.get("StateReasonCode", ""), status.get("StateReason", ""))
-        return cls(described["Name"], status.get("State", ""), *reason, described.get("ExecutionRoleArn", ""), groups)
+        schedule, role = described.get("Schedule", {}), described.get("ExecutionRoleArn", "")
+        ends = schedule.get("DurationInSeconds") or re.match(r"rate\(0 ", schedule.get("Expression", ""))
+        return cls(described["Name"], status.get("State", ""), *reason, role, groups, bool(ends))
+
+    @property
+    def is_running(self) -> bool:
+        return self.state in ("RUNNING", "STARTING")
 
     @property
     def is_under_way(self) -> bool:
@@ -46,6 +55,10 @@ class Synthetics:
                 page = self._client.describe_canaries(**({"NextToken": page["NextToken"]} if page else {}))
                 found |= {each["Name"]: Canary.of(each) for each in page.get("Canaries", [])}
         return found
+
+    def set_running(self, name: str, running: bool) -> None:
+        with plain_errors():
+            (self._client.start_canary if running else self._client.stop_canary)(Name=name)
 
     def delete(self, name: str) -> None:
         with plain_errors():

@@ -84,3 +84,27 @@ def faults(canary: Declared) -> list[str]:
     if canary.role not in ("", live.role):
         found.append(f"has the role {live.role} and not {canary.role}")
     return [f"{live.condition}; it {each}" for each in found]
+
+
+def has_other_state(live: Canary, was_running: bool) -> bool:
+    """One in ERROR has no state to keep, and one whose schedule ends may have stopped by itself."""
+    if live.state == "ERROR" or (was_running and live.schedule_ends):
+        return False
+    return live.is_running != was_running
+
+
+def state_changes(canaries: Sequence[Declared], were_running: Mapping[str, bool]) -> list[str]:
+    return [
+        f"{each.name} was {'running' if were_running[each.urn] else 'not running'}, and is {each.live.state}"
+        for each in canaries
+        if each.live and each.urn in were_running and has_other_state(each.live, were_running[each.urn])
+    ]
+
+
+def running_states(canaries: Sequence[Declared], failures: Collection[str]) -> dict[str, bool]:
+    """By URN. One whose creation failed will be as the program says."""
+    return {
+        each.urn: each.live.is_running
+        for each in canaries
+        if each.live and not (each.is_broken or each.name in failures or each.live.is_under_way)
+    }

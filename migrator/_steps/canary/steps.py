@@ -1,9 +1,6 @@
 """Steps for the Synthetics canaries of a Pulumi stack."""
 
-import time
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -14,49 +11,17 @@ from migrator._engine.way_back import WayBack
 from migrator._errors import StepFailed
 from migrator._fault_points import fault_point
 from migrator._report.model import Change, Reach
-from migrator._steps.aws import AwsStep
-from migrator._steps.canary.diagnosis import CANARY, Declared, declared_canaries, faults, repairable
-from migrator._steps.inputs import Duration, Patterns
-from migrator._steps.pulumi.base import PulumiStep, require_releasable, stack_region
+from migrator._steps.canary.base import CanaryStep
+from migrator._steps.canary.diagnosis import CANARY, Declared, declared_canaries, faults, repairable, state_changes
+from migrator._steps.canary.run_state import expected_states
+from migrator._steps.inputs import Patterns
+from migrator._steps.pulumi.base import require_releasable
 from migrator._steps.pulumi.going_back import allow_update
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.pulumi.stack import Stack
-from migrator._tools.aws import Arn
+from migrator._steps.pulumi.updating import PulumiUp
 from migrator._tools.pulumi.state import label_of
-from migrator._tools.synthetics import Canary, Synthetics
 from migrator._words import listing
-
-_LONGEST_POLL = 5
-
-
-class _CanaryStep(PulumiStep, AwsStep):
-    outputs: ClassVar = {}
-
-    wait: Duration = Field(default=300, exclude=True, description="How long a canary may take to finish a change.")
-
-    def _synthetics(self, run: Run) -> Synthetics:
-        region = self._known_region(run)
-        roles = [
-            Arn.parse(role)
-            for each in self._stack(run).state().of_type(CANARY)
-            if isinstance(role := each.inputs.get("executionRoleArn"), str)
-        ]
-        account = next((arn.account for arn in roles if arn), None)
-        return Synthetics(self._connect(run, region, account), region or self.aws.region)
-
-    def _known_region(self, run: Run) -> str | None:
-        return stack_region(self._stack(run), CANARY)
-
-    def _settled(self, run: Run, names: set[str], is_busy: Callable[[Canary], bool]) -> Mapping[str, Canary]:
-        """The region's canaries, once none of these is busy or the time is up."""
-        deadline, pause = time.monotonic() + (0 if run.dry else self.wait), 0.25
-        while True:
-            live = self._synthetics(run).canaries()
-            busy = [name for name in names if name in live and is_busy(live[name])]
-            if not busy or time.monotonic() >= deadline:
-                return live
-            run.progress(f"waiting for {listing(sorted(busy))}")
-            run.sleep(pause := min(2 * pause, _LONGEST_POLL))
 
 
 def known_failures(run: Run, stack: Stack) -> set[str]:
@@ -73,7 +38,7 @@ class _Broken(Needed):
     canaries: list[Declared]
 
 
-class CanaryDeleteBroken(_CanaryStep):
+class CanaryDeleteBroken(CanaryStep):
     """Delete a stack's canaries whose creation failed and drop them from its state, for `pulumi.up` to create again.
 
     AWS refuses to update a canary in ERROR. One that is broken for another cause than IAM lag is shown, and blocks.
@@ -136,8 +101,11 @@ class CanaryDeleteBroken(_CanaryStep):
             )
 
 
-class CanaryHealthy(_CanaryStep, Check):
-    """Hold when each canary of a stack exists, is not in ERROR, and has in AWS the groups and role of its state."""
+class CanaryHealthy(CanaryStep, Check):
+    """Hold when each canary of a stack exists, is not in ERROR, and has in AWS the groups and role of its state.
+
+    One that the run has surveyed or updated must be running, or not, as it was then.
+    """
 
     uses = "canary.healthy"
 
@@ -155,7 +123,18 @@ class CanaryHealthy(_CanaryStep, Check):
                 "Put the cause right, then run the same command again.",
                 found,
             )
+        # As the `verify` of an update it may come long after, and is no place to judge what people have done since.
+        is_verify = run._context.record.uses == PulumiUp.uses
+        if changed := state_changes(canaries, {} if is_verify else expected_states(run, self.pulumi.stack)):
+            return Blocked(
+                f"a canary of {stack.label} has not kept the state that it had",
+                "Start or stop it, then run the same command again. If it was meant, accept it with `migrate skip`.",
+                changed,
+            )
         # A person may have stopped it, or its schedule may have run out.
         idle = [each.name for each in canaries if each.inputs.get("startCanary") and live[each.name].state != "RUNNING"]
         warnings = [f"The program starts these canaries, and they are not running: {listing(idle)}."] if idle else []
-        return Done(f"every canary of {stack.label} is healthy: {listing(sorted(names))}", warnings=warnings)
+        if stopped := sorted(name for name in names if not live[name].is_running):
+            summary = f"every canary of {stack.label} has its settings. Not running: {listing(stopped)}"
+            return Done(summary, warnings=warnings)
+        return Done(f"every canary of {stack.label} is healthy: {listing(sorted(names))}")

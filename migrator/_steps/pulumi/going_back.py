@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.program import Program
 from migrator._engine.step import Boundary
 from migrator._engine.undoing import Reversing
 from migrator._engine.way_back import WayBack
 from migrator._errors import PausedError
 from migrator._report.model import Change, Reach
+from migrator._steps.canary.base import CanaryStep, canary_step_for
 from migrator._steps.pulumi.base import PulumiStep, held
 from migrator._steps.pulumi.gate import FINAL_ACTIONS
 from migrator._steps.pulumi.inputs import ExpectedChange, PulumiStack
@@ -26,10 +28,17 @@ class _Return:
     taken_back: set[str] = field(default_factory=set)
     expect: list[ExpectedChange] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
+    canary_step: CanaryStep | None = None
 
     def finish(self, way: WayBack) -> None:
         if self.expect:
-            step = _UpdateBack(pulumi=self.pulumi, expect=self.expect, unrelated="leave", updated=self.updated)
+            step = _UpdateBack(
+                pulumi=self.pulumi,
+                expect=self.expect,
+                unrelated="leave",
+                updated=self.updated,
+                canary_step=self.canary_step or canary_step_for(way.program, self.pulumi),
+            )
             way.add("Have Pulumi go back to what its program and config now say", step)
 
 
@@ -52,13 +61,16 @@ def allow_update(way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedCha
         batch.expect += [each] if each not in batch.expect else []
 
 
-def undo_update(way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedChange]) -> None:
+def undo_update(
+    way: WayBack, pulumi: PulumiStack, expect: Sequence[ExpectedChange], canary_step: CanaryStep | None
+) -> None:
     made = way.record.undo.get("changes", [])
     if final := [f"{each['action']} {label_of(each['urn'])}" for each in made if each["action"] in FINAL_ACTIONS]:
         way.refuse(", ".join(final))
     elif made:
         allow_update(way, pulumi, expect)
         batch = _batch(way, pulumi)
+        batch.canary_step = batch.canary_step or canary_step
         batch.expect += [
             ExpectedChange(resource=each["urn"], action="delete") for each in made if each["action"] == "create"
         ]
@@ -103,6 +115,10 @@ class _AwaitDeclared(Reversing, PulumiStep, Boundary):
 
 class _UpdateBack(PulumiUp):
     updated: list[str]
+    canary_step: CanaryStep | None = None
+
+    def _canary_step(self, program: Program) -> CanaryStep | None:
+        return self.canary_step
 
     def observe(self, run: Run) -> Observation:
         found = super().observe(run)

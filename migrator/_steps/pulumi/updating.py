@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -9,10 +10,14 @@ from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.program import Program
 from migrator._engine.step import Check
 from migrator._engine.way_back import WayBack
 from migrator._errors import MigratorError, StepFailed
+from migrator._fault_points import fault_point
 from migrator._report.model import Change, Reach
+from migrator._steps.canary.base import CanaryStep, canary_step_for
+from migrator._steps.canary.run_state import RunStates
 from migrator._steps.pulumi import gate
 from migrator._steps.pulumi.base import PulumiStep, held
 from migrator._steps.pulumi.inputs import ExpectedChange, Resources
@@ -29,7 +34,8 @@ class _PreviewToApply(Needed):
 class PulumiUp(PulumiStep):
     """Preview, and update only if every change is expected. The state is backed up first, and nothing is refreshed.
 
-    The update is held to the preview's saved plan.
+    The update is held to the preview's saved plan. Where a `canary` step or `verify` names the same stack, a canary
+    that it updates ends running, or not, as it was.
     """
 
     uses = "pulumi.up"
@@ -60,53 +66,85 @@ class PulumiUp(PulumiStep):
                 preview = stack.preview(wanted) if wanted else Preview([])
         gate.refuse_unexpected(stack.label, preview.changes, self.expect)
         outputs = {"changed_at": run._context.record.outputs.get("changed_at", 0)}
-        if preview.changes:
+        restoring = states.changes() if (states := self._canary_states(run)) else []
+        if preview.changes or restoring:
             stack.unsettle()
             undo = {
                 "changes": [
                     {"action": each.action, "urn": each.urn} for each in preview.changes if not each.is_bookkeeping
                 ]
             }
-            return _PreviewToApply([*map(gate.as_change, preview.changes)], undo, preview=preview)
+            return _PreviewToApply([*map(gate.as_change, preview.changes), *restoring], undo, preview=preview)
         if run._context.withheld and self.expect:
             # A command or a person may yet bring about what this step expects.
             stack.unsettle()
             return Deferred(
                 f'its preview depends on what happens at "{run._context.withheld}"', [*map(gate.at_most, self.expect)]
             )
+        if states and run._context.mode == "run":
+            # Nothing differs. This only records that what was saved no longer binds.
+            states.restore()
         if not run.dry:
             self._verify(run)
         return Done(f"the preview of {stack.label} holds nothing for this step", outputs=outputs)
 
     def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
         assert isinstance(needed, _PreviewToApply)
-        stack = self._stack(run)
+        stack, states = self._stack(run), self._canary_states(run)
         stack.back_up(stack.state())
-        record = run._context.record
-        record.doubts = {
-            "stack": stack.label,
-            "urns": [each.urn for each in needed.preview.changes if not each.is_bookkeeping],
-        }
+        if states:
+            states.save(needed.preview.changes)
+        try:
+            if needed.preview.changes:
+                self._update(run, needed.preview)
+        except MigratorError:
+            if states:
+                # The update's own error says more. What is left unrestored, the next attempt finds.
+                with suppress(MigratorError):
+                    states.restore()
+            raise
+        fault_point("stack updated")
+        restored = states.restore() if states else []
+        self._verify(run)
+        if restored:
+            # The provider's next update goes by the `status` in the state. A refresh before `verify` would blind it.
+            stack.pulumi().refresh(restored)
+            stack.look_afresh()
+        reached_aws = any(gate.as_change(each).reach is Reach.CLOUD for each in needed.preview.changes)
+        return {"changed_at": time.time() if reached_aws else run._context.record.outputs.get("changed_at", 0)}
+
+    def _update(self, run: Run, preview: Preview) -> None:
+        stack, record = self._stack(run), run._context.record
+        record.doubts = stack.identity | {"urns": [each.urn for each in preview.changes if not each.is_bookkeeping]}
         run._context.journal.save()
         try:
-            stack.pulumi().up(needed.preview)
+            stack.pulumi().up(preview)
         except MigratorError:
             stack.look_afresh()
             record.doubts = record.doubts if stack.state().pending else {}
             raise
         stack.look_afresh()
         record.doubts = {}
-        self._verify(run)
-        reached_aws = any(change.reach is Reach.CLOUD for change in needed.changes)
-        return {"changed_at": time.time() if reached_aws else run._context.record.outputs.get("changed_at", 0)}
+
+    def _canary_step(self, program: Program) -> CanaryStep | None:
+        """Only a playbook that minds the canaries is known to have credentials for them."""
+        if isinstance(self.verify, CanaryStep) and self.verify.pulumi._key() == self.pulumi._key():
+            return self.verify
+        return canary_step_for(program, self.pulumi)
+
+    def _canary_states(self, run: Run) -> RunStates | None:
+        step = self._canary_step(run._context.program)
+        return RunStates(run, step) if step else None
 
     def _way_back(self, way: WayBack) -> None:
         from migrator._steps.pulumi.going_back import undo_update
 
-        undo_update(way, self.pulumi, self.expect)
+        undo_update(way, self.pulumi, self.expect, self._canary_step(way.program))
 
     def _is_incidental(self, change: Change) -> bool:
-        """Pulumi's own bookkeeping: components, and the versions of providers."""
+        """Pulumi's own bookkeeping: components, and the versions of providers. And a canary put back as it was."""
+        if change.action in ("start", "stop"):
+            return True
         return change.reach is Reach.STATE and change.action not in ("forget", "import")
 
     def _wants(self, change: Planned) -> bool:

@@ -51,19 +51,21 @@ class Discovery:
         self._claims = replace(claims, rules=[rule for rule in claims.rules if not _names(rule, left_out)])
         if len(ids) < len(request.group):
             # What seems to stay in Pulumi may belong to the group that was not found.
-            self._claims = replace(self._claims, staying={}, inline={})
+            self._claims = replace(self._claims, staying={}, inline={}, exclusive={})
         self.notes: list[str] = []
         self.warnings: list[str] = []
 
     def handover(self, region: str, account: str) -> Handover:
         request, claims, groups, refused = self._request, self._claims, self._taken, Blockers()
         rules, left = ownership.sort_rules(self._ids, self._live, claims, self._estate, refused)
-        for error in refused.found:
-            self._blockers.add(error)
-        self.is_whole &= not (self._lacks_a_group or self._occupied or refused.found)
         taken = {each.id for each in rules}
         choice = request.missing_rules or ("block" if request.strategy == "adopt" else "restore")
-        rules += ownership.missing_rules(self._live, claims, choice, self._blockers)
+        missing = Blockers()
+        rules += ownership.missing_rules(self._live, claims, choice, missing)
+        ownership.refuse_exclusive(rules, claims, self._estate, request.strategy == "replace", refused)
+        for error in (*refused.found, *missing.found):
+            self._blockers.add(error)
+        self.is_whole &= not (self._lacks_a_group or self._occupied or refused.found)
         sides = {side(each.rule) for each in rules}
         handover = Handover(
             strategy=request.strategy,

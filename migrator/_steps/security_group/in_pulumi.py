@@ -2,23 +2,29 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from migrator._errors import BlockedError, Blockers
 from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._steps.security_group.handover import Handover, side
 from migrator._tools.pulumi.state import Resource, State, holds_secret, label_of
-from migrator._tools.rules import DIRECTIONS, Rule, expand, inline_rules
+from migrator._tools.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, expand, inline_rules
 from migrator._words import listing
 
 GROUP = "aws:ec2/securityGroup:SecurityGroup"
-GROUPS = (GROUP, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
+MOVABLE_GROUPS = (GROUP, "aws-native:ec2:SecurityGroup")
+GROUPS = (*MOVABLE_GROUPS, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
+# It revokes each rule of its group whose id it does not list.
+EXCLUSIVE = "aws:ec2/vpcSecurityGroupRulesExclusive:VpcSecurityGroupRulesExclusive"
 RULES = {
     "aws:ec2/securityGroupRule:SecurityGroupRule": "",
     "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule": "ingress",
     "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule": "egress",
+    "aws-native:ec2:SecurityGroupIngress": "ingress",
+    "aws-native:ec2:SecurityGroupEgress": "egress",
 }
+_WRITTEN_OUT = ("name", "description", "groupName", "groupDescription", *INLINE_ARGUMENTS)
 _TAGS = ("tags", "tagsAll")
 _POLICY_INPUTS = ["assumeRolePolicy", "inlinePolicies", "managedPolicyArns", "policy"]
 _INLINE_POLICY = "aws:iam/rolePolicy:RolePolicy"
@@ -39,6 +45,8 @@ class Claims:
     staying: dict[str, str] = field(default_factory=dict)
     inline: dict[str, str] = field(default_factory=dict)
     users: list[Resource] = field(default_factory=list)
+    # By side of another group, the resource that lists all its rules.
+    exclusive: dict[str, str] = field(default_factory=dict)
     # The groups of which Pulumi keeps something secret. Their rules are not all here, and none may be shown.
     secret: set[str] = field(default_factory=set)
 
@@ -58,15 +66,20 @@ def claims(state: State, ids: Collection[str]) -> Claims:
 
 def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> Claims:
     found = Claims()
-    urns = {each.urn: each.id for each in state.of_type(GROUP) if each.id in ids}
+    urns = {each.urn: each.id for each in state.of_type(*MOVABLE_GROUPS) if each.id in ids}
     for _, resource in sorted(state.resources.items()):
         mentions = {group for group in ids if resource.mentions(group)}
         if resource.urn in urns:
             found.resources.append(resource)
-            if _is_plain(resource, ("name", "description", *DIRECTIONS), blockers):
+            if _is_plain(resource, _WRITTEN_OUT, blockers):
                 found.rules += inline_rules(resource.id, resource.inputs)
             else:
                 found.secret.add(resource.id)
+        elif resource.type == EXCLUSIVE:
+            if (group := exclusive_group(resource)) in ids:
+                found.resources.append(resource)
+            else:
+                found.exclusive |= {f"{group} {way}": label_of(resource.urn) for way in DIRECTIONS}
         elif resource.type in RULES:
             related = mentions | {urns[urn] for urn in resource.dependencies if urn in urns}
             if related and not _is_plain(resource, resource.inputs.keys() - {*_TAGS}, blockers):
@@ -88,13 +101,17 @@ def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> C
 
 
 def inline_directions(group: Resource) -> list[str]:
-    return [way for way in DIRECTIONS if way in group.inputs]
+    return [way for name, way in INLINE_ARGUMENTS.items() if name in group.inputs]
+
+
+def exclusive_group(resource: Resource) -> str:
+    return group if isinstance(group := resource.inputs.get("securityGroupId"), str) else resource.id
 
 
 def standalone_rules(resource: Resource) -> list[Rule]:
     inputs = {name: "" if holds_secret(value) else value for name, value in resource.inputs.items()}
     direction = RULES[resource.type] or inputs.get("type", "")
-    return expand(inputs.get("securityGroupId", ""), direction, inputs)
+    return expand(inputs.get("securityGroupId") or inputs.get("groupId", ""), direction, inputs)
 
 
 def _is_plain(resource: Resource, names: Collection[str], blockers: Blockers) -> bool:
@@ -115,12 +132,19 @@ def secret_tags(resources: Sequence[Resource], live_id: str, keys: Collection[st
     """The keys of a group's or a rule's tags that Pulumi keeps secret."""
     hidden: set[str] = set()
     for each in (each for each in resources if each.id == live_id):
-        own, every = (each.inputs.get(name) or {} for name in _TAGS)
+        own, every = (_by_key(each.inputs.get(name) or {}) for name in _TAGS)
         if holds_secret(own):
             hidden |= {key for key in keys if holds_secret(own.get(key))} or set(keys)
         if holds_secret(every):
             hidden |= {key for key in keys if holds_secret(every.get(key))} or set(keys) - own.keys()
     return hidden
+
+
+def _by_key(tags: Any) -> Any:
+    """aws-native has a list of pairs. One whose key is secret is kept whole, so that it counts as a secret."""
+    if not isinstance(tags, list):
+        return tags
+    return {key if isinstance(key := each.get("key"), str) else f"#{n}": each for n, each in enumerate(tags)}
 
 
 def canary_roles(state: State) -> list[str]:

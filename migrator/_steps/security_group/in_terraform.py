@@ -18,6 +18,7 @@ from migrator._tools.terraform.state import Instance, State
 
 OLDER_RULE = "aws_security_group_rule"
 RULE_TYPES = {OLDER_RULE: "", **{f"aws_vpc_security_group_{way}_rule": way for way in DIRECTIONS}}
+EXCLUSIVE_TYPE = "aws_vpc_security_group_rules_exclusive"
 _REFERABLE = (*GROUP_TYPES, "aws_vpc", "aws_default_vpc", "aws_ec2_managed_prefix_list", "aws_prefix_list")
 # Stands for a value that only Terraform can work out.
 COMPUTED = "?"

@@ -8,7 +8,7 @@ from migrator._secrets import looks_secret, strings_in
 from migrator._steps.canary.diagnosis import CANARY
 from migrator._steps.security_group.handover import HeldRule, side
 from migrator._steps.security_group.in_pulumi import Claims, secret_tags
-from migrator._steps.security_group.in_terraform import Estate
+from migrator._steps.security_group.in_terraform import EXCLUSIVE_TYPE, Estate
 from migrator._steps.security_group.inputs import MissingRules
 from migrator._tools.ec2 import LiveRule, User
 from migrator._tools.rules import DIRECTIONS, Rule
@@ -64,6 +64,30 @@ def sort_rules(
             )
         )
     return taken, left
+
+
+def refuse_exclusive(
+    rules: Sequence[HeldRule], claims: Claims, estate: Estate, replaces: bool, blockers: Blockers
+) -> None:
+    """A resource that lists all of a group's rules by id revokes any other, such as one that Terraform makes."""
+    listed_in_terraform = {
+        str(each.attributes.get("security_group_id")): each.address for each in estate.state.managed(EXCLUSIVE_TYPE)
+    }
+    by_owner: dict[str, list[str]] = {}
+    for each in rules:
+        # An import into the same root keeps the id, so its list still holds.
+        in_terraform = listed_in_terraform.get(each.rule.group) if replaces or not each.id else None
+        if owner := claims.exclusive.get(side(each.rule)) or in_terraform:
+            by_owner.setdefault(owner, []).append(_placed(each.rule))
+    for owner, lines in by_owner.items():
+        blockers.add(
+            BlockedError(
+                f"{owner} sets all the rules of its group, and would revoke those that this handover gives Terraform",
+                "Take that resource out first, which revokes nothing. If its group is Pulumi's, you can list that "
+                "under `group` instead.",
+                details=lines,
+            )
+        )
 
 
 def missing_rules(live: Sequence[LiveRule], claims: Claims, choice: MissingRules, blockers: Blockers) -> list[HeldRule]:

@@ -15,7 +15,7 @@ from migrator._tools.pulumi.cli import Preview
 # For a group that was not found, or canaries that were not read: what might be theirs is not called unexpected.
 ANY_DEPARTURE = [
     ExpectedChange(resource="*", type=kind, action=action)
-    for kind in (in_pulumi.GROUP, *in_pulumi.RULES)
+    for kind in (*in_pulumi.MOVABLE_GROUPS, *in_pulumi.RULES, in_pulumi.EXCLUSIVE)
     for action in ("forget", "delete")
 ]
 ANY_NEW_CANARY = [ExpectedChange(resource="*", type=CANARY, action="create")]

@@ -9,7 +9,8 @@ from migrator._engine.observations import Done, Observation
 from migrator._errors import BlockedError, Blockers
 from migrator._report.model import Ownership, Reach
 from migrator._steps.aws import AwsStep
-from migrator._steps.canary.diagnosis import CANARY, declared_canaries
+from migrator._steps.canary.diagnosis import CANARY, declared_canaries, running_states
+from migrator._steps.canary.run_state import SURVEYED
 from migrator._steps.canary.steps import known_failures
 from migrator._steps.later import is_ahead
 from migrator._steps.pulumi.base import find, require_releasable, stack_bindings, stack_region
@@ -48,6 +49,7 @@ class _Progress:
     unknown: list[ExpectedChange] = field(default_factory=list)
     # What `pulumi.config` will set, for a program that reads it already.
     config: dict[str, str] = field(default_factory=dict)
+    canaries_running: dict[str, bool] = field(default_factory=dict)
 
 
 class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
@@ -66,6 +68,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         "addresses": "The addresses of the groups, and of those that have a rule for one.",
         "resources": "For `pulumi.retain` and `pulumi.release`: the URN and id of each group and rule.",
         "canaries": "The URNs of the stack's canaries.",
+        SURVEYED: "By URN, whether each is running. `canary.healthy` holds them to that.",
         "roles": "The roles of those in a VPC.",
         "iam": "For `pulumi.up`: the changes to those roles that are expected.",
         "expect": "For `pulumi.up`: all the changes that are expected.",
@@ -120,7 +123,11 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         hosts = [
             each.address for each in root.state().managed("aws_security_group") if each.attributes["id"] in touched
         ]
-        outputs |= {"handover": found, "addresses": sorted({*self.address, *hosts})}
+        outputs |= {
+            "handover": found,
+            "addresses": sorted({*self.address, *hosts}),
+            SURVEYED: progress.canaries_running,
+        }
         return Done(
             f"found {listing(handover._ids())} and {count(len(handover.rules), 'rule')}",
             outputs=outputs | {"resources": handover.resources, "canaries": handover.canaries},
@@ -221,6 +228,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         else:
             urns |= {each.urn for each in canaries}
             failures = known_failures(run, stack)
+            progress.canaries_running = running_states(canaries, failures)
             for each in stack_checks.check_canaries(stack, canaries, self.canary_causes, failures, blockers):
                 progress.notes.append(f"to be created again: {each.live.condition if each.live else each.name}")
         handover = handover.model_copy(update={"canaries": sorted(urns)})
@@ -266,7 +274,7 @@ def _has_begun(run: Run) -> bool:
 
 
 def _id_of(name: str, stack: Stack | None) -> str:
-    groups = stack.state().of_type(in_pulumi.GROUP) if stack else []
+    groups = stack.state().of_type(*in_pulumi.MOVABLE_GROUPS) if stack else []
     if not stack or (is_group_id(name) and name not in [name_of(each.urn) for each in groups]):
         return name
     return find(stack, name, groups, "security group").id

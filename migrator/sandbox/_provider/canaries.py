@@ -8,7 +8,16 @@ from migrator.sandbox._provider.resource import HalfMade, Properties, Resource, 
 class Canary(Resource):
     token = "aws:synthetics/canary:Canary"
     is_named = True
-    updatable = ("executionRoleArn", "handler", "runtimeVersion", "s3Bucket", "s3Key", "schedule", "vpcConfig")
+    updatable = (
+        "executionRoleArn",
+        "handler",
+        "runtimeVersion",
+        "s3Bucket",
+        "s3Key",
+        "schedule",
+        "startCanary",
+        "vpcConfig",
+    )
 
     def create(self, inputs: Properties) -> Properties:
         name = inputs["name"]
@@ -32,8 +41,16 @@ class Canary(Resource):
         return live
 
     def update(self, old: Properties, new: Properties) -> None:
+        """As the real provider: it stops the canary first, and starts it again only for `startCanary`."""
+        name = new["name"]
+        if _settled(name)["Status"]["State"] == "RUNNING":
+            client("synthetics").stop_canary(Name=name)
+            _settled(name)
         client("synthetics").update_canary(**_settings(new))
-        _settled(new["name"])
+        _settled(name)
+        if new.get("startCanary"):
+            client("synthetics").start_canary(Name=name)
+            _settled(name)
 
     def delete(self, known: Properties) -> None:
         name = known["name"]
