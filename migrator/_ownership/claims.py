@@ -58,7 +58,9 @@ def traits(attributes: Mapping[str, Any]) -> dict[str, Any]:
         name.replace("_", "").lower(): value for name, value in attributes.items() if value and isinstance(value, str)
     }
     texts.pop("region", None)
-    aliases = [texts.get("securitygroupruleid")]
+    # aws-native has a rule's id only as its own.
+    own_ids = [each for name in ("id", "awsid") if (each := texts.get(name, "")).startswith("sgr-")]
+    aliases = [texts.get("securitygroupruleid") or next(iter(own_ids), None)]
     aliases += [
         f"{kind} {texts[kind]} {texts['policyarn']}"
         for kind in ("role", "user", "group")
@@ -117,6 +119,21 @@ class InlineRules:
 
 
 @dataclass(frozen=True)
+class ExclusiveRules:
+    """To all of a group's rules, by a list of their ids."""
+
+    claim: Claim
+    group: str
+    # None where they are secret.
+    ids: frozenset[str] | None
+
+    @classmethod
+    def of(cls, claim: Claim, group: str, *lists: Any) -> "ExclusiveRules":
+        is_plain = all(isinstance(each, list) and all(isinstance(item, str) for item in each) for each in lists)
+        return cls(claim, group, frozenset(item for each in lists for item in each) if is_plain else None)
+
+
+@dataclass(frozen=True)
 class StandaloneRule:
     claim: Claim
     rule: Rule
@@ -143,6 +160,7 @@ class Claims:
     managed: list[ManagedService] = field(default_factory=list)
     deployed: list[DeployedService] = field(default_factory=list)
     inline: list[InlineRules] = field(default_factory=list)
+    exclusive: list[ExclusiveRules] = field(default_factory=list)
     standalone: list[StandaloneRule] = field(default_factory=list)
     canaries: list[HeldCanary] = field(default_factory=list)
     releases: list[HeldRelease] = field(default_factory=list)

@@ -124,7 +124,7 @@ class Drafter:
     def of_group(self, cure: HandOverGroup) -> Outline:
         group, root = cure.group, self._root(cure.root)
         state = open_stack(self._run, PulumiStack(dir=group.holder.path, stack=group.holder.name)).state()
-        name, groups = name_of(group.address), state.of_type(in_pulumi.GROUP)
+        name, groups = name_of(group.address), state.of_type(*in_pulumi.MOVABLE_GROUPS)
         stem = re.sub(r"^(?=\d|$)", "group_", slug(name, "_"))
         names = _numbered(stem, "_")
         free = next(each for each in names if not root.module().declarations("resource", "aws_security_group", each))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from migrator._ownership.cases import Case, Cure, Forget, HandOverGroup, case
 from migrator._ownership.claims import PULUMI, TERRAFORM, Claim, Claims
 from migrator._secrets import looks_secret
-from migrator._steps.security_group.in_pulumi import GROUP
+from migrator._steps.security_group.in_pulumi import MOVABLE_GROUPS
 
 # Such a resource has the id, and often the ARN, of the one that it is a part of.
 _PART = re.compile(
@@ -88,7 +88,7 @@ def duplicates(claims: Claims) -> Iterator[Case]:
 
 def _cure(some: Sequence[Claim]) -> Cure | None:
     in_terraform = [each for each in some if each.holder.tool == TERRAFORM]
-    group = next((each for each in some if each.holder.tool == PULUMI and each.type == GROUP), None)
+    group = next((each for each in some if each.holder.tool == PULUMI and each.type in MOVABLE_GROUPS), None)
     if (
         group
         and in_terraform

@@ -3,7 +3,7 @@
 from migrator._ownership.cases import Case, HandOverGroup, HandOverService
 from migrator._ownership.claims import Claims
 from migrator._ownership.duplicates import duplicates
-from migrator._ownership.groups import broken_canaries, mixed_rules
+from migrator._ownership.groups import broken_canaries, mixed_rules, unlisted_rules
 from migrator._ownership.handovers import made_again, taken_back
 from migrator._ownership.live import Live
 from migrator._ownership.releases import Clusters, release_cases
@@ -18,6 +18,7 @@ def find_cases(claims: Claims, live: Live, clusters: Clusters) -> list[Case]:
         *duplicates(claims),
         *services(claims, live),
         *mixed_rules(claims),
+        *unlisted_rules(claims),
         *release_cases(clusters),
     ]
     cases += broken_canaries(claims, live, [each.cure for each in cases if isinstance(each.cure, HandOverGroup)])

@@ -3,9 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from migrator._ownership.cases import Case, HandOverGroup, RepairCanary, case
-from migrator._ownership.claims import PULUMI, TERRAFORM, Claim, Claims, Holder, InlineRules, StandaloneRule
+from migrator._ownership.claims import (
+    PULUMI,
+    TERRAFORM,
+    Claim,
+    Claims,
+    ExclusiveRules,
+    Holder,
+    InlineRules,
+    StandaloneRule,
+)
 from migrator._ownership.live import Live
-from migrator._steps.security_group.in_pulumi import GROUP
+from migrator._steps.security_group.in_pulumi import MOVABLE_GROUPS
 from migrator._words import count
 
 
@@ -13,7 +22,7 @@ def mixed_rules(claims: Claims) -> Iterator[Case]:
     by_side: dict[tuple[str, str], list[StandaloneRule]] = {}
     for each in claims.standalone:
         by_side.setdefault((each.rule.group, each.rule.direction), []).append(each)
-    in_pulumi = {(each.holder, each.id): each for each in claims.resources if each.type == GROUP}
+    in_pulumi = {(each.holder, each.id): each for each in claims.resources if each.type in MOVABLE_GROUPS}
     for inline in claims.inline:
         if not (others := by_side.get((inline.claim.id, inline.direction))):
             continue
@@ -45,7 +54,47 @@ def _cure(
         groups = [in_pulumi[key] for each in others if (key := (each.claim.holder, each.rule.peer)) in in_pulumi]
         return HandOverGroup(groups[0], inline.claim.holder) if groups else None
     roots = [each.claim.holder for each in others if each.claim.holder.tool == TERRAFORM]
-    return HandOverGroup(inline.claim, roots[0]) if roots and inline.claim.type == GROUP else None
+    return HandOverGroup(inline.claim, roots[0]) if roots and inline.claim.type in MOVABLE_GROUPS else None
+
+
+def unlisted_rules(claims: Claims) -> Iterator[Case]:
+    for exclusive in claims.exclusive:
+        owner, group = exclusive.claim, exclusive.group
+        others = [
+            (each.claim, f"{each.claim} has {each.rule}")
+            for each in claims.standalone
+            if each.rule.group == group and not _is_listed(each.claim, exclusive)
+        ]
+        others += [
+            (each.claim, f"{each.claim} has inline {each.direction} rules")
+            for each in claims.inline
+            if each.claim.id == group and each.claim.holder != owner.holder
+        ]
+        if others:
+            holders = list(dict.fromkeys(claim.holder for claim, _ in others))
+            yield case(
+                "mixed-rules",
+                "conflict",
+                f"security group {group} ({owner.label or owner.address})",
+                "One resource lists all its rules, and another sets rules of its own.",
+                identity=[group, owner, *(claim for claim, _ in others)],
+                owners=[owner.holder, *holders],
+                evidence=[f"{owner} lists its rules by id", *(line for _, line in others)],
+                next_runs=[
+                    f"{owner.holder}, once it has refreshed, revokes each rule that is not in its list.",
+                    *(f"{each}, once it has refreshed, finds its own gone, and adds them again." for each in holders),
+                ],
+                remedy="Add those rules to the list, or take the resource with the list out.",
+                cure=None,
+            )
+
+
+def _is_listed(rule: Claim, exclusive: ExclusiveRules) -> bool:
+    """Where the ids are not known, a rule is taken to be in its own owner's list, and in no other's."""
+    ids = {each for each in (rule.id, *rule.aliases) if each.startswith("sgr-")}
+    if not ids or exclusive.ids is None:
+        return rule.holder == exclusive.claim.holder
+    return bool(ids & exclusive.ids)
 
 
 def broken_canaries(claims: Claims, live: Live, handovers: Sequence[HandOverGroup]) -> Iterator[Case]:

@@ -1,9 +1,25 @@
 """What a Pulumi stack claims."""
 
-from migrator._ownership.claims import Claim, Claims, HeldCanary, Holder, InlineRules, StandaloneRule, traits
+from migrator._ownership.claims import (
+    Claim,
+    Claims,
+    ExclusiveRules,
+    HeldCanary,
+    Holder,
+    InlineRules,
+    StandaloneRule,
+    traits,
+)
 from migrator._ownership.of_terraform import sole
 from migrator._steps.canary.diagnosis import CANARY
-from migrator._steps.security_group.in_pulumi import GROUPS, RULES, inline_directions, standalone_rules
+from migrator._steps.security_group.in_pulumi import (
+    EXCLUSIVE,
+    GROUPS,
+    RULES,
+    exclusive_group,
+    inline_directions,
+    standalone_rules,
+)
 from migrator._tools.aws import Arn
 from migrator._tools.pulumi.state import Resource, State, label_of
 
@@ -32,6 +48,9 @@ def pulumi_claims(holder: Holder, state: State) -> Claims:
             found.inline += [InlineRules(whole[each.urn], way) for way in inline_directions(each)]
         elif each.type in RULES:
             found.standalone += [StandaloneRule(whole[each.urn], rule) for rule in standalone_rules(each)]
+        elif each.type == EXCLUSIVE:
+            lists = (each.inputs.get(name) or [] for name in ("ingressRuleIds", "egressRuleIds"))
+            found.exclusive.append(ExclusiveRules.of(whole[each.urn], exclusive_group(each), *lists))
         elif each.type == CANARY:
             found.canaries.append(HeldCanary(whole[each.urn], each.failed_to_start))
     return found

@@ -12,6 +12,7 @@ from migrator._hcl.values import plain_string
 from migrator._ownership.claims import (
     Claim,
     Claims,
+    ExclusiveRules,
     HeldCanary,
     HeldRelease,
     Holder,
@@ -23,7 +24,7 @@ from migrator._ownership.claims import (
 from migrator._secrets import looks_secret
 from migrator._steps.ecs.managed import Managed, replaces_deploys, services_in, tracks_unsafely
 from migrator._steps.helm.held import RELEASE, Installation
-from migrator._steps.security_group.in_terraform import RULE_TYPES, standalone_rules
+from migrator._steps.security_group.in_terraform import EXCLUSIVE_TYPE, RULE_TYPES, standalone_rules
 from migrator._steps.terraform.locating import Declaration, Locator, destroys
 from migrator._steps.terraform.module_inputs import scope_of
 from migrator._tools.aws import Arn
@@ -56,6 +57,9 @@ def terraform_claims(holder: Holder, tree: Tree, state: State) -> Claims:
         listed = {rule.direction for rule in inline_rules(claim.id, each.attributes) if rule.identity not in standalone}
         declared = places.declarations(each.address)
         found.inline += [InlineRules(claim, way) for way in DIRECTIONS if _keeps_inline(declared, way, way in listed)]
+    for claim, each in held(EXCLUSIVE_TYPE):
+        lists = (each.attributes.get(f"{way}_rule_ids") or [] for way in DIRECTIONS)
+        found.exclusive.append(ExclusiveRules.of(claim, str(each.attributes.get("security_group_id")), *lists))
     services = services_in(state)
     found.managed += [_service(places, claim, services[claim.address]) for claim, _ in held("aws_ecs_service")]
     found.canaries += [HeldCanary(claim, each.tainted) for claim, each in held("aws_synthetics_canary")]
