@@ -1,15 +1,22 @@
 """Objects under one prefix of a bucket, written encrypted and conditionally."""
 
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from threading import Event
 from typing import Any
 
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, MigratorError
 from migrator._tools.aws import Aws, error_code, plain_errors
+from migrator._tools.conditional_writes import SUFFIX, WriteCheck
 
+_LOST = ("PreconditionFailed", "NoSuchKey")
 _RACES = ("ConditionalRequestConflict", "OperationAborted")
 # The SDK retries a call, but not the reading of its answer.
 _CUT_OFF = ("ResponseStreamingError", "IncompleteReadError", "ReadTimeoutError")
+# With this version a store asks only whether it may write.
+_NO_VERSION = '"no-such-version"'
+_REMEDY = "The store's lock depends on them. Use a server that honours them, or a folder as the store."
 
 
 class Bucket:
@@ -20,9 +27,13 @@ class Bucket:
         self._prefix = prefix
         self._kms_key = kms_key
         self.location = f"s3://{name}/{prefix}".rstrip("/")
+        self._is_proved = Event()
 
     def below(self, path: str) -> "Bucket":
-        return Bucket(self._aws, self._region, self._name, f"{self._prefix}{path}/", self._kms_key)
+        inner = Bucket(self._aws, self._region, self._name, f"{self._prefix}{path}/", self._kms_key)
+        # It is the same server.
+        inner._is_proved = self._is_proved
+        return inner
 
     def get(self, path: str) -> tuple[bytes, str, float] | None:
         if not (found := self._call("get_object", path, ("NoSuchKey",))):
@@ -34,10 +45,27 @@ class Bucket:
         self._call("put_object", path, (), Body=content, **self._encryption)
 
     def replace(self, path: str, content: bytes, version: str | None) -> str | None:
+        if version == _NO_VERSION:
+            self._require_access(path)
+            return None
+        self._require_conditions()
         condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
-        refusals = ("PreconditionFailed", "NoSuchKey")
-        written = self._call("put_object", path, refusals, Body=content, **condition, **self._encryption)
+        written = self._call("put_object", path, _LOST, Body=content, **condition, **self._encryption)
         return str(written["ETag"]) if written else None
+
+    def _require_conditions(self) -> None:
+        if not self._is_proved.is_set():
+            client = self._aws.client("s3", self._region)
+            WriteCheck(client, self._name, self._prefix + SUFFIX, self._encryption).require_conditions(_REMEDY)
+            self._is_proved.set()
+
+    def _require_access(self, path: str) -> None:
+        """Access is judged before the condition, so a server that honours it writes nothing."""
+        arguments = {"Body": b"", "IfMatch": _NO_VERSION, **self._encryption}
+        if self._call("put_object", path + SUFFIX, _LOST, **arguments):
+            with suppress(MigratorError):
+                self._call("delete_object", path + SUFFIX, ())
+            self._require_conditions()
 
     @cached_property
     def _encryption(self) -> dict[str, str]:

@@ -104,6 +104,8 @@ class BackendMove(Step):
         if not (due or unlocking or (was_cut_off and found)):
             return Done(f"{count(len(found), 'workspace')} at the new place", outputs=outputs)
         warnings = [*_cautions(source, destination, [held for _, held in found.values()]), *warnings]
+        if run.dry:
+            warnings += dict.fromkeys([*source.unproved(), *destination.unproved()])
         lock_id = str(uuid.uuid4())
         changes = [change for name in due or found for change in _changes(name, found[name][0], source, destination)]
         return _Moving(
@@ -188,7 +190,7 @@ class BackendMove(Step):
                 self._prover(run, root, self.to).initialise()
                 prover = self._prover(run, root, self.to)
         if run.dry or blockers.found or any(preflight.lacks_a_variable(root, each) for each in files.values()):
-            return preflight.check_plans(root, source, list(files), prover, blockers)
+            return preflight.check_plans(root, source, files, prover, blockers)
         return []
 
     def _prover(self, run: Run, root: Root, destination: BackendConfig) -> Prover:

@@ -75,9 +75,12 @@ def lacks_a_variable(root: Root, files: Sequence[Path]) -> bool:
 
 
 def check_plans(
-    root: Root, source: Backend, workspaces: Sequence[str], prover: Prover, blockers: Blockers
+    root: Root, source: Backend, workspaces: Mapping[str, Sequence[Path]], prover: Prover, blockers: Blockers
 ) -> list[str]:
-    """Plans from copies of the old states, and returns warnings. Workspaces that fail alike share one blocker."""
+    """Plans from copies of the old states, and returns warnings. Workspaces that fail alike share one blocker.
+
+    Each workspace comes with its own variable files.
+    """
     warnings: list[str] = []
     failures: dict[tuple[str, ...], dict[str, BlockedError]] = {}
     with blockers.collect():
@@ -93,7 +96,7 @@ def check_plans(
         first, *others = alike.values()
         if others:
             first.message = f"terraform plan failed in {root.path} (workspaces {listing(alike, most=30)})"
-        if any("No value for required variable" in line for line in first.details):
+        if any(unset_variables(root, workspaces[name]) for name in alike):
             first.remedy += " For a value that differs by workspace, use `workspace_var_files`."
         blockers.add(first)
     return warnings

@@ -63,7 +63,11 @@ class Backend(ABC):
 
     @abstractmethod
     def require_writable(self, workspace: str) -> None:
-        """Find that out without a write."""
+        """Find out, without risk to a state or a lock, that writes are allowed and that their conditions hold."""
+
+    def unproved(self) -> Iterator[str]:
+        """What a dry run must leave to the real one."""
+        return iter(())
 
     def cautions(self, is_destination: bool) -> Iterator[str]:
         return iter(())

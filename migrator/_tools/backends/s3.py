@@ -9,6 +9,7 @@ from migrator._errors import BlockedError
 from migrator._fault_points import fault_point
 from migrator._tools.aws import Aws, error_code, plain_errors
 from migrator._tools.backends.base import Backend, LockInfo, Stored, lock_info
+from migrator._tools.conditional_writes import SUFFIX, WRONG_ETAG, WriteCheck
 
 # With any of these, only Terraform knows how to reach the bucket.
 BEYOND_US = (
@@ -25,6 +26,10 @@ BEYOND_US = (
 )
 _LOST = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _TAKEN = ("ConditionalCheckFailedException",)
+_REMEDY = (
+    "No state was written. Use a server that honours them. Or stop all applies, and name the server under `endpoints` "
+    "in that backend's settings: Terraform then reads or writes the state, and an old place is not locked or fenced."
+)
 
 
 def state_key(settings: Mapping[str, Any], workspace: str) -> str:
@@ -43,6 +48,7 @@ class S3Backend(Backend):
         self._bucket = settings["bucket"]
         self._table = settings.get("dynamodb_table")
         self._has_lock_file = is_on(settings.get("use_lockfile"))
+        self._is_proved = False
 
     def place(self, workspace: str) -> str:
         return f"s3://{self._path(workspace)}"
@@ -65,6 +71,7 @@ class S3Backend(Backend):
         return Stored(found["Body"], found["ETag"]) if found else None
 
     def write(self, workspace: str, content: bytes, over: Stored | None) -> bool:
+        self._require_conditions(workspace)
         if not self._put(state_key(self._settings, workspace), content, over.version if over else None):
             return False
         fault_point("state written")
@@ -111,6 +118,7 @@ class S3Backend(Backend):
         return next(filter(None, self._holders(workspace)), None)
 
     def lock(self, workspace: str, info: LockInfo) -> bool:
+        self._require_conditions(workspace)
         text = json.dumps({**info, "Path": self._path(workspace)})
         if self._has_lock_file and not self._put(f"{state_key(self._settings, workspace)}.tflock", text.encode(), None):
             return False
@@ -128,14 +136,41 @@ class S3Backend(Backend):
             self._s3("delete_object", Key=f"{state_key(self._settings, workspace)}.tflock")
 
     def require_writable(self, workspace: str) -> None:
-        # Access is judged before the condition, which cannot hold.
-        for suffix in ("", *[".tflock"] * self._has_lock_file):
-            key = state_key(self._settings, workspace) + suffix
-            self._s3("put_object", _LOST, Key=key, Body=b"", IfMatch='"no-such-version"', **self._options)
-        if self._table:
-            never = "attribute_exists(LockID) AND attribute_not_exists(LockID)"
-            self._dynamodb("put_item", _TAKEN, Item=self._row(workspace), ConditionExpression=never)
-            self._dynamodb("delete_item", _TAKEN, Key=self._row(workspace), ConditionExpression=never)
+        if self._is_proved:
+            self._check(workspace).require_access()
+        self._require_conditions(workspace)
+        # A policy may deny this very key. Access is judged before the condition, and the bytes are those it holds.
+        if stored := self.read(workspace):
+            key = state_key(self._settings, workspace)
+            self._s3("put_object", _LOST, Key=key, Body=stored.content, IfMatch=WRONG_ETAG, **self._options)
+
+    def _check(self, workspace: str) -> WriteCheck:
+        client = self._aws.client("s3", self._settings.get("region"))
+        return WriteCheck(client, self._bucket, state_key(self._settings, workspace) + SUFFIX, self._options)
+
+    def _require_conditions(self, workspace: str) -> None:
+        if not self._is_proved:
+            self._check(workspace).require_conditions(_REMEDY)
+            if self._table:
+                self._require_table_conditions(workspace)
+            self._is_proved = True
+
+    def _require_table_conditions(self, workspace: str) -> None:
+        row = {"LockID": {"S": self._path(workspace) + SUFFIX}}
+        never = "attribute_exists(LockID) AND attribute_not_exists(LockID)"
+        is_ignored = self._dynamodb("put_item", _TAKEN, Item=row, ConditionExpression=never) is not None
+        self._dynamodb("delete_item", Key=row)
+        if is_ignored:
+            raise BlockedError(
+                f"the server of the table {self._table} does not honour conditional writes, so its locks do not hold",
+                "Use a server that honours them, or lock with `use_lockfile` in place of `dynamodb_table`.",
+            )
+
+    def unproved(self) -> Iterator[str]:
+        yield (
+            f"Only the real run can prove that the server of s3://{self._bucket} honours conditional writes. "
+            "It does so before it writes a state or a lock."
+        )
 
     def cautions(self, is_destination: bool) -> Iterator[str]:
         if not (self._table or self._has_lock_file):
