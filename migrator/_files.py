@@ -48,6 +48,40 @@ def blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
+def with_line_ends_of(model: bytes, content: bytes) -> bytes:
+    if b"\n" not in model:
+        return content
+    return content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n" if b"\r\n" in model else b"\n")
+
+
+def matches_blob(content: bytes | None, blob: str | None) -> bool:
+    """Whether it has that blob id but for its line ends, which git changes from one checkout to another."""
+    if content is None or blob is None:
+        return content is None and blob is None
+    return blob_id(content) == blob or any(blob_id(with_line_ends_of(e, content)) == blob for e in (b"\n", b"\r\n"))
+
+
+def links_to(path: Path) -> list[Path]:
+    """Each link, to a file or to a folder, that is followed on the way to a path."""
+    found: list[Path] = []
+    queue = [path]
+    while queue:
+        whole = queue.pop()
+        for each in (whole, *whole.parents):
+            if each.is_symlink() and (link := each.parent.resolve() / each.name) not in found:
+                found.append(link)
+                queue.append(link.parent / link.readlink())
+    return found
+
+
+def can_be_read(path: Path) -> bool:
+    """False, and no error, for text that is too long or otherwise unfit to be a path."""
+    try:
+        return os.access(path, os.R_OK)
+    except ValueError:
+        return False
+
+
 def relative(path: Path, base: Path) -> str:
     return Path(os.path.relpath(path, base)).as_posix()
 

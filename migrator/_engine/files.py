@@ -1,15 +1,11 @@
 """The user's files as steps see them. In a rehearsal, edits lie over the disk and never reach it."""
 
-import re
 import shutil
 import tempfile
 from pathlib import Path
 
-from migrator._files import normalised, write_atomically
-
-_NOT_COPIED = frozenset({".git", ".terraform", ".migrator", "terraform.tfstate.d"})
-_MAY_NAME_PATHS = (".tf", ".tofu", ".tfvars", ".tf.json", ".yml", ".yaml", ".jsonnet", ".libsonnet")
-_PATH_OUTSIDE = re.compile(r"""(?:["'`}\s])/?((?:\./)?\.\./[^"'`$\n{]*)""")
+from migrator._engine.needed_files import needed_files
+from migrator._files import write_atomically
 
 
 class Files:
@@ -55,7 +51,7 @@ class Files:
 
 
 class Copy:
-    """A scratch copy of a folder, and of whatever its files reach through `../`.
+    """A scratch copy of a folder, and of what its files read through `../`.
 
     Nothing is linked, so a program that writes beside its inputs cannot touch the originals.
     """
@@ -65,17 +61,17 @@ class Copy:
         self._folder = folder
         self._top = top
         self._seen: set[Path] = set()
+        self._read_with: dict[Path, bytes | None] | None = None
         self._resolved: dict[Path, Path] = {}
         self.path = self.place(folder)
         self.path.mkdir(parents=True)
-        self._take(folder)
+        self._take_needed()
 
     def place(self, original: Path) -> Path:
         return self._top / original.relative_to(original.anchor)
 
     def refreshed(self) -> Path:
-        for path, content in self._files.overlay.items():
-            self._take_named_by(path, content or b"")
+        self._take_needed()
         linked = [path for path, real in self._resolved.items() if real in self._files.resolved]
         for path in dict.fromkeys([*self._files.overlay, *linked]):
             content = self._files.read(path)
@@ -86,32 +82,20 @@ class Copy:
                 self.place(path).write_bytes(content)
         return self.path
 
-    def _take(self, path: Path, ancestors: tuple[Path, ...] = ()) -> None:
-        if path in self._seen or path == self._top.parent:
+    def _take_needed(self) -> None:
+        """An edit may name more. What is there already stays as it is, since a program may have written it."""
+        if self._read_with == self._files.overlay:
             return
-        self._seen.add(path)
-        if path.is_dir() and (real := path.resolve()) not in ancestors:
-            self.place(path).mkdir(parents=True, exist_ok=True)
-            for child in path.iterdir():
-                if child.name not in _NOT_COPIED:
-                    self._take(child, (*ancestors, real))
-        elif path.is_file():
-            self.place(path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, self.place(path))
-            self._resolved[path] = path.resolve()
-            # The mode matters to archives and scripts, but the copy must stay writable.
-            self.place(path).chmod(path.stat().st_mode | 0o200)
-            if path.name.endswith(_MAY_NAME_PATHS):
-                self._take_named_by(path, path.read_bytes())
-
-    def _take_named_by(self, file: Path, content: bytes) -> None:
-        if not file.name.endswith(_MAY_NAME_PATHS) or b"../" not in content:
-            return
-        code = re.sub(r"(?m)^\s*(#|//).*", "", content.decode(errors="replace"))
-        for match in _PATH_OUTSIDE.finditer(code):
-            named = match[1].strip()
-            if code.startswith(("$", "{"), match.end()):
-                # The rest is computed, so any file of the last named folder may be meant.
-                named = named.rpartition("/")[0]
-            for base in (file.parent, self._folder):
-                self._take(normalised(base / named))
+        is_first, self._read_with = self._read_with is None, dict(self._files.overlay)
+        for path in needed_files(self._folder, self._files, left_out=self._top.parent) - self._seen:
+            self._seen.add(path)
+            if not is_first and path.is_relative_to(self._folder):
+                continue
+            if path.is_dir():
+                self.place(path).mkdir(parents=True, exist_ok=True)
+            elif path.is_file():
+                self.place(path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, self.place(path))
+                self._resolved[path] = path.resolve()
+                # The mode matters to archives and scripts, but the copy must stay writable.
+                self.place(path).chmod(path.stat().st_mode | 0o200)
