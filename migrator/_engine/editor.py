@@ -13,7 +13,7 @@ from migrator._engine.observations import FileEdit
 from migrator._engine.program import Program
 from migrator._errors import StepFailed
 from migrator._fault_points import fault_point
-from migrator._files import blob_id, normalised, relative
+from migrator._files import blob_id, matches_blob, normalised, relative
 from migrator._report.model import FileChange
 from migrator._secrets import Secrets
 from migrator._stores.base import Store
@@ -95,7 +95,7 @@ class Editor:
         originals = {edit.path: edit.before for edit in reversed(self._manifest.edits)}
         paths = {edit.path for edit in self._manifest.edits if edit.step == step_id}
         contents = {path: self._files.read(normalised(self._folder / path)) for path in sorted(paths)}
-        return [path for path, content in contents.items() if content and blob_id(content) == originals[path]]
+        return [path for path, content in contents.items() if content and matches_blob(content, originals[path])]
 
     def changes(self) -> list[FileChange]:
         """What this command has written, with the manifest last."""

@@ -10,7 +10,10 @@ SUFFIX = ".manifest.json"
 
 
 class EditRecord(Stored):
-    """One file before and after one step, as git blob ids. The content is in git, or in the run's backups."""
+    """One file before and after one step, as git blob ids. The content is in git, or in the run's backups.
+
+    The ids are of the bytes in the checkout that made the edit. git may have stored those with other line ends.
+    """
 
     step: str
     path: str

@@ -14,7 +14,7 @@ from migrator._engine.merging import taken_back
 from migrator._engine.observations import Done, Edits, FileEdit, Needed, Observation
 from migrator._engine.step import Step
 from migrator._errors import BlockedError, PausedError
-from migrator._files import blob_id, normalised, relative
+from migrator._files import blob_id, matches_blob, normalised, relative, with_line_ends_of
 from migrator._report.model import Change, Reach
 from migrator._words import listing
 
@@ -66,19 +66,16 @@ class RevertFiles(Reversing):
 
     def _reverts(self, run: Run, warnings: list[str]) -> list[FileEdit]:
         context, edits = run._context, []
-        written = {(each["path"], each["after"]) for each in context.record.undo.get("files", [])}
-        found = {(each["path"], each["before"]) for each in context.record.undo.get("files", [])}
         for name in dict.fromkeys(edit.path for edit in self.edits):
             path = normalised(run.folder / name)
             current = content = context.files.read(path)
-            chain, blob = (
-                _joined([each for each in self.edits if each.path == name]),
-                None if current is None else blob_id(current),
-            )
-            if name in self.keep or (name, blob) in written or (context.record.finished and (name, blob) not in found):
+            chain = _joined([each for each in self.edits if each.path == name])
+            own = [each for each in context.record.undo.get("files", []) if each["path"] == name]
+            is_written, is_as_found = (any(matches_blob(current, e[side]) for e in own) for side in ("after", "before"))
+            if name in self.keep or is_written or (context.record.finished and not is_as_found):
                 continue
             if current is None and chain[0].before and chain[0].after is None:
-                content, chain = self._content(run, chain[0], chain[0].before), chain[1:]
+                content, chain = self._deleted(run, chain[0], chain[0].before), chain[1:]
             elif current is None and chain[-1].before:
                 raise BlockedError(
                     f"{name} is gone, and the run's edit may have moved with what it held",
@@ -91,14 +88,21 @@ class RevertFiles(Reversing):
         return edits
 
     def _without(self, run: Run, edit: EditRecord, content: bytes, warnings: list[str]) -> bytes | None:
-        if blob_id(content) == edit.before:
+        if blob_id(content) == edit.after or (matches_blob(content, edit.after) and blob_id(content) != edit.before):
+            if not edit.before:
+                return None
+            before = self._content(run, edit, edit.before)
+            is_as_edited = (blob_id(before), blob_id(content)) == (edit.before, edit.after)
+            return before if is_as_edited else with_line_ends_of(content, before)
+        if matches_blob(content, edit.before):
             return content
-        if blob_id(content) == edit.after:
-            return self._content(run, edit, edit.before) if edit.before else None
         if edit.before is None and not self._is_made_of_blocks():
             warnings.append(f"{edit.path} has been changed since the run made it, and is left as it is.")
             return content
-        before, after = (self._content(run, edit, blob) if blob else b"" for blob in (edit.before, edit.after))
+        before, after = (
+            with_line_ends_of(content, self._content(run, edit, blob)) if blob else b""
+            for blob in (edit.before, edit.after)
+        )
         if (merged := taken_back(before, after, content)) is None:
             raise BlockedError(
                 f"{edit.path} has since been changed in the very lines that the run edited",
@@ -110,6 +114,14 @@ class RevertFiles(Reversing):
     def _is_made_of_blocks(self) -> bool:
         """Whether what people added to a file that the run made can stand without the rest."""
         return False
+
+    def _deleted(self, run: Run, edit: EditRecord, blob: str) -> bytes:
+        """A backup has the line ends of the checkout that made it, and only git knows those of this one."""
+        content = self._content(run, edit, blob)
+        if b"\r\n" in content:
+            with suppress(BlockedError):
+                return run._context.checkout.earlier_content(run, normalised(run.folder / edit.path), blob) or content
+        return content
 
     def _content(self, run: Run, edit: EditRecord, blob: str) -> bytes:
         if (content := run._context.editor.blob(blob)) is None:

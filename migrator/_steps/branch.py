@@ -1,7 +1,7 @@
 """The repository around a folder: the branch that colleagues deploy from, and its history."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from migrator._engine.context import Run
@@ -25,8 +25,8 @@ def default_branch(run: Run, folder: Path) -> tuple[Repository, Branch] | None:
 
 
 def earlier_content(run: Run, path: Path, blob: str) -> bytes | None:
-    repository = Repository.around(processes(run), path.parent)
-    return repository.blob(blob) if repository else None
+    repository = Repository.around(processes(run), path.resolve().parent)
+    return repository.earlier_content(path, blob) if repository else None
 
 
 def require_merged(run: Run, files: Sequence[Path]) -> None:
@@ -41,9 +41,18 @@ def require_merged(run: Run, files: Sequence[Path]) -> None:
         raise AwaitingMerge(
             f"these files are not the same on {branch.name}, and what a CI job edits is lost with it",
             "Merge the edits with the manifest, and run the same command again on that commit. "
-            "If this job commits them itself, set `edits: local` in the playbook.",
+            "If this job commits them itself, set `edits: local` in the playbook."
+            + for_submodules(repository, differing),
             details=sorted(relative(path, run.folder) for path in differing),
         )
+
+
+def for_submodules(repository: Repository, differing: Iterable[Path]) -> str:
+    """What to add to the remedy for files that are not merged."""
+    return (
+        " A file in a submodule is compared with the commit that the branch records for it: push its edits, merge the "
+        "submodule's new commit, and after the pull run `git submodule update --init --recursive`."
+    ) * any(map(repository.is_in_submodule, differing))
 
 
 def patch(run: Run, files: Sequence[Path]) -> bytes:

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from migrator._errors import BlockedError
-from migrator._tools.git import Repository
+from migrator._tools.git import OF_ONE_CHECKOUT, Repository
 from migrator._tools.process import Finished, Processes
 
 _URL = re.compile(r"(?P<scheme>[a-z][a-z+]*)://(?:(?P<login>[^/]*)@)?(?P<host>[^/]*)(?P<path>[^?#]*).*", re.IGNORECASE)
 _SCP_LIKE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):(?P<path>.*)")
-_OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 Settings = Sequence[tuple[str, str]]
 
@@ -42,7 +41,7 @@ def spellings(url: str) -> list[str]:
 
 def _git(processes: Processes, folder: Path, *arguments: str, settings: Settings = ()) -> Finished:
     """The settings go in the environment, since anyone on the machine can read a command line."""
-    environment = {name: value for name, value in os.environ.items() if name not in _OF_ONE_CHECKOUT}
+    environment = {name: value for name, value in os.environ.items() if name not in OF_ONE_CHECKOUT}
     first = int(environment.get("GIT_CONFIG_COUNT") or 0)
     for number, (key, value) in enumerate(settings, first):
         environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

@@ -5,11 +5,13 @@ and duplicate what was forgotten.
 """
 
 from migrator._engine.context import Run
+from migrator._engine.named_paths import data_files
 from migrator._errors import AwaitingMerge
 from migrator._files import relative
 from migrator._hcl.module import is_configuration
-from migrator._steps.branch import default_branch
+from migrator._steps.branch import default_branch, for_submodules
 from migrator._steps.terraform.root import Root
+from migrator._steps.variables import var_files_of
 from migrator._words import listing
 
 
@@ -22,13 +24,15 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
     code = [path for folder in folders for path in context.files.within(folder) if is_configuration(path)]
     files = sorted({*code, *context.editor.edited_by(context.stage())})
     rehearsed = [path for path in files if path in context.files.overlay]
-    differing = {*rehearsed, *repository.differing(branch, files, folders, is_configuration)}
+    # One that git does not have may be a secret or a build's output, and nobody is told to commit that.
+    inputs = [*var_files_of(root), *data_files(root.folder, context.files)]
+    differing = {*rehearsed, *repository.differing(branch, files, folders, is_configuration, if_tracked=inputs)}
     if not differing:
         return None
     return AwaitingMerge(
         f"the state of {root.label} is not written until these files are the same on {branch.name}",
         "Commit them with the manifest, merge them, pull, and run the same command again. "
-        "If nobody else applies this code, set `edits: local` in the playbook.",
+        "If nobody else applies this code, set `edits: local` in the playbook." + for_submodules(repository, differing),
         details=sorted(relative(path, run.folder) for path in differing),
     )
 
