@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from migrator._engine.path_values import ANY, ANY_NAME, UNKNOWN, Evaluator, Values, union
+from migrator._engine.path_values import ANY, ANY_NAME, ITEM, KEY, UNKNOWN, Evaluator, Keys, Parts, Values, union
 from migrator._errors import BlockedError
 from migrator._files import can_be_read, files_below, normalised, relative
 from migrator._hcl.document import Block, Document
@@ -90,7 +90,7 @@ class RootCode:
         self._root = root
         self._files = files
         self._modules: dict[Path, _Module] = {}
-        self._values: dict[tuple[_Module, str, str], Values] = {}
+        self._values: dict[tuple[_Module, str, str, Keys], Values] = {}
         self._indexed: set[_Module] = set()
         self._local_sources = 0
         # Absolute, but not yet normalised. They may hold wildcards.
@@ -188,21 +188,21 @@ class RootCode:
         for kind, name, argument in found:
             module.given.setdefault((kind, name), []).append((module, argument, {}))
 
-    def _named(self, module: _Module, kind: str, name: str) -> Values:
-        key = (module, kind, name)
+    def _named(self, module: _Module, kind: str, name: str, keys: Keys) -> Values:
+        key = (module, kind, name, keys)
         if key not in self._values:
             if module not in self._indexed:
                 self._index(module)
             # This ends a cycle.
             self._values[key] = UNKNOWN
             given = module.given.get((kind, name), [])
-            values = [self._value(owner, each, self._each(owner, beside)) for owner, each, beside in given]
+            values = [self._value(owner, each, self._each(owner, beside), keys) for owner, each, beside in given]
             # A root's variable can be set from anywhere.
-            is_open = not values or (kind == "var" and module.folder == self._root)
+            is_open = module.folder == self._root if kind == "var" else kind == "local" and not values
             self._values[key] = union(values + [UNKNOWN] * is_open)
         return self._values[key]
 
-    def _look_up(self, module: _Module, names: Sequence[str]) -> Values:
+    def _look_up(self, module: _Module, names: Keys) -> Values:
         match names:
             case ["path", "module"]:
                 return frozenset({relative(module.folder, self._root)})
@@ -210,19 +210,25 @@ class RootCode:
                 return frozenset(".")
             case ["terraform", "workspace"] | ["count", "index"]:
                 return frozenset(ANY_NAME)
-            case ["local" | "var" as kind, name, *_]:
-                return self._named(module, kind, name)
-            case ["module", name, output, *_] if module.calls.get(name):
-                return union(self._named(each, "output", output) for each in module.calls[name])
+            case ["local" | "var" as kind, name, *keys]:
+                return self._named(module, kind, name, tuple(keys))
+            case ["module", name, first, *rest] if module.calls.get(name):
+                # The first may be the key of an instance.
+                outputs = [(first, *rest), *([tuple(rest)] if rest else [])]
+                called = module.calls[name]
+                return union(self._named(each, "output", way[0], way[1:]) for each in called for way in outputs)
         return UNKNOWN
 
-    def _each(self, module: _Module, arguments: Mapping[str, Argument]) -> dict[str, Values]:
-        return {"each": self._value(module, arguments["for_each"], {})} if "for_each" in arguments else {}
+    def _each(self, module: _Module, arguments: Mapping[str, Argument]) -> dict[str, Parts]:
+        return {"each": self._iterator(module, arguments["for_each"], {})} if "for_each" in arguments else {}
 
-    def _value(self, module: _Module, argument: Argument, bound: Mapping[str, Values]) -> Values:
+    def _iterator(self, module: _Module, collection: Argument, bound: Mapping[str, Parts]) -> Parts:
+        return lambda keys: self._value(module, collection, bound, (KEY,) if keys == ("key",) else (ITEM, *keys[1:]))
+
+    def _value(self, module: _Module, argument: Argument, bound: Mapping[str, Parts], keys: Keys = ()) -> Values:
         if isinstance(argument, tuple):
             evaluator = Evaluator(argument[0], lambda names: self._look_up(module, names), self._read, bound)
-            return evaluator.value(argument[1])
+            return evaluator.value(argument[1], keys)
         return union(
             self._value(module, _template(text), bound) if "${" in text else frozenset({text})
             for text in _strings(argument)
@@ -247,7 +253,7 @@ class RootCode:
         self,
         module: _Module,
         block: Block | _JsonBlock,
-        bound: Mapping[str, Values],
+        bound: Mapping[str, Parts],
         use: _BlockUse,
         bases: Sequence[Path],
     ) -> None:
@@ -262,7 +268,7 @@ class RootCode:
             more = {}
             if inner.kind == "dynamic" and inner.labels and "for_each" in (arguments := _arguments(inner)):
                 iterator = inner.expression("iterator") or inner.labels[0]
-                more = {iterator: self._value(module, arguments["for_each"], bound)}
+                more = {iterator: self._iterator(module, arguments["for_each"], bound)}
             # No provisioner runs in a copy.
             self._body(module, inner, {**bound, **more}, None if inner.kind == "provisioner" else use, bases)
 

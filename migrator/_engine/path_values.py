@@ -1,6 +1,6 @@
 """The strings that a Terraform expression may yield, as far as they can be paths.
 
-A value is a set of strings: a collection is the set of its keys and items, and a condition has both its results.
+A value is a set of strings: a collection taken whole is all that it holds, and a condition has both its results.
 `ANY` stands for what only Terraform can work out. Paths are relative to the root, as Terraform's own are.
 """
 
@@ -12,6 +12,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Document
@@ -25,13 +26,18 @@ Values = frozenset[str]
 # Any text, and any text without a slash.
 ANY, ANY_NAME = "\0", "\1"
 UNKNOWN: Values = frozenset({ANY})
+# The way from a value to the part of it that is wanted. Besides names, it may have any item, or a collection's keys.
+Keys = tuple[str, ...]
+ITEM, KEY = "\2", "\3"
+Parts = Callable[[Keys], Values]
 
 _MOST_VALUES = 64
-# These yield some of what they are given, unchanged.
-_PASSING = re.compile(
-    r"abspath|chomp|coalesce(list)?|compact|concat|distinct|element|flatten|keys|lookup|merge|(non)?sensitive|one"
-    r"|pathexpand|reverse|setunion|slice|sort|to(list|map|set|string)|trimspace|try|values|zipmap|(json|yaml)encode"
+_DEEPEST_LIST = 4
+# These yield some of what they are given, in the same shape; and these, in another.
+_KEEPING = re.compile(
+    r"coalesce(list)?|compact|concat|distinct|merge|(non)?sensitive|reverse|setunion|slice|sort|to(list|map|set)|try"
 )
+_PASSING = re.compile(r"abspath|chomp|keys|one|pathexpand|tostring|trimspace|zipmap|(json|yaml)encode")
 _READING = re.compile(r"templatefile|file(exists|base64|md5|(base64)?sha\d+)?")
 _YIELDING_A_NAME = re.compile(r"basename|can|contains|length|md5|sha\d+")
 _VERB = re.compile(r"%[-+# 0-9.]*(?:\[(\d+)\])?[a-zA-Z]")
@@ -53,7 +59,14 @@ def _joined(parts: Sequence[Values]) -> Values:
         parts = [_leading_up(each) if len(each) > 1 else each for each in parts]
     if math.prod(map(len, parts)) > _MOST_VALUES**2:
         return frozenset(each + ANY for part in parts for each in part)
-    return frozenset(map("".join, itertools.product(*(each or UNKNOWN for each in parts))))
+    combinations = itertools.product(*(each or UNKNOWN for each in parts))
+    return frozenset("".join(each) for each in combinations if not _repeats_a_guess(each, parts))
+
+
+def _repeats_a_guess(combination: Sequence[str], parts: Sequence[Values]) -> bool:
+    """Two parts of one collection cannot always be told apart, and `../..` twice would lead far too high."""
+    guesses = [each for each, part in zip(combination, parts, strict=True) if len(part) > 1 and ".." in each]
+    return len(set(guesses)) < len(guesses)
 
 
 def _formatted(form: str, arguments: Sequence[Values]) -> Values:
@@ -77,61 +90,93 @@ def _altered(value: str) -> str:
 class Evaluator:
     document: Document
     # The value of a reference, such as ("local", "top").
-    look_up: Callable[[Sequence[str]], Values]
+    look_up: Callable[[Keys], Values]
     # Told of each call that reads files: the function's name, and the paths.
     on_read: Callable[[str, Values], None]
     # The variables of loops.
-    bound: Mapping[str, Values] = field(default_factory=dict)
+    bound: Mapping[str, Parts] = field(default_factory=dict)
 
-    def value(self, expression: Node) -> Values:
-        return union(self._terms(list(tokens(expression))))
+    def value(self, expression: Node, keys: Keys = ()) -> Values:
+        row = list(tokens(expression))
+        if any(one.type == ")" and other.type in SUFFIXES for one, other in itertools.pairwise(row)):
+            keys = ()
+        return union(self._terms(row, keys))
 
-    def _terms(self, row: Sequence[Node]) -> Iterator[Values]:
+    def _terms(self, row: Sequence[Node], keys: Keys) -> Iterator[Values]:
         for position, term in enumerate(row):
-            if term.type == "variable_expr":
-                suffixes = itertools.takewhile(lambda each: each.type in SUFFIXES, row[position + 1 :])
-                keys = (plain_key(self.document, each) for each in suffixes if each.type == "get_attr")
-                name = self.document.source(term)
-                values = self.bound[name] if name in self.bound else self.look_up([name, *map(str, keys)])
-            elif term.type == "index":
+            if term.type == "index":
                 self._all(inner_expressions(term.children[0]))
-                continue
+            elif term.type == "variable_expr":
+                name, wanted = self.document.source(term), self._keys(row[position + 1 :], keys)
+                yield self.bound[name](wanted) if name in self.bound else self.look_up((name, *wanted))
             elif term.is_named and term.type not in SUFFIXES:
-                values = self._term(term)
-            else:
-                continue
-            yield values
+                if (wanted := self._keys(row[position + 1 :], keys)) != keys:
+                    # The parts that are left out read their files too.
+                    self._term(term, ())
+                yield self._term(term, wanted)
 
-    def _all(self, expressions: Iterable[Node]) -> list[Values]:
-        return [self.value(each) for each in expressions]
+    def _keys(self, following: Sequence[Node], keys: Keys) -> Keys:
+        own: list[str] = []
+        for suffix in itertools.takewhile(lambda each: each.type in SUFFIXES, following):
+            if suffix.type == "splat":
+                return tuple(own)
+            own.append(ITEM if (key := plain_key(self.document, suffix)) is None else str(key))
+        return (*own, *keys)
 
-    def _term(self, term: Node) -> Values:
+    def _all(self, expressions: Iterable[Node], keys: Keys = ()) -> list[Values]:
+        return [self.value(each, keys) for each in expressions]
+
+    def _term(self, term: Node, keys: Keys) -> Values:
         if term.type == "function_call":
             given = [each for part in term.children if part.type == "function_arguments" for each in part.children]
-            return self._call(self.document.source(term.children[0]), [e for e in given if e.type == "expression"])
+            name, is_spread = self.document.source(term.children[0]), any(e.type == "ellipsis" for e in given)
+            arguments = [each for each in given if each.type == "expression"]
+            return self._call(name, arguments, (ITEM, *keys) if is_spread and keys else keys)
         inner = term.children[0] if term.children else term
-        if inner.type in _TEMPLATES:
-            return self._template(inner)
         if inner.type == "tuple":
-            return union(self._all(inner_expressions(inner)))
+            # The keys of a list are numbers, and those of a set are its items.
+            numbers = frozenset(ANY_NAME if keys[:1] == (KEY,) else "")
+            return union(self._all(inner_expressions(inner), keys[1:])) | numbers
         if inner.type == "object":
             items = [inner_expressions(each) for each in inner.children if each.type == "object_elem"]
-            return union(each for key, item in items for each in (self._key(key), self.value(item)))
+            return union(self._item(key, item, keys) for key, item in items)
         if term.type == "for_expr":
-            inside = self._in_loop(next(each for each in inner.children if each.type == "for_intro"))
-            inside._all(e for part in inner.children if part.type == "for_cond" for e in inner_expressions(part))
-            return union(inside._all(inner_expressions(inner)))
+            return self._for(inner, keys)
+        if inner.type in _TEMPLATES:
+            # Text has no parts, but `"${x}"` is `x` itself.
+            alone = inner_expressions(inner.children[1]) if len(inner.children) == 3 else []
+            return union(self._all(alone, keys)) if keys else self._template(inner)
         return frozenset({self.document.source(term)}) if term.type == "literal_value" else UNKNOWN
 
-    def _key(self, key: Node) -> Values:
+    def _item(self, key: Node, item: Node, keys: Keys) -> Values:
         is_bare = [each.type for each in tokens(key)] == ["variable_expr"]
-        return frozenset({self.document.source(key)}) if is_bare else self.value(key)
+        names = frozenset({self.document.source(key)}) if is_bare else self.value(key)
+        if not keys:
+            return names | self.value(item)
+        if keys[0] == KEY:
+            return names
+        is_meant = keys[0] in (ITEM, *names) or any(ANY in each or ANY_NAME in each for each in names)
+        return self.value(item, keys[1:]) if is_meant else frozenset()
+
+    def _for(self, loop: Node, keys: Keys) -> Values:
+        inside = self._in_loop(next(each for each in loop.children if each.type == "for_intro"))
+        results = inner_expressions(loop)
+        if not keys or any(each.type == "ellipsis" for each in loop.children):
+            inside._all(e for part in loop.children if part.type == "for_cond" for e in inner_expressions(part))
+            return union(inside._all(results))
+        if keys[0] == KEY:
+            return inside.value(results[0]) | frozenset(ANY_NAME * (len(results) == 1))
+        return inside.value(results[-1], keys[1:])
 
     def _in_loop(self, intro: Node) -> Evaluator:
-        *keys, item = (self.document.source(each) for each in intro.children if each.type == "identifier")
-        items = union(self._all(inner_expressions(intro)))
-        # The key of a list is a number.
-        return replace(self, bound={**self.bound, **dict.fromkeys(keys, items | {ANY_NAME}), item: items})
+        names = [self.document.source(each) for each in intro.children if each.type == "identifier"]
+        (collection,) = inner_expressions(intro)
+        parts: list[Parts] = [
+            cache(lambda keys: self.value(collection, (ITEM, *keys))),
+            cache(lambda _: self.value(collection, (KEY,))),
+        ]
+        self.value(collection)
+        return replace(self, bound={**self.bound, **dict(zip(reversed(names), parts, strict=False))})
 
     def _template(self, template: Node) -> Values:
         is_heredoc = template.type == "heredoc_template"
@@ -154,7 +199,15 @@ class Evaluator:
         inside = self._in_loop(part.children[0]) if part.type == "template_for" else self
         return union([UNKNOWN, *(inside._part(each) for each in part.named_children)])
 
-    def _call(self, function: str, given: Sequence[Node]) -> Values:
+    def _call(self, function: str, given: Sequence[Node], keys: Keys) -> Values:
+        if _KEEPING.fullmatch(function):
+            return union(self._all(given, keys))
+        if function in ("element", "lookup") and given:
+            self._all(() if keys else given[:2])
+            return union([self.value(given[0], (ITEM, *keys)), *self._all(given[2:], keys)])
+        if function in ("flatten", "values"):
+            ways = [(ITEM,) * depth + keys[1:] for depth in range(1, _DEEPEST_LIST + 1)] if keys[1:] else [()]
+            return union(each for way in ways for each in self._all(given, way))
         if function == "join" and len(given) == 2 and (items := _written_out(given[1])):
             separator = self.value(given[0])
             return _joined([each for item in self._all(items) for each in (separator, item)][1:])

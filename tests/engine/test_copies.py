@@ -58,6 +58,7 @@ def copied(tmp_path_factory, root="envs/prod"):
         ('file("${var.a == 1 ? local.top : "/etc"}/scripts/a b.sh")', ["scripts/a b.sh"]),
         ('[for f in fileset(local.top, "policies/*.json") : file("${local.top}/${f}")]', TREE[:2]),
         ('{ for n in ["x"] : n => file("${local.top}/policies/${n}.json") }', TREE[:1]),
+        ('[for e in "${[{ f = "../../prod/v.json" }]}" : file(e.f)]', ["prod/v.json"]),
         ('fileset("${local.top}/lambda", "**")', ["lambda/src/a.py"]),
         ('file(replace("${local.top}/policies/NAME.json", "NAME", "x"))', TREE[:2]),
         ('<<-END\n %{ for n in ["y"] }${file("${local.top}/policies/${n}.json")}%{ endfor }\n END', TREE[1:2]),
@@ -106,6 +107,24 @@ MODULE = 'variable "base" {}\noutput "dir" {\n value = "${var.base}/policies"\n}
             ["prod/v.json"],
         ),
         ({"a.tf.json": '{"locals": {"a": "${file(\\"${local.top}/prod/v.json\\")}"}}'}, ["prod/v.json"]),
+        (
+            {
+                "a.tf": 'locals {\n p = { up = "../..", code = "lambda" }\n}\n'
+                'data "archive_file" "a" {\n source_dir = "${local.p.up}/${local.p["code"]}"\n'
+                " source = local.p.code\n}\n"
+            },
+            ["lambda/src/a.py"],
+        ),
+        (
+            {
+                "a.tf": 'locals {\n all = flatten([for n in ["prod"] : [{ up = local.top, name = n }]])\n}\n'
+                'data "a" "b" {\n for_each = { for e in local.all : e.name => e }\n'
+                ' path = "${each.value.up}/${each.key}"\n'
+                ' dynamic "d" {\n for_each = toset(["x"])\n content {\n'
+                ' a = file("${each.value.up}/policies/${d.value}.json")\n }\n }\n}\n'
+            },
+            ["policies/x.json", "prod/v.json"],
+        ),
         ({"compose.yaml": "context: ../..\nfile: ../../prod/v.json\n"}, ["prod/v.json"]),
         ({"a.tf": 'locals {\n a = local.b\n b = "${local.a}/.."\n}\n'}, []),
         ({"a.tf": 'not { HCL "${local.top}/policies/x.json"'}, TREE),
