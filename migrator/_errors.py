@@ -33,6 +33,15 @@ class MigratorError(Exception):
 class StepFailed(MigratorError):
     """A step tried and did not succeed. Only this error is retried."""
 
+    # A name that `when` matches, whatever the message says.
+    cause = ""
+
+
+class VerifyFailed(StepFailed):
+    """The tool has nothing more to change, but the step's `verify` does not hold."""
+
+    cause = "verify-failed"
+
 
 class PlaybookError(MigratorError):
     """The playbook or the usage is wrong."""

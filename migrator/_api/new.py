@@ -13,7 +13,7 @@ from migrator._ownership.drafting import Drafter, Outline
 from migrator._ownership.writing import playbook_text
 from migrator._report.audit import Draft
 from migrator._report.model import Event
-from migrator._steps.security_group.in_pulumi import GROUP
+from migrator._steps.security_group.in_pulumi import MOVABLE_GROUPS
 from migrator._words import did_you_mean
 
 _KINDS: dict[str, type[Cure]] = {
@@ -127,7 +127,7 @@ def _others(found: Examination, what: str | None, conflicts: Sequence[Cure]) -> 
     roots = [each.holder for each in found.readings if each.holder and each.holder.tool == TERRAFORM]
     cures: list[Cure] = [HandOverService(each) for each in claims.managed]
     cures += dict.fromkeys(each.cure for each in found.cases if isinstance(each.cure, HandOverRelease))
-    cures += [HandOverGroup(each, root) for each in claims.resources if each.type == GROUP for root in roots]
+    cures += [HandOverGroup(each, root) for each in claims.resources if each.type in MOVABLE_GROUPS for root in roots]
     return [each for each in cures if _claim(each) not in taken and (not what or isinstance(each, _KINDS[what]))]
 
 

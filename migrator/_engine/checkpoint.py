@@ -40,7 +40,7 @@ class StepRecord(Stored):
     warnings: list[str] = []
     owners: list[Ownership] = []
     # For each precondition that could not be checked, the reason.
-    unchecked_preconditions: list[str] = []
+    unchecked_conditions: list[str] = []
     # How often each repair has been started since the step last ended, and the one that is under way.
     repairs: dict[str, int] = {}
     repairing: str = ""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from migrator._engine.batch import EditBatch
 from migrator._engine.files import Files
-from migrator._engine.manifest import EditRecord, manifest_path, read_manifest
+from migrator._engine.manifest import PREPARED, EditRecord, manifest_path, read_manifest
 from migrator._engine.observations import FileEdit
 from migrator._engine.program import Program
 from migrator._errors import StepFailed
@@ -73,9 +73,11 @@ class Editor:
             for name, steps in left.environments.items()
         }
         facts = {name: steps for name, steps in facts.items() if steps or name not in environments}
-        if before is None or (edits and (edits, facts) == (left.edits, left.environments)):
+        others = (steps for name, steps in facts.items() if name not in environments)
+        is_needed = edits or any(PREPARED in held for steps in others for held in steps.values())
+        if before is None or (is_needed and (edits, facts) == (left.edits, left.environments)):
             return []
-        if not edits:
+        if not is_needed:
             return [FileEdit(self.manifest_path, before, None, "- … all of it")]
         after = left.model_copy(update={"edits": edits, "environments": facts}).serialised()
         return [FileEdit(self.manifest_path, before, after, f"- … the entries of {', '.join(environments)}")]

@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from migrator._engine.documents import Stored, parse_document
+from migrator._json_limits import read_bounded
 from migrator._stores.base import file_name
 
 SUFFIX = ".manifest.json"
+# The fact that holds the undo record of a user's step that `prepare` has applied.
+PREPARED = "prepared"
 
 
 class EditRecord(Stored):
@@ -46,4 +49,4 @@ def read_manifest(folder: Path, playbook: str) -> Manifest:
     path = manifest_path(folder, playbook)
     if not path.exists():
         return Manifest(playbook=playbook)
-    return parse_document(Manifest, path.read_bytes(), path, "Restore it from git.")
+    return parse_document(Manifest, read_bounded(path), path, "Restore it from git.")

@@ -196,8 +196,8 @@ class Outcome:
             if entry.status != "skipped":
                 report.warnings += known[entry.id].warnings
                 report.owners += known[entry.id].owners
-                reasons = known[entry.id].unchecked_preconditions
-                report.warnings += [f'A precondition of "{entry.id}" was not checked: {each}' for each in reasons]
+                reasons = known[entry.id].unchecked_conditions
+                report.warnings += [f'A condition of "{entry.id}" was not checked: {each}' for each in reasons]
                 if reasons or entry.status == "unchecked":
                     report.unchecked.append(entry.id)
         report.warnings = list(dict.fromkeys([*self._context.remarks, *report.warnings]))

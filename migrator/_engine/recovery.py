@@ -91,4 +91,4 @@ def _error(state: RetryCallState) -> StepFailed:
 
 def _matches(patterns: Sequence[str], error: StepFailed) -> bool:
     text = "\n".join([error.message, *error.details])
-    return not patterns or any(re.search(pattern, text) for pattern in patterns)
+    return not patterns or any(pattern == error.cause or re.search(pattern, text) for pattern in patterns)

@@ -287,7 +287,7 @@ class Runner:
 
     def _check_guards(self, task: Task) -> None:
         steps, record = self._journal.checkpoint.steps, self._record(task)
-        record.unchecked_preconditions = []
+        record.unchecked_conditions = []
         for guard in task.guards:
             # A group's precondition is about its start, and may well be false once it is under way.
             if guard.prefix != task.id and any(steps[key].finished for key in self._groups.get(guard.prefix, ())):
@@ -298,7 +298,7 @@ class Runner:
                 with as_failure(self._run):
                     found = observe(check, self._run)
                 if isinstance(found, Unchecked):
-                    record.unchecked_preconditions.append(self._context.secrets.redact(found.reason))
+                    record.unchecked_conditions.append(self._context.secrets.redact(found.reason))
                 if not isinstance(found, Blocked):
                     continue
                 if not self._context.withheld:

@@ -34,6 +34,9 @@ class Objects(Protocol):
     def replace(self, path: str, content: bytes, version: str | None) -> str | None:
         """The new version; or None if the object has another version than the given one."""
 
+    def require_access(self, path: str) -> None:
+        """Blocks unless it could be written, and writes nothing."""
+
 
 class SharedStore(Store):
     def __init__(self, top: Objects, local: FolderStore) -> None:
@@ -62,7 +65,7 @@ class SharedStore(Store):
     def require_writable(self) -> None:
         self._local.require_writable()
         # Access is judged before the condition, which cannot hold.
-        self._objects.replace("write-check", b"", '"no-such-version"')
+        self._objects.require_access("write-check")
 
     def _replace(self, content: bytes, version: str | None) -> str | None:
         return self._objects.replace("checkpoint.json", content, version)

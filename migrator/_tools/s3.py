@@ -6,7 +6,7 @@ from functools import cached_property
 from threading import Event
 from typing import Any
 
-from migrator._errors import BlockedError, MigratorError
+from migrator._errors import MigratorError, StoreGone
 from migrator._tools.aws import Aws, error_code, plain_errors
 from migrator._tools.conditional_writes import SUFFIX, WriteCheck
 
@@ -14,7 +14,6 @@ _LOST = ("PreconditionFailed", "NoSuchKey")
 _RACES = ("ConditionalRequestConflict", "OperationAborted")
 # The SDK retries a call, but not the reading of its answer.
 _CUT_OFF = ("ResponseStreamingError", "IncompleteReadError", "ReadTimeoutError")
-# With this version a store asks only whether it may write.
 _NO_VERSION = '"no-such-version"'
 _REMEDY = "The store's lock depends on them. Use a server that honours them, or a folder as the store."
 
@@ -45,9 +44,6 @@ class Bucket:
         self._call("put_object", path, (), Body=content, **self._encryption)
 
     def replace(self, path: str, content: bytes, version: str | None) -> str | None:
-        if version == _NO_VERSION:
-            self._require_access(path)
-            return None
         self._require_conditions()
         condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
         written = self._call("put_object", path, _LOST, Body=content, **condition, **self._encryption)
@@ -59,7 +55,7 @@ class Bucket:
             WriteCheck(client, self._name, self._prefix + SUFFIX, self._encryption).require_conditions(_REMEDY)
             self._is_proved.set()
 
-    def _require_access(self, path: str) -> None:
+    def require_access(self, path: str) -> None:
         """Access is judged before the condition, so a server that honours it writes nothing."""
         arguments = {"Body": b"", "IfMatch": _NO_VERSION, **self._encryption}
         if self._call("put_object", path + SUFFIX, _LOST, **arguments):
@@ -98,7 +94,7 @@ class Bucket:
                 )(once)
             except client.exceptions.ClientError as error:
                 if error_code(error) == "NoSuchBucket":
-                    raise BlockedError(f"there is no bucket {self._name}", "Create it, or correct the store.") from None
+                    raise StoreGone(f"there is no bucket {self._name}", "Create it, or correct the store.") from None
                 if error_code(error) not in refusals:
                     raise
         return None

@@ -258,7 +258,7 @@ steps:
                 resources: ${{ steps.survey.outputs.canaries }}
               on_failure:
                 note: Pulumi's state may claim a move that AWS took back. Run again.
-        - when: is not as its state says
+        - when: verify-failed
           attempts: 1
           steps: [*refresh]
 

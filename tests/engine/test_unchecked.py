@@ -70,7 +70,7 @@ def test_precondition_that_was_not_checked_is_still_named_after_a_resume():
     Path("ready").touch()
     report = assert_ok(migrator.run(path))
     assert report.unchecked == ["a"]
-    assert report.warnings == ['A precondition of "a" was not checked: the probe is not installed']
+    assert report.warnings == ['A condition of "a" was not checked: the probe is not installed']
 
 
 def test_pause_does_not_take_it_for_holding():

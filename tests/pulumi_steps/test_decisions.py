@@ -7,7 +7,7 @@ import pytest
 
 from migrator import BlockedError
 from migrator._steps.canary.diagnosis import CANARY, declared_canaries, faults, repairable
-from migrator._steps.pulumi.gate import unexpected_changes
+from migrator._steps.pulumi.gate import as_meant, unexpected_changes
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._tools.pulumi.preview import Planned, from_json
 from migrator._tools.pulumi.state import State
@@ -113,6 +113,13 @@ def test_steps_of_one_resource_are_one_action(operations, old, action):
 def test_gate(expected, allowed):
     change = Planned(urn("web-1"), "update", ("tags",), {"role": "r"})
     assert (unexpected_changes([change], [ExpectedChange(**{"action": "update"} | expected)]) == []) == allowed
+
+
+def test_name_with_a_star_means_the_resource_that_has_it():
+    changes = [Planned(urn(name), "delete", (), {}) for name in ("*.example.com", "www.example.com")]
+    expect = [ExpectedChange(resource="*.example.com", action="delete")]
+    assert unexpected_changes(changes, as_meant(expect, [each.urn for each in changes])) == changes[1:]
+    assert unexpected_changes(changes[1:], as_meant(expect, [changes[1].urn])) == []
 
 
 def canary(name, state="ERROR", code="CREATE_FAILED", reason=LAG, role="ours", groups=("sg-1",)):

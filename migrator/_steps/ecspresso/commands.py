@@ -128,6 +128,11 @@ class EcspressoDiff(EcspressoCheck):
             if live and given:
                 self._require_fit(project, inferred, *live)
             fields = ecspresso.differing_fields(self._diff(project, inferred))
+            if live and "enableFaultInjection" in fields:
+                # ecspresso's diff never sees the live value.
+                written = (project.template("task_definition").as_json() or {}).get("enableFaultInjection")
+                if written == bool(live[0].task_definition(live[1]).get("enableFaultInjection")):
+                    fields.remove("enableFaultInjection")
             if live and live[1].controller == "CODE_DEPLOY" and fields == ["targetGroupArn"]:
                 warnings.append(f"{project.label} names the other target group, which each CodeDeploy run switches.")
             elif fields:

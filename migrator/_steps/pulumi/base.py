@@ -1,16 +1,18 @@
 """What Pulumi's steps have in common."""
 
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pydantic import Field
 
 from migrator._engine.context import Run
 from migrator._engine.step import Step
 from migrator._errors import BlockedError, Blockers
-from migrator._steps.pulumi.inputs import PulumiStack
+from migrator._steps.pulumi import gate
+from migrator._steps.pulumi.inputs import ExpectedChange, PulumiStack
 from migrator._steps.pulumi.stack import Stack, open_stack
 from migrator._tools.aws import Arn
+from migrator._tools.pulumi.preview import Planned
 from migrator._tools.pulumi.state import Resource, label_of, name_of
 from migrator._words import did_you_mean, listing
 
@@ -29,6 +31,15 @@ def stack_bindings(stack: Stack) -> dict[str, str]:
     """A stack has no lineage, but one of the same name on another backend was created at another time."""
     root = stack.state().root
     return {f"creation of the stack {stack.label}": root.entry.get("created", "") if root else ""}
+
+
+def expectations_as_meant(
+    run: Run, stack: Stack, expect: Sequence[ExpectedChange], changes: Iterable[Planned]
+) -> list[ExpectedChange]:
+    """With those that this run has deleted: a name that meant one resource must not turn wild when that has gone."""
+    made = (each for record in run._context.journal.all_records() for each in record.undo.get("changes", []))
+    earlier = (each["urn"] for each in made if isinstance(each, dict) and "urn" in each)
+    return gate.as_meant(expect, {*stack.state().resources, *(each.urn for each in changes), *earlier})
 
 
 def find(stack: Stack, name: str, among: Collection[Resource], kind: str = "resource") -> Resource:

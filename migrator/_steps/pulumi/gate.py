@@ -1,6 +1,6 @@
 """Decides which changes of a preview were asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Reach
@@ -25,6 +25,19 @@ def allows(expected: ExpectedChange, change: Planned) -> bool:
         return True
     # An update that names no attribute only tries a failed start again.
     return set(change.attributes) <= set(expected.attributes) and bool(change.attributes or change.action == "update")
+
+
+def as_meant(expect: Sequence[ExpectedChange], urns: Collection[str]) -> list[ExpectedChange]:
+    """A name such as `*.example.com` is no pattern where a resource has exactly that name."""
+
+    def meant(each: ExpectedChange) -> list[ExpectedChange]:
+        has_wildcard = not each.resource.startswith("urn:") and {"*", "?"} & set(each.resource)
+        named = [urn for urn in urns if name_of(urn) == each.resource and fits(each.type, type_of(urn))]
+        return (
+            [each.model_copy(update={"resource": urn}) for urn in sorted(named)] if has_wildcard and named else [each]
+        )
+
+    return [one for each in expect for one in meant(each)]
 
 
 def unexpected_changes(changes: Sequence[Planned], expect: Sequence[ExpectedChange]) -> list[Planned]:

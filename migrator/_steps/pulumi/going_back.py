@@ -131,9 +131,9 @@ class _UpdateBack(PulumiUp):
             found, warnings=[f"These stay as the run left them, since the program says so: {names}."] * bool(names)
         )
 
-    def _wants(self, change: Planned) -> bool:
+    def _wants(self, change: Planned, expect: Sequence[ExpectedChange]) -> bool:
         # Trying a failed start again undoes nothing.
-        return super()._wants(change) and (change.action != "update" or bool(change.attributes))
+        return super()._wants(change, expect) and (change.action != "update" or bool(change.attributes))
 
 
 class _Unmark(Reversing, StateEdit):

@@ -11,7 +11,7 @@ from migrator._report.model import Reach
 from migrator._steps.inputs import OneOrMany
 from migrator._steps.outputs import chosen_outputs
 from migrator._steps.pulumi import gate
-from migrator._steps.pulumi.base import PulumiStep
+from migrator._steps.pulumi.base import PulumiStep, expectations_as_meant
 from migrator._steps.pulumi.inputs import ExpectedChange
 from migrator._tools.pulumi.state import holds_secret
 from migrator._words import count
@@ -48,7 +48,7 @@ class PulumiPreview(PulumiStep, Check):
             return Deferred(f'its preview depends on what happens at "{stack.unsettled_by}"')
         stack.require_idle()
         changes = stack.preview().changes
-        gate.refuse_unexpected(stack.label, changes, self.expect)
+        gate.refuse_unexpected(stack.label, changes, expectations_as_meant(run, stack, self.expect, changes))
         return Done(
             f"the preview of {stack.label} "
             + (f"holds {count(len(changes), 'expected change')}" if changes else "is empty")

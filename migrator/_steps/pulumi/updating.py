@@ -1,25 +1,25 @@
 """The gated update, and the targeted refresh."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation, Unchecked
 from migrator._engine.program import Program
 from migrator._engine.step import Check
 from migrator._engine.way_back import WayBack
-from migrator._errors import MigratorError, StepFailed
+from migrator._errors import MigratorError, VerifyFailed
 from migrator._fault_points import fault_point
 from migrator._report.model import Change, Reach
 from migrator._steps.canary.base import CanaryStep, canary_step_for
 from migrator._steps.canary.run_state import RunStates
 from migrator._steps.pulumi import gate
-from migrator._steps.pulumi.base import PulumiStep, held
+from migrator._steps.pulumi.base import PulumiStep, expectations_as_meant, held
 from migrator._steps.pulumi.inputs import ExpectedChange, Resources
 from migrator._tools.pulumi.cli import Preview
 from migrator._tools.pulumi.preview import Planned
@@ -60,11 +60,12 @@ class PulumiUp(PulumiStep):
             )
         stack.require_idle()
         preview = stack.preview()
+        expect = expectations_as_meant(run, stack, self.expect, preview.changes)
         if self.unrelated == "leave":
-            wanted = [each.urn for each in preview.changes if self._wants(each)]
+            wanted = [each.urn for each in preview.changes if self._wants(each, expect)]
             if len(wanted) < len(preview.changes):
                 preview = stack.preview(wanted) if wanted else Preview([])
-        gate.refuse_unexpected(stack.label, preview.changes, self.expect)
+        gate.refuse_unexpected(stack.label, preview.changes, expect)
         outputs = {"changed_at": run._context.record.outputs.get("changed_at", 0)}
         restoring = states.changes() if (states := self._canary_states(run)) else []
         if preview.changes or restoring:
@@ -84,8 +85,8 @@ class PulumiUp(PulumiStep):
         if states and run._context.mode == "run":
             # Nothing differs. This only records that what was saved no longer binds.
             states.restore()
-        if not run.dry:
-            self._verify(run)
+        if not run.dry and (unchecked := self._verify(run)):
+            return replace(unchecked, outputs=outputs)
         return Done(f"the preview of {stack.label} holds nothing for this step", outputs=outputs)
 
     def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
@@ -105,7 +106,8 @@ class PulumiUp(PulumiStep):
             raise
         fault_point("stack updated")
         restored = states.restore() if states else []
-        self._verify(run)
+        if unchecked := self._verify(run):
+            run._context.record.unchecked_conditions.append(run._context.secrets.redact(unchecked.reason))
         if restored:
             # The provider's next update goes by the `status` in the state. A refresh before `verify` would blind it.
             stack.pulumi().refresh(restored)
@@ -147,14 +149,16 @@ class PulumiUp(PulumiStep):
             return True
         return change.reach is Reach.STATE and change.action not in ("forget", "import")
 
-    def _wants(self, change: Planned) -> bool:
-        return not change.is_bookkeeping and any(gate.allows(each, change) for each in self.expect)
+    def _wants(self, change: Planned, expect: Sequence[ExpectedChange]) -> bool:
+        return not change.is_bookkeeping and any(gate.allows(each, change) for each in expect)
 
-    def _verify(self, run: Run) -> None:
-        if self.verify and isinstance(found := self.verify.observe(run), Blocked):
-            raise StepFailed(
+    def _verify(self, run: Run) -> Unchecked | None:
+        found = self.verify.observe(run) if self.verify else None
+        if isinstance(found, Blocked):
+            raise VerifyFailed(
                 f"Pulumi has nothing more to change, but {found.reason}", found.remedy, details=found.details
             )
+        return found if isinstance(found, Unchecked) else None
 
 
 class PulumiRefresh(PulumiStep):

@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation, Unchecked
 from migrator._engine.step import Boundary, Check
 from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, PausedError
@@ -43,7 +43,10 @@ class SecurityGroupUnused(_OldGroups, Check):
     def observe(self, run: Run) -> Observation:
         if run._context.withheld:
             return Deferred(f'it depends on "{run._context.withheld}"')
-        return self._vacancy(run)
+        found = self._vacancy(run)
+        if isinstance(found, Done) and found.warnings:
+            return Unchecked(f"not everything that may use {self._label()} could be searched", warnings=found.warnings)
+        return found
 
 
 class SecurityGroupWaitUnused(_OldGroups, Boundary):

@@ -169,7 +169,7 @@ class TerraformApply(PlanningStep, StateWriter):
 def known_addresses(run: Run, root: Root, plan: Plan) -> set[str]:
     """With those that this run has removed: a key that meant one instance must not turn wild when that has gone."""
     undone = (record.undo for record in run._context.journal.all_records() if record.undo.get("root") == root.path)
-    earlier = (each["address"] for undo in undone for each in undo.get("changes", []))
+    earlier = (each["address"] for undo in undone for each in undo.get("changes", []) if "address" in each)
     return {*root.state().instances, *(each.address for each in plan.changes), *earlier}
 
 
