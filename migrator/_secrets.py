@@ -118,6 +118,11 @@ class Secrets:
         known = self._declared | self._sure
         return any(_SECRET_SHAPES.search(text) or any(each in text for each in known) for text in strings_in(value))
 
+    def found_in(self, content: bytes) -> set[str]:
+        """Those beyond a guess. A short one may be there by chance."""
+        known = (each for each in self._declared | self._sure if len(each) >= _SHORTEST_GUESSED)
+        return {each for each in known if each.encode(errors="surrogateescape") in content}
+
     def exempt_lines(self, document: str, harmless: str) -> None:
         """A tool marks a whole document for one secret in it. Its lines that are in `harmless` may be shown."""
         lines = {line.strip() for line in harmless.splitlines()}

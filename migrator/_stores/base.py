@@ -15,6 +15,10 @@ def file_name(name: str) -> str:
     return "%2E" + escaped[1:] if escaped.startswith(".") else escaped
 
 
+def backup_path(name: str) -> str:
+    return f"backups/{file_name(name)}"
+
+
 def held_by(holder: str, remedy: str) -> LockedError:
     return LockedError(f"another run of this playbook holds the lock: {holder}", f"Wait for it to end. {remedy}")
 
@@ -65,7 +69,7 @@ class Store(ABC):
 
     def back_up(self, name: str, content: bytes) -> str:
         """Returns the path within the store, by which `read_backup` finds it."""
-        path = f"backups/{file_name(name)}"
+        path = backup_path(name)
         with self.noting_failure():
             self._require_lock()
             self._put(path, content)

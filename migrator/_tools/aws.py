@@ -140,6 +140,10 @@ def error_code(error: BaseException) -> str:
     return str(getattr(error, "response", {}).get("Error", {}).get("Code", ""))
 
 
+class AccessDenied(BlockedError):
+    pass
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     from botocore import exceptions
@@ -153,7 +157,7 @@ def plain_errors() -> Iterator[None]:
         if code.startswith(("AccessDenied", "Unauthorized")):
             action = ":".join(filter(None, [error.response["Error"].get("Service"), error.operation_name]))
             message = f"AWS denied access to {action}"
-            raise BlockedError(message, "Allow that action, or use another role.", details=[str(error)]) from None
+            raise AccessDenied(message, "Allow that action, or use another role.", details=[str(error)]) from None
         raise StepFailed(str(error), "Run the same command again.") from None
     except exceptions.NoRegionError:
         raise BlockedError("no AWS region is set", "Set AWS_REGION, or give the `aws` input a region.") from None

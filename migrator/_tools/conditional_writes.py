@@ -3,7 +3,7 @@
 The check uses an object of its own. That has a fixed name, so the next check clears what a killed one left.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -43,11 +43,20 @@ class WriteCheck:
                 faults = found if faults is None else [each for each in faults if each in found]
                 if not faults:
                     return
-        raise BlockedError(
+        raise self._refusal(remedy, faults or ())
+
+    def require_refusals(self, content: bytes, remedy: str) -> None:
+        """On an object that must stay as it is. A write that is wrongly accepted gives it the content that it has."""
+        with plain_errors():
+            if faults := list(self._wrongly_accepted(content)):
+                raise self._refusal(remedy, faults)
+
+    def _refusal(self, remedy: str, faults: Sequence[str]) -> BlockedError:
+        return BlockedError(
             f"the server of s3://{self.bucket} does not honour conditional writes, so one writer could overwrite "
             "another's data",
             remedy,
-            details=faults or (),
+            details=faults,
         )
 
     def _faults(self) -> Iterator[str]:
@@ -55,16 +64,19 @@ class WriteCheck:
         fault_point("write check begun")
         if not (etag and self._put(IfMatch=etag)[0]):
             yield "`If-Match`: a write with the right ETag is not accepted"
-        if self._put(IfMatch=WRONG_ETAG)[1] != _REFUSED:
+        yield from self._wrongly_accepted(_CONTENT)
+
+    def _wrongly_accepted(self, content: bytes) -> Iterator[str]:
+        if self._put(content, IfMatch=WRONG_ETAG)[1] != _REFUSED:
             yield "`If-Match`: a write with a wrong ETag is not refused with 412"
-        if self._put(IfNoneMatch="*")[1] != _REFUSED:
+        if self._put(content, IfNoneMatch="*")[1] != _REFUSED:
             yield "`If-None-Match`: a write over an existing object is not refused with 412"
 
-    def _put(self, **condition: str) -> tuple[str, str]:
+    def _put(self, content: bytes = _CONTENT, /, **condition: str) -> tuple[str, str]:
         """The new ETag, or else the code of the refusal."""
         try:
             written = self.client.put_object(
-                Bucket=self.bucket, Key=self.key, Body=_CONTENT, **condition, **self.options
+                Bucket=self.bucket, Key=self.key, Body=content, **condition, **self.options
             )
         except self.client.exceptions.ClientError as error:
             if error_code(error) not in (*_RACES, *((_REFUSED, *_UNKNOWN_HEADER) if condition else ())):

@@ -119,7 +119,7 @@ class Repository:
     ) -> list[Path]:
         """Those of the files that are otherwise on the branch, and what belongs in the folders but is only there.
 
-        The files `if_tracked` count only if the branch has them.
+        The files `if_tracked` count only if git has them, on the branch or here.
         """
         required, places = self._followed(files), self._followed(folders)
         named = {real: path for real, path in (self._followed(if_tracked) | required).items() if os.path.lexists(real)}
@@ -127,7 +127,8 @@ class Repository:
         theirs = self._entries(branch.commit, {*inside, *(each.parent for each in (*named, *places))})
         named |= {real: path for real, path in places.items() if real.is_symlink()}
         changed = self._changed({real: theirs[real] for real in named if real in theirs})
-        added = [real for real in named if real not in theirs and (real in required or real in places)]
+        added = [real for real in named if real not in theirs]
+        added = [real for real in added if real in required or real in places or self._is_tracked(real, theirs)]
         only_theirs = [
             real for real, entry in theirs.items() if entry.is_file and real not in named and real.parent in inside
         ]
@@ -154,6 +155,10 @@ class Repository:
                 ours = repository._must("hash-object", *options, "--", *names).split() if paths else []
                 paths = [path for path, blob in zip(paths, ours, strict=True) if blob != theirs[path].id]
             yield from paths
+
+    def _is_tracked(self, path: Path, theirs: dict[Path, _Entry]) -> bool:
+        owner = self._owner(path, theirs)[0]
+        return bool(owner._git("ls-files", "--", f":(literal){relative(path, owner._top)}").output())
 
     def _is_ignored(self, path: Path, theirs: dict[Path, _Entry]) -> bool:
         owner = self._owner(path, theirs)[0]

@@ -161,3 +161,12 @@ def test_same_file_may_be_loaded_again_and_another_playbooks_file_may_use_the_na
     steps_file("module.py", "Thaw", uses="tests.thaw")
     for name in ("first", "second"):
         assert runpy.run_path("module.py", run_name=name)["Thaw"].uses == "tests.thaw"
+
+
+def test_undo_record_that_looks_secret_stays_out_of_the_manifest():
+    write("one/version", "DB_PASSWORD=planted")
+    book = Playbook("own", [Stamp()], folder="one")
+    assert_ok(migrator.prepare(book))
+    assert "planted" not in Path("one/own.manifest.json").read_text()
+    assert_ok(migrator.rollback(book))
+    assert Path("one/version").read_text() == "DB_PASSWORD=planted"

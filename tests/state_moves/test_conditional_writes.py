@@ -175,3 +175,14 @@ def test_doctor_names_such_a_server_and_leaves_nothing(server, sandbox):
     server.ignored = ["If-Match"]
     (store,) = [each for each in migrator.doctor(playbook(shell("true"), store=STORE)) if each.subject == "store"]
     assert ("does not honour" in store.detail, objects(sandbox)) == (True, {})
+
+
+@pytest.mark.parametrize("ignored", [["If-Match"], pytest.param([], marks=pytest.mark.sweep)])
+def test_policy_for_the_states_key_alone_is_enough_at_the_source(move, server, sandbox, ignored):
+    server.faulty_paths, server.ignored, before = "/old/.*", ignored, objects(sandbox)
+    server.refusal = lambda each: (403, "AccessDenied") if each.path == "/old/a.migrator-check" else None
+    report = migrator.run(move())
+    if ignored:
+        assert ("s3://old does not honour" in blocker(report), objects(sandbox)) == (True, before)
+    else:
+        assert (report.ok, objects(sandbox)["new/b"]) == (True, before["old/a"])

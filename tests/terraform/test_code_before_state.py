@@ -158,3 +158,12 @@ def test_run_prepared_in_one_clone_goes_back_in_one_that_converts_otherwise(
     assert_ok(report)
     assert git("rev-parse", "HEAD:infra/main.tf").strip() == blob_id((later + original).encode())
     assert infra.main.read_bytes().count(b"\r\n") == original.count("\n") * (runner == CRLF)
+
+
+def test_variables_that_only_a_feature_branch_has_wait(infra, tmp_path_factory):
+    infra.create('variable "n" {\n  default = 0\n}\n\nresource "terraform_data" "r" {\n  count = var.n\n}\n')
+    path = playbook(tf("apply", expect=[{"address": "terraform_data.r", "action": "create"}]))
+    with_upstream(tmp_path_factory.mktemp("upstream"), ignored=["*.tfstate*"])
+    write("infra/n.auto.tfvars", "n = 1\n")
+    commit_and_push("feature")
+    assert (migrator.run(path).blockers[0].details, infra.ids()) == (["infra/n.auto.tfvars"], {})

@@ -2,10 +2,11 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 
 import pytest
-from support import assert_ok, blocker, commit_and_push, playbook, tf, with_upstream, write
+from support import assert_ok, blocker, commit_and_push, playbook, step, tf, with_upstream, write
 
 import migrator
 from migrator._hcl.values import to_hcl
@@ -96,13 +97,14 @@ def test_odd_keys_work_in_the_other_steps(infra):
     assert (infra.ids(), files()) == (ids, code)
 
 
+@pytest.mark.parametrize("edit", [migrator.run, migrator.prepare])
 def test_entry_that_a_colleague_forgot_comes_back_and_their_apply_cannot_make_a_second(
-    infra, with_random, tmp_path_factory
+    infra, with_random, tmp_path_factory, edit
 ):
     infra.create('resource "random_password" "admin" {\n  length = 20\n}\n')
     before, path = entries(infra), playbook(tf("forget", resources="random_password.admin"))
     with_upstream(tmp_path_factory.mktemp("upstream"), ignored=["*.tfstate*", ".terraform"])
-    assert migrator.run(path).exit_code == 4
+    assert edit(path).files
     commit_and_push()
     infra("apply", "-auto-approve")
     assert_ok(migrator.run(path))
@@ -159,3 +161,36 @@ def test_security_group_rule_comes_back(infra):
     assert_ok(migrator.run(path))
     assert_ok(migrator.rollback(path))
     assert (infra.ids(), infra.is_clean()) == (ids, True)
+
+
+def test_rollback_names_an_object_that_another_has_taken_the_place_of(infra, monkeypatch):
+    infra.create('resource "terraform_data" "a" {}\n')
+    first, code = infra.ids()["a"], infra.main.read_text()
+    path = playbook(tf("forget", resources="terraform_data.a"), step("pause", {"message": "Wait.", "until": "env.GO"}))
+    assert migrator.run(path).exit_code == 4
+    infra.main.write_text(code)
+    infra("apply", "-auto-approve")
+    second = infra.ids()
+    monkeypatch.setenv("GO", "1")
+    assert_ok(migrator.run(path))
+    report = assert_ok(migrator.rollback(path))
+    assert (infra.ids(), first in "".join(report.warnings)) == (second, True)
+
+
+def test_last_resource_of_a_provider_comes_back_in_a_fresh_clone_and_after_init(infra, with_random):
+    infra.create('resource "random_pet" "a" {}\n')
+    ids, path = infra.ids(), playbook(tf("forget", resources="random_pet.a"))
+    assert_ok(migrator.run(path))
+    shutil.rmtree("infra/.terraform")
+    assert_ok(migrator.run(playbook(tf("clean"), path="clean.yaml", name="clean")))
+    assert_ok(migrator.rollback(path, dry_run=True))
+
+    infra("init")
+    assert "under `required_providers`" in blocker(migrator.rollback(path))
+    write(
+        "infra/versions.tf",
+        'terraform {\n  required_providers {\n    random = { source = "hashicorp/random" }\n  }\n}\n',
+    )
+    infra("init")
+    assert_ok(migrator.rollback(path))
+    assert infra.ids() == ids

@@ -120,3 +120,27 @@ def test_comment_in_another_encoding_is_named_and_kept(infra):
     infra.main.write_bytes(b"# caf\xe9\n" + infra.main.read_bytes())
     report = assert_ok(migrator.run(playbook(tf("forget", resources="terraform_data.a"))))
     assert (report.warnings[0].startswith("infra/main.tf:1: "), infra.main.read_bytes()[:7]) == (True, b"# caf\xe9\n")
+
+
+def test_secret_id_in_a_module_is_fenced_and_stays_out_of_a_later_forget(infra, monkeypatch):
+    write("infra/m/main.tf", "")
+    infra.create('module "m" {\n  source = "./m"\n}\n')
+    write("infra/m/main.tf", 'resource "terraform_data" "b" {}\n')
+    monkeypatch.setenv("DB_PASSWORD", "planted-value")
+    path = playbook(tf("import", resources={"module.m.terraform_data.b": "${{ env.DB_PASSWORD }}"}))
+    assert_ok(migrator.prepare(path))
+    assert "Run `migrate run` to import it" in infra("apply", "-auto-approve", check=False).stderr
+    assert_ok(migrator.run(path))
+
+    assert_ok(migrator.run(playbook(tf("forget", resources="module.m.terraform_data.b"), name="later")))
+
+    assert {each for each in holders(b"planted-") if "backup" not in each} == set()
+    assert ("import" in Path("infra/migrations.tf").read_text(), infra.is_clean()) == (False, True)
+
+
+def test_password_whose_import_forces_a_replacement_blocks_with_the_cause(infra, toolchain):
+    toolchain("terraform 1.15", "3", "random")
+    write(infra.main, 'resource "random_password" "a" {\n  length  = 16\n  special = false\n}\n')
+    assert "is empty" in blocker(migrator.plan(playbook(tf("import", resources={"random_password.a": ""}))))
+    refusal = blocker(migrator.plan(playbook(tf("import", resources={"random_password.a": PASSWORD}))))
+    assert "replace  random_password.a  (special)" in refusal

@@ -1,7 +1,7 @@
 """The gated apply."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -16,10 +16,12 @@ from migrator._report.model import Change, Reach
 from migrator._steps.terraform import gate
 from migrator._steps.terraform.base import PlanningStep, declarations, expectations
 from migrator._steps.terraform.inputs import Expected
+from migrator._steps.terraform.inverses import reimport
 from migrator._steps.terraform.leftovers import Leftovers
 from migrator._steps.terraform.locating import Locator
 from migrator._steps.terraform.merge import awaited_merge, merge_ahead
 from migrator._steps.terraform.neighbours import expected_elsewhere
+from migrator._steps.terraform.patterns import as_written_by_a_person, may_turn_wild, names
 from migrator._steps.terraform.root import Root
 from migrator._tools.terraform.address import Address, covers, parts, without_keys
 from migrator._tools.terraform.cli import Plan
@@ -85,6 +87,10 @@ class TerraformApply(PlanningStep, StateWriter):
                 raise pause
             run._context.remarks.append(f"The run will pause: {pause.message}.")
         changes = [gate.as_change(change) for change in plan.changes]
+        if root.setup.is_hcp:
+            # No entry can be restored there.
+            lost = {e.address for e in plan.changes if e.action == "forget" and _has_no_id_to_import(root, e.address)}
+            changes = [replace(each, final=True) if each.target in lost else each for each in changes]
         notes = [gate.tally(plan.changes)] if any(change.reach is Reach.CLOUD for change in changes) else []
         if run.dry and notes:
             root.unsettle()
@@ -122,7 +128,22 @@ class TerraformApply(PlanningStep, StateWriter):
         return change.target.startswith("output.")
 
     def _own_expectations(self, run: Run, root: Root, plan: Plan) -> list[Expected]:
-        return gate.as_meant(self.expect, known_addresses(run, root, plan))
+        known = known_addresses(run, root, plan)
+        for pattern in (each.address for each in self.expect if may_turn_wild(each.address, known)):
+            # A colleague's apply may remove that instance while the run is paused.
+            meant = as_written_by_a_person(pattern, known)
+            run._context.record_undo({"root": root.path, "exact_keys": sorted(e for e in known if names(meant, e))[:1]})
+            run._context.remarks.append(
+                f"{pattern} means the instance with that very key. To keep it so if that instance goes before a run "
+                "has seen it, put a backslash before the `*` or `?`."
+            )
+        expect = gate.as_meant(self.expect, known)
+        run._context.remarks += [
+            f"No instance has the key of {written.address}, so it is read as a wildcard, and may {each.action} several."
+            for written, each in zip(self.expect, expect, strict=True)
+            if each.address != written.address and each.action in gate.FINAL_ACTIONS
+        ]
+        return expect
 
     def _lacks_some(self, own: Sequence[Expected], plan: Plan) -> bool:
         return bool(gate.Expectations(own).unmet_by(plan.changes))
@@ -166,11 +187,16 @@ class TerraformApply(PlanningStep, StateWriter):
         return plan, left
 
 
+def _has_no_id_to_import(root: Root, address: str) -> bool:
+    return bool((held := root.state().instances.get(address)) and not reimport(held).source)
+
+
 def known_addresses(run: Run, root: Root, plan: Plan) -> set[str]:
-    """With those that this run has removed: a key that meant one instance must not turn wild when that has gone."""
-    undone = (record.undo for record in run._context.journal.all_records() if record.undo.get("root") == root.path)
-    earlier = (each["address"] for undo in undone for each in undo.get("changes", []) if "address" in each)
-    return {*root.state().instances, *(each.address for each in plan.changes), *earlier}
+    """With those that this run has met: a key that meant one instance must not turn wild when that has gone."""
+    known = {*root.state().instances, *(each.address for each in plan.changes)}
+    for undo in (each.undo for each in run._context.journal.all_records() if each.undo.get("root") == root.path):
+        known |= {*undo.get("exact_keys", []), *(e["address"] for e in undo.get("changes", []) if "address" in e)}
+    return known
 
 
 def _moves_to_make_too(run: Run, root: Root, changes: Sequence[PlannedChange]) -> list[Expected]:
@@ -214,8 +240,8 @@ def refuse_unrelated(run: Run, root: Root, written: Sequence[Expected], declared
 
 
 def left_unapplied(root: Root, changes: Sequence[PlannedChange]) -> str:
-    names = listing(f"{change.action} {change.address}" for change in changes)
-    return f"Unrelated changes in {root.label} stay unapplied, and the next plain apply will make them: {names}."
+    left = listing(f"{change.action} {change.address}" for change in changes)
+    return f"Unrelated changes in {root.label} stay unapplied, and the next plain apply will make them: {left}."
 
 
 def _unexpected(root: Root, changes: Sequence[PlannedChange], allowed: Sequence[Expected]) -> list[PlannedChange]:

@@ -1,9 +1,10 @@
 """Finds, in a run's backups of a state, the entries that the run has forgotten."""
 
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from migrator._engine.checkpoint import Checkpoint
 from migrator._engine.context import Run
@@ -19,14 +20,20 @@ from migrator._tools.terraform.state import Instance, State
 class BackedUp:
     state: State
     instance: Instance
+    # What the address held before, if that was another object.
+    earlier: Instance | None = None
 
 
 class Backups:
-    def __init__(self, store: Store, checkpoint: Checkpoint, lineage: str) -> None:
+    def __init__(
+        self, store: Store, checkpoint: Checkpoint, lineage: str, facts: Iterable[Mapping[str, Any]] = ()
+    ) -> None:
         self._store = store
         records = checkpoint.steps if checkpoint.reversing is None else checkpoint.reversing
-        paths = dict.fromkeys(path for record in records.values() for path in record.undo.get("backups", []))
-        self._paths = [path for path in paths if f"terraform-{lineage}-" in path]
+        paths = [path for record in records.values() for path in record.undo.get("backups", [])]
+        # `prepare` writes no checkpoint, so the manifest names its backup.
+        paths += [each["backup"] for each in (*facts, *(e.facts for e in records.values())) if "backup" in each]
+        self._paths = [path for path in dict.fromkeys(paths) if f"terraform-{lineage}-" in path]
 
     @cached_property
     def _oldest_first(self) -> list[State]:
@@ -47,6 +54,8 @@ class Backups:
         if (entries := [*filter(None, until_it_left)]) and entries[0].instance.type == TASK_DEFINITION:
             # With `track_latest`, later ones have followed deploys to other revisions.
             return next((each for each in entries if import_id(each.instance) == inverse.source), None)
+        if entries and import_id(entries[0].instance) != import_id(entries[-1].instance):
+            return replace(entries[-1], earlier=entries[0].instance)
         return entries[-1] if entries else None
 
 
@@ -59,6 +68,13 @@ def own_backups(run: Run, root: Root) -> Backups:
     return run._context.shared((Backups, lineage), lambda: Backups(journal.store, journal.checkpoint, lineage))
 
 
-def backups_of(run: Run, environment: str, lineage: str) -> Backups:
-    store = run._context.journal.store.beside(run._context.program.name, environment)
-    return Backups(store, checkpoint_of(run._context, environment), lineage)
+def backups_of(run: Run, environment: str, root: Root) -> Backups:
+    """Those of another environment that the root serves."""
+    context = run._context
+    noted = (
+        context.editor.recall_by_environment(each).get(environment, {})
+        for each in context.journal.checkpoint.reversing or ()
+    )
+    facts = [each for each in noted if each.get("state", {}).get("root") == root.path]
+    store = context.journal.store.beside(context.program.name, environment)
+    return Backups(store, checkpoint_of(context, environment), facts[0]["state"]["lineage"] if facts else "", facts)

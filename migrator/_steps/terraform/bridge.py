@@ -64,8 +64,7 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         editor = run._context.editor
         states = {editor.environment: StateRollback(self.inverse, restorable(run, root, self.inverse))}
         for name, inverse in self.elsewhere.items():
-            lineage = editor.recall_by_environment(self.edited_by).get(name, {}).get("state", {}).get("lineage", "")
-            entries = {} if root.setup.is_hcp else backups_of(run, name, lineage).entries(inverse)
+            entries = {} if root.setup.is_hcp else backups_of(run, name, root).entries(inverse)
             states[name] = StateRollback(inverse, entries)
         return states
 

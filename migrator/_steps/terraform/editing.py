@@ -17,9 +17,11 @@ from migrator._steps.terraform.base import ExclusiveStep, TerraformStep, state_i
 from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.inverses import inverses
+from migrator._steps.terraform.root import backup_name
 from migrator._steps.terraform.sharing import is_shared_edit, roots_named, sharers
 from migrator._steps.terraform.state_edits import RemoveModules
 from migrator._steps.terraform.tracking import StopTracking
+from migrator._stores.base import backup_path
 from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.resource_types import has_secret_import_id
 from migrator._words import listing
@@ -83,12 +85,14 @@ class TerraformEdit(ExclusiveStep, EditStep):
             inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
             found = [*inverses(root.state(), work.awaited), *work.inverse]
             for each in found:
-                inverse.setdefault((each.action, each.address), each.model_dump(exclude_none=True))
+                inverse.setdefault((each.action, each.address), _for_the_manifest(run, each))
+            backup = recalled.get("backup")
             if any(each.action == "import" for each in found) and not root.setup.is_hcp:
                 # Once the edits are merged, anyone's apply may do the forgetting.
                 root.back_up(as_last_read=True)
+                backup = backup or backup_path(backup_name(root.state()))
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
-            context.remember(facts | work.facts)
+            context.remember(facts | ({"backup": backup} if backup else {}) | work.facts)
         if work.untracked:
             StopTracking(terraform=self.terraform, addresses=work.untracked).call_for(run)
         if work.with_own_provider:
@@ -115,7 +119,13 @@ def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
 def checked_edits(code: Code) -> list[FileEdit]:
     # The state write reads every module, and a file that cannot be read must block before the first edit.
     list(code.tree.local_modules())
-    edits = file_edits(code.tree)
+    edits, secrets = file_edits(code.tree), code.run._context.secrets
+    for each in (each for each in edits if each.path not in code.tree.copies):
+        if secrets.found_in(each.after or b"") - secrets.found_in(each.before or b""):
+            raise BlockedError(
+                f"this edit would write a secret into {code.tree.label(each.path)}",
+                "Give what reads it that value another way, such as a sensitive variable.",
+            )
     code.work.warnings += code.callers.mind_links(roots_named(code.run._context.program))
     if edits and code.shared.others and code.work.holds_ids:
         raise BlockedError(

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from migrator._hcl.edits import block_lines
 
 
-def fence_lines(name: str, values: Iterable[str], comment: str) -> list[str]:
+def fence_lines(name: str, values: Iterable[str], comment: str, unless: str = "") -> list[str]:
     """The values are not known in such a plan, and `count` must be. Otherwise it is 0, so the state never has it."""
     items = [f'\ttry({each}, ""),' for each in dict.fromkeys(values)]
-    body = [f"count = sha1(jsonencode([ # {comment}", *items, '])) == "" ? 1 : 0']
+    lifted = f"{unless} ? 0 : " if unless else ""
+    body = [f"count = {lifted}sha1(jsonencode([ # {comment}", *items, '])) == "" ? 1 : 0']
     return block_lines(f'resource "terraform_data" "{name}"', body)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from migrator._errors import BlockedError, Blockers
 from migrator._hcl.document import Block
-from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, replace_block
+from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, remove_nested, replace_block
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.splitting import as_key, header
 from migrator._hcl.tree import Calls
@@ -22,6 +22,7 @@ from migrator._steps.terraform.leaving_outputs import LeavingOutputs
 from migrator._steps.terraform.locating import destroys
 from migrator._steps.terraform.removed_blocks import removed_lines
 from migrator._steps.terraform.rewiring import Leaving, Rewiring, safe_to_copy
+from migrator._steps.terraform.secret_imports import blocks_beside_the_import
 from migrator._steps.terraform.switching_off import switch_off
 from migrator._steps.terraform.through_inputs import instances_of
 from migrator._tools.terraform.address import Address, containers, contains, parts, without_keys
@@ -85,6 +86,9 @@ def forget(code: Code, addresses: Sequence[str]) -> list[Rewiring]:
     for address in addresses:
         with blockers.collect():
             _refuse_destruction(code, address)
+    for held in (each for address in addresses for each in code.held(address)):
+        while ours := blocks_beside_the_import(code, held.address):
+            remove_nested(ours[-1])
     for some in _by_remote_call(code, addresses):
         with code.trying_inputs(some):
             code.work.rewired |= switch_off(code, some)

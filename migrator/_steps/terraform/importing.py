@@ -13,7 +13,7 @@ from migrator._steps.terraform.code import Code
 from migrator._steps.terraform.editing import MIGRATIONS_FILE, TerraformEdit
 from migrator._steps.terraform.inputs import Expected, ResourceAddress
 from migrator._steps.terraform.root import Root
-from migrator._steps.terraform.secret_imports import import_lines, variable_for
+from migrator._steps.terraform.secret_imports import add_import, variable_for
 from migrator._tools.terraform.address import Address
 from migrator._tools.terraform.diagnostics import CommandRefused
 from migrator._tools.terraform.resource_types import has_secret_import_id, import_id, is_imported_by_its_id
@@ -47,6 +47,8 @@ class TerraformImport(TerraformEdit):
         new, owners = [], _owners(root, self.resources)
         for address, wanted in self.resources.items():
             block, shown = written.get(address), MASK if address in secret else wanted
+            if not wanted:
+                raise BlockedError(f"the id for {address} is empty", "If it comes from a variable, set that.")
             if block and block.string("id") not in (None, wanted):
                 raise BlockedError(
                     f"{block.where}: {address} is imported there with another id", "Correct one of them."
@@ -71,11 +73,11 @@ class TerraformImport(TerraformEdit):
                 work.did("add import", address)
         for address in new:
             if address in secret:
-                lines = _secret_import(code, address)
+                add_import(code, address)
             else:
                 expression = shared.expression(self.resources[address], ids[address])
                 lines = block_lines("import", assignments({"to": address, "id": expression}))
-            append_block(module.document(MIGRATIONS_FILE), lines)
+                append_block(module.document(MIGRATIONS_FILE), lines)
             work.did("add import", address)
 
 
@@ -85,18 +87,6 @@ def _hide_if_secret(code: Code, address: str, ids: Sequence[str]) -> bool:
     for each in ids if is_secret else ():
         secrets.hide(each)
     return is_secret
-
-
-def _secret_import(code: Code, address: str) -> list[str]:
-    code.root.release.require("imports of a secret id")
-    if Address.parse(address).module:
-        warning = f"Until the run has imported {address}, a plain apply creates it anew."
-    else:
-        warning = f"Until `migrate tidy`, any plan that would create or replace {address} fails."
-    if code.root.setup.is_hcp:
-        warning += f" Set the variable {variable_for(address)} for the run on HCP Terraform that imports it."
-    code.work.warnings.append(warning)
-    return import_lines(address)
 
 
 def _is_same(code: Code, held: Instance, wanted: str, is_secret: bool) -> bool:
@@ -110,9 +100,9 @@ def _is_same(code: Code, held: Instance, wanted: str, is_secret: bool) -> bool:
         # Asking would put it on a command line.
         return wanted in (each for each in held.attributes.values() if isinstance(each, str))
     found = _imported_in_a_copy(code.root, held.address, wanted)
-    if not found or found.attributes.get("id") == held.attributes.get("id"):
+    if not found or (import_id(found) and import_id(found) == import_id(held)):
         return bool(found)
-    # Some types make an id up when they create a resource, and another when they import it.
+    # Some types have no id, or make one up when they create a resource, and another when they import it.
     rest = {name: value for name, value in found.attributes.items() if name != "id" and value}
     return bool(rest) and all(held.attributes.get(name) == value for name, value in rest.items())
 

@@ -6,9 +6,10 @@ from migrator._engine.context import Run
 from migrator._engine.observations import Done, Needed, Observation
 from migrator._errors import BlockedError, ConflictAhead
 from migrator._report.model import Change, Reach
+from migrator._secrets import MASK
 from migrator._steps.terraform.backups import BackedUp, own_backups
 from migrator._steps.terraform.inputs import Expected
-from migrator._steps.terraform.inverses import id_to_import, is_in_a_module
+from migrator._steps.terraform.inverses import id_to_import, is_in_a_module, reimport
 from migrator._steps.terraform.merge import awaited_merge
 from migrator._steps.terraform.restoring import StateStep, held_for
 from migrator._steps.terraform.root import Root
@@ -48,7 +49,13 @@ class Reinstate(StateStep):
         changes = [Change("move", new, Reach.STATE, f"from {old}") for old, new in moves.items()]
         changes += [Change("restore", address, Reach.STATE, "from the backup") for address in missing]
         sources = [(entry.state, entry.instance.address, places[address]) for address, entry in missing.items()]
-        return StateToWrite(changes, state=with_instances(moved, sources, state.serial + 1))
+        warnings = [
+            f"{address} held another object when the run began, {reimport(entry.earlier).source or MASK}. "
+            "The later one is restored. If the earlier one still exists, nothing manages it."
+            for address, entry in missing.items()
+            if entry.earlier
+        ]
+        return StateToWrite(changes, state=with_instances(moved, sources, state.serial + 1), warnings=warnings)
 
     def _refuse_other_objects(self, held: Mapping[str, Instance], entries: Mapping[str, BackedUp]) -> None:
         for each in (each for each in self.inverse if each.action == "import" and each.address in held):

@@ -24,7 +24,7 @@ from migrator._steps.terraform.scratch import CopyOnItsBackend, Rehearsal
 from migrator._steps.terraform.setup import Setup, existing_file
 from migrator._steps.terraform.wrappers import program_for, refuse_terragrunt_unit
 from migrator._tools.terraform.cli import Plan, Terraform, clean_environment
-from migrator._tools.terraform.diagnostics import ModulesChanged, StateLocked
+from migrator._tools.terraform.diagnostics import ModulesChanged, ProvidersChanged, StateLocked
 from migrator._tools.terraform.leftovers import is_own_lock
 from migrator._tools.terraform.release import Release
 from migrator._tools.terraform.state import State
@@ -39,6 +39,10 @@ def open_root(run: Run, spec: TerraformRoot) -> "Root":
     run._context.secrets.suspect([value for name, value in given.items() if secret_name(name)])
     run._context.secrets.suspect_environment(spec.env)
     return root
+
+
+def backup_name(state: State) -> str:
+    return f"terraform-{state.lineage}-{state.serial}.tfstate"
 
 
 class Root:
@@ -199,7 +203,7 @@ class Root:
     def back_up(self, as_last_read: bool = False) -> None:
         if not self._run.dry and (state := self.state() if as_last_read else self.current_state()).content:
             store = self._context.journal.store
-            backup = store.back_up(f"terraform-{state.lineage}-{state.serial}.tfstate", state.content)
+            backup = store.back_up(backup_name(state), state.content)
             self._context.record_undo({"backups": [backup]})
             self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
 
@@ -217,7 +221,18 @@ class Root:
         )
 
     def call(self, command: Callable[[Terraform], Result]) -> Result:
-        """Run a command where plans are made, with the modules that the code calls now."""
+        """Run a command where plans are made."""
+        try:
+            return self._with_current_modules(command)
+        except ProvidersChanged as error:
+            if self._context.program.is_rollback:
+                error.remedy = (
+                    "The old code needs a provider that the root has dropped since. Name it under `required_providers` "
+                    "with the version that it had, and run `terraform init`. Then run the same command again."
+                )
+            raise
+
+    def _with_current_modules(self, command: Callable[[Terraform], Result]) -> Result:
         data_folder = self.terraform().data_folder
         # Of code that we cannot read, Terraform says best whether it is wrong.
         with suppress(BlockedError):

@@ -1,14 +1,17 @@
 """Terraform in folders of our own: the data folder of an uninitialised root, and a rehearsal's copy."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from migrator._engine.files import Copy
 from migrator._hcl.backend import BACKEND, ENCRYPTION, without
+from migrator._hcl.document import Document
 from migrator._hcl.module import is_configuration
 from migrator._tools.backends.local import local_state_file
 from migrator._tools.terraform.cli import LOCK_FILE, Terraform
+from migrator._tools.terraform.diagnostics import ProvidersChanged
 
 
 def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path], workspace: str = "default") -> Terraform:
@@ -18,8 +21,20 @@ def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path], wor
     # The workspace must exist, since asking a backend for one that it lacks creates it.
     own = replace(terraform, folder=folder, data_folder=folder.with_name(f"{folder.name}.data"), workspace=workspace)
     _link_providers(terraform.data_folder, own.data_folder)
-    own.init(backend_config)
+    try:
+        own.init(backend_config)
+    except ProvidersChanged:
+        # Once a provider's last resource is forgotten, only the lock file names it. A rollback needs it again.
+        _require_locked_providers(folder)
+        own.init(backend_config)
     return own
+
+
+def _require_locked_providers(folder: Path) -> None:
+    lock = folder / LOCK_FILE
+    locked = Document(lock, lock.read_bytes()).blocks("provider") if lock.exists() else []
+    required = {f"locked-{number}": {"source": each.labels[0]} for number, each in enumerate(locked)}
+    (folder / "locked_override.tf.json").write_text(json.dumps({"terraform": {"required_providers": required}}))
 
 
 def with_providers_of(terraform: Terraform, folder: Path) -> Path:

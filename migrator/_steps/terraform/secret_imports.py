@@ -4,9 +4,12 @@ import re
 
 from migrator._files import blob_id
 from migrator._hcl.document import Block
-from migrator._hcl.edits import assignments, block_lines
+from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._hcl.module import Module
+from migrator._steps.terraform.code import Code
+from migrator._steps.terraform.editing import MIGRATIONS_FILE
 from migrator._steps.terraform.fence import fence_lines
+from migrator._steps.terraform.locating import Locator
 from migrator._tools.terraform.address import Address
 
 _WHY = "This plan would create it anew. Run `migrate run` to import it, and then `migrate tidy`."
@@ -22,21 +25,40 @@ def _fence_for(address: str) -> str:
     return f"awaits_{variable_for(address)}"
 
 
-def import_lines(address: str) -> list[str]:
-    name, parsed = variable_for(address), Address.parse(address)
+def add_import(code: Code, address: str) -> None:
+    code.root.release.require("imports of a secret id")
+    name, document, parsed = variable_for(address), code.module.document(MIGRATIONS_FILE), Address.parse(address)
     settings = {"description": '"A secret, which `migrate run` gives."', "type": "string", "default": '""'}
-    blocks = [
-        block_lines(f'variable "{name}"', assignments(settings)),
-        block_lines("import", assignments({"for_each": f"compact([var.{name}])", "to": address, "id": "each.value"})),
-    ]
-    if not parsed.module:
-        # Without the variable nothing is imported, so a colleague's apply would create it.
-        blocks.append(fence_lines(_fence_for(address), [f"{address}.id"], _WHY))
-    return [line for lines in blocks for line in ("", *lines)][1:]
+    append_block(document, block_lines(f'variable "{name}"', assignments(settings)))
+    arguments = {"for_each": f"compact([var.{name}])", "to": address, "id": "each.value"}
+    append_block(document, block_lines("import", assignments(arguments)))
+    # Without the variable nothing is imported, so a colleague's apply would create it.
+    if home := _module_to_fence(code, address):
+        # In the run's own plan, the gate says better what would be replaced.
+        unless = f'var.{name} != ""' if home is code.module else ""
+        lines = fence_lines(_fence_for(address), [f"{parsed.local}{parsed.key}.id"], _WHY, unless)
+        append_block(home.document(MIGRATIONS_FILE), lines)
+        code.work.warnings.append(f"Until `migrate tidy`, any plan that would create or replace {address} fails.")
+    else:
+        code.work.warnings.append(f"Hold applies back until the run has imported {address}: they would create it anew.")
+    if code.root.setup.is_hcp:
+        code.work.warnings.append(f"Set the variable {name} for the run on HCP Terraform that imports {address}.")
 
 
-def blocks_beside_the_import(root: Module, address: str) -> list[Block]:
-    return [
-        *root.blocks("variable", variable_for(address)),
-        *root.blocks("resource", "terraform_data", _fence_for(address)),
-    ]
+def _module_to_fence(code: Code, address: str) -> Module | None:
+    """In a module that has other uses, a fence would stop those too."""
+    module = None if code.is_remote(address) else code.module_of(address)
+    if module and module is not code.module:
+        return (
+            None
+            if "[" in Address.parse(address).module or code.uses_of(module) > 1 or code.callers.beyond_the_root(module)
+            else module
+        )
+    return module
+
+
+def blocks_beside_the_import(places: Locator, address: str) -> list[Block]:
+    if not (variables := places.tree.root.blocks("variable", variable_for(address))):
+        return []
+    home = None if places.is_remote(address) else places.module_of(address)
+    return [*variables, *(home.blocks("resource", "terraform_data", _fence_for(address)) if home else ())]

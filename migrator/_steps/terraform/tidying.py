@@ -121,7 +121,7 @@ def _blocks(places: Locator, inverse: Expected) -> list[Block]:
     found: list[Block | JsonBlock | None] = []
     if inverse.action == "forget":
         found += root.blocks_naming("import", "to", inverse.address)
-        found += blocks_beside_the_import(root, inverse.address)
+        found += blocks_beside_the_import(places, inverse.address)
     elif inverse.action == "move":
         arrivals = [later for _, later in trail]
         ours = trail[: arrivals.index(inverse.source) + 1] if inverse.source in arrivals else []

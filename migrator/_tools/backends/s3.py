@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from migrator._errors import BlockedError
 from migrator._fault_points import fault_point
-from migrator._tools.aws import Aws, error_code, plain_errors
+from migrator._tools.aws import AccessDenied, Aws, error_code, plain_errors
 from migrator._tools.backends.base import Backend, LockInfo, Stored, lock_info
 from migrator._tools.conditional_writes import SUFFIX, WRONG_ETAG, WriteCheck
 
@@ -136,11 +137,12 @@ class S3Backend(Backend):
             self._s3("delete_object", Key=f"{state_key(self._settings, workspace)}.tflock")
 
     def require_writable(self, workspace: str) -> None:
-        if self._is_proved:
+        stored = self.read(workspace)
+        if self._is_proved and not stored:
             self._check(workspace).require_access()
         self._require_conditions(workspace)
         # A policy may deny this very key. Access is judged before the condition, and the bytes are those it holds.
-        if stored := self.read(workspace):
+        if stored:
             key = state_key(self._settings, workspace)
             self._s3("put_object", _LOST, Key=key, Body=stored.content, IfMatch=WRONG_ETAG, **self._options)
 
@@ -150,21 +152,38 @@ class S3Backend(Backend):
 
     def _require_conditions(self, workspace: str) -> None:
         if not self._is_proved:
-            self._check(workspace).require_conditions(_REMEDY)
+            check = self._check(workspace)
+            try:
+                check.require_conditions(_REMEDY)
+            except AccessDenied:
+                # Terraform itself needs a policy for no other key than the state's.
+                if not (stored := self.read(workspace)):
+                    raise
+                replace(check, key=state_key(self._settings, workspace)).require_refusals(stored.content, _REMEDY)
             if self._table:
                 self._require_table_conditions(workspace)
             self._is_proved = True
 
     def _require_table_conditions(self, workspace: str) -> None:
         row = {"LockID": {"S": self._path(workspace) + SUFFIX}}
-        never = "attribute_exists(LockID) AND attribute_not_exists(LockID)"
-        is_ignored = self._dynamodb("put_item", _TAKEN, Item=row, ConditionExpression=never) is not None
-        self._dynamodb("delete_item", Key=row)
+        try:
+            is_ignored = self._accepts_a_false_condition(row)
+            self._dynamodb("delete_item", Key=row)
+        except AccessDenied:
+            # The row of the state's digest is one that Terraform writes too, and is put back as it is.
+            key = {"LockID": {"S": f"{self._path(workspace)}-md5"}}
+            if not (digest := (self._dynamodb("get_item", Key=key, ConsistentRead=True) or {}).get("Item")):
+                raise
+            is_ignored = self._accepts_a_false_condition(digest)
         if is_ignored:
             raise BlockedError(
                 f"the server of the table {self._table} does not honour conditional writes, so its locks do not hold",
                 "Use a server that honours them, or lock with `use_lockfile` in place of `dynamodb_table`.",
             )
+
+    def _accepts_a_false_condition(self, item: Mapping[str, Any]) -> bool:
+        never = "attribute_exists(LockID) AND attribute_not_exists(LockID)"
+        return self._dynamodb("put_item", _TAKEN, Item=item, ConditionExpression=never) is not None
 
     def unproved(self) -> Iterator[str]:
         yield (

@@ -11,6 +11,10 @@ _REMEDIES = {
     r"No valid credential sources|failed to refresh cached credentials|ExpiredToken|InvalidClientTokenId": (
         "Sign in to AWS as you would for a plain `terraform plan`."
     ),
+    r"migrations\.tf:\d+: Invalid count argument": (
+        "If that is a fence, the plan would create or replace the resource that it names. Where an import forces a "
+        "replacement, have the resource's block ignore those arguments. Do not use `-target`."
+    ),
     r"No value for required variable": "Set it through TF_VAR_*, or through the root's `vars` or `var_files`.",
     r"terraform init|tofu init|Inconsistent dependency lock file": "Run `terraform init` in that folder.",
     r"Saved plan is stale": "Someone else wrote the state meanwhile. Run the same command again.",
@@ -36,6 +40,10 @@ class ModulesChanged(CommandRefused):
     """The code calls modules other than those that the data folder has on record."""
 
 
+class ProvidersChanged(CommandRefused):
+    """The code and the state need other providers than the lock file or the data folder has."""
+
+
 def explain(finished: Finished, command: str, label: str) -> MigratorError:
     lines = list(_from_stream(finished.output())) or list(_from_text(finished.errors()))
     text = "\n".join(lines)
@@ -48,6 +56,8 @@ def explain(finished: Finished, command: str, label: str) -> MigratorError:
     kind: type[MigratorError] = StepFailed if command == "apply" or passing or finished.code < 0 else CommandRefused
     if re.search(r"Module not installed|Module source has changed|Module version requirements have changed", text):
         kind = ModulesChanged
+    elif re.search(r"Provider dependency changes|Inconsistent dependency lock file|Missing required provider", text):
+        kind = ProvidersChanged
     details = lines[:_MOST_LINES] or [f"it ended with code {finished.code}"]
     return kind(f"terraform {command} failed in {label}", remedy, details=details)
 
