@@ -150,8 +150,10 @@ def test_whole_service_rehearses_without_a_write_and_then_lets_go(sandbox, estat
     again = assert_ok(migrator.run("playbook.yaml"))
     assert again.verdict == "nothing"
     assert [each for each in sandbox.requests()[start:] if each.writes] == []
-    assert {name for name, content in tree().items() if content != files.get(name) and "/logs/" not in name} <= {
-        ".migrator/orders-to-ecspresso/default/lock"
+    # A check that could not be made is tried again, and that is noted.
+    ours = ["lock", "checkpoint.json"] if again.unchecked else ["lock"]
+    assert {name for name, content in tree().items() if content != files.get(name) and "/logs" not in name} <= {
+        f".migrator/orders-to-ecspresso/default/{each}" for each in ours
     }
 
 
