@@ -144,12 +144,10 @@ def test_split_is_taken_back(sandbox, method, shape):
     run_without_a_write(sandbox, path)
     assert planned(sandbox) == set()
 
-    # An import spells the service's revision as `family:1`, which the plan would update to its ARN.
-    is_imported = method == "whole-service"
-    run_without_a_write(sandbox, path, migrator.rollback, accept_conflict=is_imported)
+    run_without_a_write(sandbox, path, migrator.rollback)
 
     assert (tree("modules"), Path("infra/main.tf").read_text()) == before
-    assert planned(sandbox) == ({service} if is_imported else set())
+    assert planned(sandbox) == set()
     assert sandbox.terraform(INFRA, "state", "list").stdout == addresses.stdout
 
 
