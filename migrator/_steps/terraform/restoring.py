@@ -18,6 +18,7 @@ from migrator._steps.terraform.inputs import Expected
 from migrator._steps.terraform.merge import awaited_merge
 from migrator._steps.terraform.rollback_blocks import ROLLBACK_FILES, has_met_the_fence
 from migrator._steps.terraform.root import Root
+from migrator._tools.terraform.address import containers
 from migrator._tools.terraform.cli import Plan
 from migrator._tools.terraform.diagnostics import CommandRefused
 from migrator._tools.terraform.plan import PlannedChange
@@ -90,7 +91,11 @@ class RestoreState(TerraformApply):
         )
 
     def _own_expectations(self, run: Run, root: Root, plan: Plan) -> list[Expected]:
-        return self._unmade(root)
+        # A restored entry has its old arguments. If it tracked deploys, it does so again, and the old conflict is back.
+        restored = {e.address for e in self.expect if e.action == "import" and e.address in root.state().instances}
+        replaced = restored & {each.address for each in plan.changes if each.action == "replace"}
+        settled = {outer for address in replaced for outer in containers(address)}
+        return [each for each in self._unmade(root) if not (each.action == "update" and each.address in settled)]
 
     def _unmade(self, root: Root) -> list[Expected]:
         """What the state has already is no longer this step's, whatever the plan says of its block."""
