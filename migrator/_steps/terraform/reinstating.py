@@ -1,6 +1,6 @@
 """Puts forgotten resources back into a state from its backups. An import could not bring back all that they held."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Done, Needed, Observation
@@ -15,7 +15,7 @@ from migrator._steps.terraform.restoring import StateStep, held_for
 from migrator._steps.terraform.root import Root
 from migrator._steps.terraform.state_edits import StateToWrite
 from migrator._tools.ecs import family_of
-from migrator._tools.terraform.address import Address, containers
+from migrator._tools.terraform.address import Address, containers, parts
 from migrator._tools.terraform.resource_types import TASK_DEFINITION, import_id
 from migrator._tools.terraform.state import Instance, State, rewritten, with_instances
 from migrator._words import listing
@@ -35,10 +35,8 @@ class Reinstate(StateStep):
             for address, each in held.items()
             if address in entries and import_id(each) != import_id(entries[address].instance)
         }
-        moves = self._moves_in_remote_modules(root)
-        moved = rewritten(
-            state, lambda address, old: [] if address in replaced else [(moves.get(address, address), old)]
-        )
+        moves, gone = self._moves_in_remote_modules(root), {*replaced, *_added_data_sources(root, entries)}
+        moved = rewritten(state, lambda address, old: [] if address in gone else [(moves.get(address, address), old)])
         places = self._places(entries, moved)
         present = (held.keys() - replaced.values()) | {each for each in entries if places[each] in moved.instances}
         missing = {address: entry for address, entry in entries.items() if address not in present}
@@ -109,6 +107,18 @@ def restorable(run: Run, root: Root, inverse: Sequence[Expected]) -> dict[str, B
             "next plan, which may upgrade or replace it. Then run the same command again.",
         )
     return entries
+
+
+def _added_data_sources(root: Root, entries: Mapping[str, BackedUp]) -> Iterator[str]:
+    """Those that stood in for what was forgotten. The old code lacks them, and no apply may follow to drop them."""
+    tree, backups = root.tree(), {each.state for each in entries.values()}
+    for each in root.state().instances.values():
+        if not each.managed and any(each.address not in backup.instances for backup in backups):
+            *above, (name, _) = parts(each.address)
+            calls = tuple(call.partition(".")[2] for call, _ in above)
+            module = None if tree.first_remote(calls) else tree.module(calls)
+            if module and not module.declarations(*name.split(".")):
+                yield each.address
 
 
 def _is_same(held: Instance, forgotten: str) -> bool:
