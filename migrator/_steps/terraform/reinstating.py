@@ -116,8 +116,9 @@ def _added_data_sources(root: Root, entries: Mapping[str, BackedUp]) -> Iterator
         if not each.managed and any(each.address not in backup.instances for backup in backups):
             *above, (name, _) = parts(each.address)
             calls = tuple(call.partition(".")[2] for call, _ in above)
-            module = None if tree.first_remote(calls) else tree.module(calls)
-            if module and not module.declarations(*name.split(".")):
+            if tree.first_remote(calls):
+                continue
+            if not ((module := tree.module(calls)) and module.declarations(*name.split("."))):
                 yield each.address
 
 
