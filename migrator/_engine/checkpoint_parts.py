@@ -11,7 +11,7 @@ from migrator._engine.checkpoint import LOST_CHECKPOINT, Checkpoint, parse_check
 from migrator._errors import BlockedError
 from migrator._fault_points import fault_point
 from migrator._json_limits import limit_passed
-from migrator._stores.base import Store
+from migrator._stores.base import Store, backup_path
 
 MOST_RECORDS = 100
 
@@ -68,7 +68,7 @@ def read_whole(store: Store, content: bytes) -> Checkpoint:
     """The stored checkpoint, with the parts that it follows."""
     parts = [parse_checkpoint(content, store.location)]
     while follows := parts[-1].follows:
-        path = f"backups/{_file_name(follows)}"
+        path = backup_path(_file_name(follows))
         if (earlier := store.read_backup(path)) is None or _hash(earlier) != follows:
             fault = "is missing" if earlier is None else "has been edited by hand, or is damaged"
             raise BlockedError(f"{path}, a part of the checkpoint in {store.location}, {fault}", LOST_CHECKPOINT)

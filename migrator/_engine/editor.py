@@ -16,7 +16,7 @@ from migrator._fault_points import fault_point
 from migrator._files import blob_id, matches_blob, normalised, relative
 from migrator._report.model import FileChange
 from migrator._secrets import Secrets
-from migrator._stores.base import Store
+from migrator._stores.base import Store, backup_path
 
 
 class Editor:
@@ -85,7 +85,7 @@ class Editor:
     def blob(self, blob: str) -> bytes | None:
         """A shared file was backed up by whichever environment edited it."""
         for store in (self._store, *(self._store.beside(self._program.name, name) for name in self._program.others())):
-            if (content := store.read_backup(f"backups/blob-{blob}")) is not None and blob_id(content) == blob:
+            if (content := store.read_backup(backup_path(f"blob-{blob}"))) is not None and blob_id(content) == blob:
                 return content
         return None
 

@@ -79,10 +79,11 @@ def undo_edit(way: WayBack, root: TerraformRoot) -> None:
         batch.edits += edits
         for name, facts in way.editor.recall_by_environment(way.step_id).items():
             if name in others:
-                batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), recorded_inverses(facts))
+                theirs = recorded_inverses(facts)
+                batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), theirs)
                 # A move needs no id, and may have been made here before this environment's step could see it.
                 own = {(each.address, each.source) for each in inverse if each.action == "move"}
-                moves = [each for each in recorded_inverses(facts) if each.action == "move"]
+                moves = [each for each in theirs if each.action == "move"]
                 inverse += [each for each in moves if (each.address, each.source) not in own]
         batch.inverse = _joined(batch.inverse, inverse)
 
