@@ -13,8 +13,8 @@ from packaging.requirements import Requirement
 from support import write
 
 from migrator import BlockedError
-from migrator._tools.aws import Aws
-from migrator._tools.ec2 import Ec2
+from migrator._resources.ec2 import Ec2
+from migrator._system.aws import Aws
 
 ROLE = "arn:aws-us-gov:iam::123456789012:role/deploy"
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, overload
 
-from migrator._api.loading import Request, Source
+from migrator._api.loader import Request, Source
 from migrator._api.stores import Connections
 from migrator._engine.journal import Journal
 from migrator._errors import PlaybookError

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from migrator._api.loading import Request, Source
-from migrator._api.looking import looking
+from migrator._api import checkups
+from migrator._api.checkups import attempt
+from migrator._api.loader import Request, Source
+from migrator._api.read_only import looking
 from migrator._errors import MigratorError
 from migrator._report.model import Checkup
-from migrator._steps import checkups
-from migrator._steps.checkups import attempt
 
 
 def doctor(

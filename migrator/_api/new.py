@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from migrator._api.auditing import Examination, Named, Places, examined, read_accepted
+from migrator._api.audit import Examination, Named, Places, examined, read_accepted
+from migrator._audit.cases import Cure, Forget, HandOverGroup, HandOverRelease, HandOverService, RepairCanary
+from migrator._audit.claims import TERRAFORM, Claim
+from migrator._audit.outline import Drafter, Outline
+from migrator._audit.playbook_text import playbook_text
 from migrator._errors import BlockedError, PlaybookError
 from migrator._files import write_atomically
-from migrator._ownership.cases import Cure, Forget, HandOverGroup, HandOverRelease, HandOverService, RepairCanary
-from migrator._ownership.claims import TERRAFORM, Claim
-from migrator._ownership.drafting import Drafter, Outline
-from migrator._ownership.writing import playbook_text
+from migrator._handovers.security_group.in_pulumi import MOVABLE_GROUPS
 from migrator._report.audit import Draft
 from migrator._report.model import Event
-from migrator._steps.security_group.in_pulumi import MOVABLE_GROUPS
 from migrator._words import did_you_mean
 
 _KINDS: dict[str, type[Cure]] = {

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel
 
+from migrator._engine.inputs import Duration, OneOrMany
 from migrator._engine.step import Check
+from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._playbook.document import Document
 from migrator._playbook.schema import InputSpec, PlaybookSpec, RetrySpec, StepSpec
 from migrator._playbook.values import plain
 from migrator._shipping import shipped_playbooks
 from migrator._steps.catalog import BUILT_IN, built_in
-from migrator._steps.inputs import Duration, OneOrMany
-from migrator._steps.terraform.inputs import TerraformRoot
 
 Schema = dict[str, Any]
 

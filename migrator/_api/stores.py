@@ -8,8 +8,8 @@ from migrator._errors import PlaybookError
 from migrator._stores.base import Store
 from migrator._stores.folder import DEFAULT_FOLDER, FolderStore
 from migrator._stores.shared import SharedStore
-from migrator._tools.aws import Aws
-from migrator._tools.s3 import Bucket
+from migrator._system.aws import Aws
+from migrator._system.s3 import Bucket
 from migrator._words import did_you_mean
 
 _OPTIONS = ("region", "profile", "role_arn", "kms_key")

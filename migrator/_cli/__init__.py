@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import migrator
-from migrator._cli import ownership
+from migrator._cli import audit
 from migrator._cli.options import (
     Diff,
     Environment,
@@ -33,8 +33,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-app.command()(ownership.audit)
-app.command()(ownership.new)
+app.command()(audit.audit)
+app.command()(audit.new)
 
 
 @app.command()

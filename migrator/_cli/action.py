@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 import migrator
-from migrator._api.commenting import connect
+from migrator._api.comment import connect
 from migrator._cli import main
 from migrator._cli.display import show_status
 from migrator._errors import BlockedError, MigratorError, PausedError, PlaybookError

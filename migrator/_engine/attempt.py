@@ -10,8 +10,8 @@ from typing import Any
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
-from migrator._engine.prepared import note_prepared, take_over_prepared
 from migrator._engine.program import UNDO, Task
+from migrator._engine.rollback.prepared import note_prepared, take_over_prepared
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import BlockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
@@ -38,7 +38,7 @@ class Attempt:
         self._context.interrupted = self._context.record.in_flight
         take_over_prepared(self._context, self._task.id, self._context.record)
         with as_failure(self._run):
-            self._step._enter(self._run)
+            self._step.before_attempt(self._run)
             found = known or observe(self._step, self._run)
             if isinstance(found, Blocked):
                 raise found.error()
@@ -60,7 +60,7 @@ class Attempt:
         if (context.mode == "plan" and not context.real) or context.review:
             # What a deferred step acts on may not exist yet.
             with suppress(BlockedError):
-                met = context.met[self._task.id] = self._step._bindings(self._run)
+                met = context.met[self._task.id] = self._step.target_identity(self._run)
                 context.met_missing |= {name for name, value in met.items() if not value}
         if context.review:
             context.review.require_same_targets(context)
@@ -70,7 +70,7 @@ class Attempt:
         if isinstance(self._step, Boundary) or any(each.reach in (Reach.STATE, Reach.CLOUD) for each in changes):
             context.require_edits_kept()
         if context.review and context.mode != "prepare":
-            context.review.require(context, self._task, [c for c in changes if not self._step._is_incidental(c)])
+            context.review.require(context, self._task, [c for c in changes if not self._step.is_incidental(c)])
 
     def _may_apply(self, needed: Needed) -> bool:
         reach = furthest(change.reach for change in needed.changes)
@@ -113,14 +113,14 @@ class Attempt:
 
     def _act(self, needed: Needed) -> Mapping[str, Any]:
         self._context.actions_made += 1
-        with self._step._plain_errors():
+        with self._step.translate_errors():
             return self._step.apply(self._run, needed) or {}
 
     def _identify(self) -> None:
         record = self._context.record
         record.uses, record.inputs_hash = self._task.uses, fingerprint(self._step, self._run)
         if not self._context.real:
-            record.bindings = {name: value for name, value in self._step._bindings(self._run).items() if value}
+            record.bindings = {name: value for name, value in self._step.target_identity(self._run).items() if value}
 
     def _keep(self, found: Findings) -> None:
         record, secrets = self._context.record, self._context.secrets
@@ -143,7 +143,7 @@ class Attempt:
 
 
 def observe(step: Step, run: Run) -> Observation:
-    with step._plain_errors():
+    with step.translate_errors():
         found = step.observe(run)
     if not isinstance(found, Observation):
         raise StepFailed(f"{type(step).__name__}.observe() must return Done, Unchecked, Needed, Blocked or Deferred")

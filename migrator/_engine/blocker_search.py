@@ -23,7 +23,7 @@ class BlockerSearch(Runner):
         self._seen: set[str] = set()
         self._covered: set[str] = set()
         self._edit_is_missing = False
-        self._has_a_survey = any(task.kind._is_survey for task in self._tasks.values())
+        self._has_a_survey = any(task.kind.is_survey for task in self._tasks.values())
         self._further_blockers: list[Blocker] = []
 
     def _stop(self, error: MigratorError) -> None:
@@ -37,14 +37,14 @@ class BlockerSearch(Runner):
 
     def _come_to(self, task: Task) -> None:
         context = self._context
-        if (context.real or context.blocked) and not task.kind._in_preflight:
+        if (context.real or context.blocked) and not task.kind.in_preflight:
             raise WalkEnded
-        if context.real and task.kind._makes_plans and not (context.blocked or self._has_a_survey):
+        if context.real and task.kind.makes_plans and not (context.blocked or self._has_a_survey):
             raise WalkEnded
         self._seen.add(task.id)
 
     def _perform(self, task: Task, step: Step) -> None:
-        if self._edit_is_missing and step._needs_earlier_edits:
+        if self._edit_is_missing and step.needs_earlier_edits:
             self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred("an edit before it is blocked"))
         else:
@@ -59,7 +59,7 @@ class BlockerSearch(Runner):
             return
         if isinstance(found, Deferred) and found.at_most and not self._context.blocked:
             raise WalkEnded
-        if isinstance(found, Needed) and not attempt.applied and not step._pass_over(self._run, found):
+        if isinstance(found, Needed) and not attempt.applied and not step.on_passed_over(self._run, found):
             raise WalkEnded
 
     def _before_write(self, task: Task, step: Step, needed: Needed) -> None:
@@ -68,7 +68,7 @@ class BlockerSearch(Runner):
 
     def _preflight(self, task: Task, step: Step, answer: Needed | BlockedError) -> list[Blocker]:
         """The blockers from this step on, which has just given that answer."""
-        is_due = step._in_preflight and ".repair" not in task.id and task.id not in self._covered
+        is_due = step.in_preflight and ".repair" not in task.id and task.id not in self._covered
         if not is_due or self._outcome.blockers or not wants_preflight(self._context):
             return []
         self._context.progress("checking the later steps")
@@ -97,7 +97,7 @@ class BlockerSearch(Runner):
         """Note a blocker, and give the later steps what there is to give, so that theirs are found too."""
         self._context.blocked = self._context.blocked or task.id
         with suppress(BlockedError):
-            step._was_blocked(self._run)
+            step.on_blocked(self._run)
         if isinstance(error._answer, Done | Unchecked | Edits):
             Attempt(task, step, self._run, entry).make(known=error._answer)
             self._results[task.id] = Outputs(self._record(task).outputs)
@@ -109,7 +109,7 @@ class BlockerSearch(Runner):
         self._outcome.stop(error, self._results)
 
     def _handle_blocker(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
-        if not step._in_preflight or self._context.program.is_rollback:
+        if not step.in_preflight or self._context.program.is_rollback:
             raise error
         if not self._run.dry:
             self._further_blockers = [] if self._changed_something else self._preflight(task, step, error)
@@ -121,6 +121,6 @@ class BlockerSearch(Runner):
 
     def _is_sure(self, step: Step, error: BlockedError) -> bool:
         with suppress(BlockedError):
-            return step._is_sure_of(self._run, error)
+            return step.is_blocker_certain(self._run, error)
         # What it acts on cannot even be opened.
         return True

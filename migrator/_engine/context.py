@@ -103,7 +103,7 @@ class Context:
         return cast(Shared, self._shared[key])
 
     def follow_up(self, writer: StateWriter, first: bool = False) -> None:
-        entry = {writer._batch(): (self.step_id, writer)}
+        entry = {writer.batch_key(): (self.step_id, writer)}
         self.follow_ups = entry | self.follow_ups | entry if first else self.follow_ups | entry
 
     def record_undo(self, undo: Mapping[str, Any]) -> None:

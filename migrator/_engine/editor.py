@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from migrator._engine.batch import EditBatch
+from migrator._engine.edit_batch import EditBatch
 from migrator._engine.files import Files
 from migrator._engine.manifest import PREPARED, EditRecord, manifest_path, read_manifest
 from migrator._engine.observations import FileEdit

@@ -13,10 +13,10 @@ from migrator._engine.files import Files
 from migrator._engine.journal import Journal
 from migrator._engine.logs import mask_logs
 from migrator._engine.program import Program
-from migrator._engine.reversal import reversed_program
 from migrator._engine.review import Review
+from migrator._engine.rollback.plan import RollbackOptions
+from migrator._engine.rollback.program import reversed_program
 from migrator._engine.scratch import scratch_folder
-from migrator._engine.way_back import Consent
 from migrator._errors import MigratorError, PausedError
 from migrator._files import PRIVATE, private_folder, relative, write_atomically
 from migrator._report.model import Event, Mode, Report
@@ -68,7 +68,7 @@ def execute(
     mode: Mode,
     on_event: Callable[[Event], None],
     checkout: Checkout,
-    back: Consent | None = None,
+    back: RollbackOptions | None = None,
     review: Review | None = None,
     follows_dry_run: bool = False,
 ) -> Report:

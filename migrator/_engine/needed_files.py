@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from migrator._engine.named_paths import RootCode, Source, Use, paths_in_text
-from migrator._engine.path_values import ANY, ANY_NAME
 from migrator._files import can_be_read, normalised
+from migrator._hcl.named_paths import RootCode, Source, Use, paths_in_text
+from migrator._hcl.path_values import ANY, ANY_NAME
 
 _NOT_COPIED = frozenset({".git", ".terraform", ".migrator", "terraform.tfstate.d"})
 _MAY_NAME_PATHS = (".yml", ".yaml", ".jsonnet", ".libsonnet")

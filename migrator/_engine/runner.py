@@ -7,14 +7,14 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
-from migrator._engine import resuming
+from migrator._engine import resume
 from migrator._engine.attempt import Attempt, as_failure, observe
 from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context, Run
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Unchecked
 from migrator._engine.outcome import Outcome
 from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
-from migrator._engine.recovery import Recovery
+from migrator._engine.retry import RetryLoop
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
 from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError, StoreGone
 from migrator._report.model import Change, Event, Reach, Report, StepReport
@@ -42,7 +42,7 @@ class Runner:
     def run(self) -> Report:
         self._journal.adopt(self._context.program)
         try:
-            resuming.verify_checkpoint(self._context, self._focus)
+            resume.verify_checkpoint(self._context, self._focus)
             self._outcome.verified()
             with suppress(WalkEnded):
                 for task in self._tasks.values():
@@ -86,7 +86,7 @@ class Runner:
             self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
-        if step and step._acts_without_looking():
+        if step and step.acts_without_checking():
             self._context.acting_without_looking.add(task.id)
         if not issubclass(task.kind, EditStep):
             # A state write that finished earlier cannot stand for what the edits call for now.
@@ -109,12 +109,12 @@ class Runner:
             return record.status != "skipped"
         if task.recheck and self._context.mode != "prepare":
             return not self._was_finished
-        return not self._was_finished and resuming.must_look_again(task, self._later[task.id], self._changed_something)
+        return not self._was_finished and resume.must_look_again(task, self._later[task.id], self._changed_something)
 
     @cached_property
-    def _later(self) -> dict[str, resuming.Later]:
+    def _later(self) -> dict[str, resume.Later]:
         """It stays true, since the walk changes no record that is ahead of it."""
-        return resuming.what_came_later(self._context)
+        return resume.what_came_later(self._context)
 
     @cached_property
     def _groups(self) -> dict[str, list[str]]:
@@ -127,7 +127,7 @@ class Runner:
         return groups
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
-        return resuming.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
+        return resume.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
 
     def _take_as_finished(self, task: Task) -> None:
         record = self._record(task)
@@ -140,9 +140,9 @@ class Runner:
         """Make the state writes that edit steps called for, in their order, up to the one that `explicit` makes."""
         for batch in list(self._context.follow_ups):
             origin, writer = self._context.follow_ups.pop(batch)
-            if explicit and batch == explicit._batch():
+            if explicit and batch == explicit.batch_key():
                 return
-            (ending, name), kind = writer._as_follow_up, type(writer)
+            (ending, name), kind = writer.follow_up_name, type(writer)
             task = replace(self._tasks[origin], id=f"{origin}.{ending}", name=name, uses=writer.uses, kind=kind)
             self._journal.add_child(task)
             self._focus(task)
@@ -159,7 +159,7 @@ class Runner:
         self._met_unfinished |= not record.finished
         entry = self._outcome.begin(task)
         attempt = Attempt(task, step, self._run, entry)
-        recovery = Recovery(task, self._context, lambda repair: self._repair(task, repair))
+        recovery = RetryLoop(task, self._context, lambda repair: self._repair(task, repair))
         try:
             if not (record.finished or self._context.blocked):
                 self._check_guards(task)
@@ -232,7 +232,7 @@ class Runner:
     def _end_stage(self, task: Task, pause: Boundary) -> None:
         """Where another environment has made later edits in shared files, go on to add this one's ids to them."""
         with as_failure(self._run):
-            if not self._stage_ended and (request := pause._in_the_same_pull_request(self._run)):
+            if not self._stage_ended and (request := pause.pull_request_note(self._run)):
                 self._outcome.warn(request)
         if not any(
             self._was_made_elsewhere(self._tasks[key]) for key in self._journal.after(task.id) if key in self._tasks
@@ -271,7 +271,7 @@ class Runner:
             self._pause_passed = self._pause_passed or task.id
             self._withhold(task)
             self._outcome.will_pause(entry, error)
-        elif isinstance(error, BlockedError) and resuming.was_reworked(self._context, error):
+        elif isinstance(error, BlockedError) and resume.was_reworked(self._context, error):
             self._results[task.id] = self._record(task).results()
             self._outcome.end(entry, Done(f"done earlier; since then: {error.message}"), applied=False)
         elif isinstance(error, BlockedError) and (cause := self._pause_passed or self._awaited_by(step)):
@@ -293,7 +293,7 @@ class Runner:
             if guard.prefix != task.id and any(steps[key].finished for key in self._groups.get(guard.prefix, ())):
                 continue
             for check in guard.checks(self._results):
-                if self._context.real and not check._in_preflight:
+                if self._context.real and not check.in_preflight:
                     continue
                 with as_failure(self._run):
                     found = observe(check, self._run)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWra
 
 from migrator._engine.context import Run
 from migrator._engine.observations import Needed, Observation
-from migrator._engine.turns import end_turn
+from migrator._engine.state_lock import end_turn
 from migrator._errors import BlockedError, PlaybookError, StepFailed
 from migrator._files import normalised, relative
 from migrator._report.model import Change, Reach
@@ -21,7 +21,7 @@ from migrator._secrets import MASK, secret_name
 
 if TYPE_CHECKING:
     from migrator._engine.program import Task
-    from migrator._engine.way_back import WayBack
+    from migrator._engine.rollback.plan import RollbackPlan
 
 # Every step class that has been defined, by the name that playbooks use.
 DEFINED_STEPS: dict[str, type["Step"]] = {}
@@ -56,12 +56,12 @@ class Step(Model):
     # What a dry run assumes when it cannot observe the step.
     reach: ClassVar[Reach] = Reach.CLOUD
     # Whether its blockers can be found ahead of its turn: by a preflight, or by a dry run that has met a blocker.
-    _in_preflight: ClassVar[bool] = False
+    in_preflight: ClassVar[bool] = False
     # A preflight makes plans only after a survey. Other playbooks count on their edits being made before a gate.
-    _is_survey: ClassVar[bool] = False
-    _makes_plans: ClassVar[bool] = False
+    is_survey: ClassVar[bool] = False
+    makes_plans: ClassVar[bool] = False
     # Whether it can be checked only with the files of the edit steps before it.
-    _needs_earlier_edits: ClassVar[bool] = True
+    needs_earlier_edits: ClassVar[bool] = True
     # The file and the class that gave it its `uses`.
     _origin: ClassVar[str] = ""
 
@@ -85,7 +85,7 @@ class Step(Model):
         """Take the changes back, given what was saved from `Needed.undo`. They may be half made, or undone already."""
         raise BlockedError(f"{self.uses or type(self).__name__} cannot be undone")
 
-    def _way_back(self, way: "WayBack") -> None:
+    def plan_rollback(self, way: "RollbackPlan") -> None:
         """Say what undoes this step, which has at least begun. Only its record may be looked at."""
         if way.record.reach is Reach.NOTHING:
             return
@@ -95,26 +95,26 @@ class Step(Model):
             way.call_undo(self)
 
     @classmethod
-    def _way_back_unbuilt(cls, way: "WayBack", task: "Task") -> None:
+    def plan_rollback_of_edits(cls, way: "RollbackPlan", task: "Task") -> None:
         """For a step whose edits `prepare` or another environment has made, and whose inputs are not all known."""
         way.revert_files()
 
-    def _enter(self, run: Run) -> None:
+    def before_attempt(self, run: Run) -> None:
         """Comes before each attempt. A step that needs a state to itself takes its turn here."""
         end_turn(run)
 
-    def _pass_over(self, run: Run, needed: Needed) -> bool:
+    def on_passed_over(self, run: Run, needed: Needed) -> bool:
         """A preflight leaves these changes unmade. Returns whether the blockers of later steps hold all the same."""
         return True
 
-    def _is_sure_of(self, run: Run, error: BlockedError) -> bool:
+    def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
         """Whether the run will meet this blocker too, which was found ahead of the step's turn."""
         return True
 
-    def _was_blocked(self, run: Run) -> None:
+    def on_blocked(self, run: Run) -> None:
         """The later steps are checked all the same, and must not take what this one leaves undone for a fault."""
 
-    def _is_incidental(self, change: Change) -> bool:
+    def is_incidental(self, change: Change) -> bool:
         """Whether a change comes and goes with everyday work, so that a review need not have seen it."""
         return change.reach is Reach.NOTHING
 
@@ -123,7 +123,7 @@ class Step(Model):
         """Whether it is observed again as a check is, since people act on the blockers of the steps after it."""
         return False
 
-    def _acts_without_looking(self) -> bool:
+    def acts_without_checking(self) -> bool:
         """Whether only the checkpoint keeps it from acting a second time."""
         return False
 
@@ -133,13 +133,13 @@ class Step(Model):
 
     @classmethod
     def _lacks_undo(cls) -> bool:
-        return cls._way_back is Step._way_back and cls.undo is Step.undo
+        return cls.plan_rollback is Step.plan_rollback and cls.undo is Step.undo
 
-    def _plain_errors(self) -> AbstractContextManager[None]:
+    def translate_errors(self) -> AbstractContextManager[None]:
         """Turns the errors of a library that the step uses into ours."""
         return nullcontext()
 
-    def _bindings(self, run: Run) -> dict[str, str]:
+    def target_identity(self, run: Run) -> dict[str, str]:
         """The identities of what the step acts on. A resumed run must meet the same ones."""
         return {}
 
@@ -177,7 +177,7 @@ class EditStep(Step):
         """Whether another environment has made this step's edits, in files that serve this one too."""
         return False
 
-    def _way_back(self, way: "WayBack") -> None:
+    def plan_rollback(self, way: "RollbackPlan") -> None:
         way.revert_files()
 
 
@@ -185,9 +185,9 @@ class StateWriter(Step):
     """Writes the state that edit steps call for. In a rehearsal it acts on a scratch copy."""
 
     # Where the runner adds it after an edit step: the end of its id, and its name.
-    _as_follow_up: ClassVar[tuple[str, str]] = ("apply", "Write the edits into the state")
+    follow_up_name: ClassVar[tuple[str, str]] = ("apply", "Write the edits into the state")
 
-    def _batch(self) -> str:
+    def batch_key(self) -> str:
         """Which edit steps' follow-up this one stands for."""
         raise NotImplementedError
 
@@ -197,7 +197,7 @@ class Boundary(Step):
 
     reach = Reach.NOTHING
 
-    def _in_the_same_pull_request(self, run: Run) -> str:
+    def pull_request_note(self, run: Run) -> str:
         """What this pause will ask for that belongs with the stage's edits."""
         return ""
 

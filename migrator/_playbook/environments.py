@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from migrator._engine.inputs import as_text
 from migrator._errors import PlaybookError
 from migrator._playbook.document import Document
 from migrator._playbook.values import key_of, where_of
-from migrator._steps.inputs import as_text
 from migrator._words import did_you_mean
 
 _REQUIRES = "requires"

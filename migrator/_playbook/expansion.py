@@ -14,7 +14,7 @@ from typing import Any
 from migrator._engine.program import Guard, NotKnownYet, Program, Repair, Results, Retry, Task
 from migrator._engine.step import Boundary, Check, EditStep, Step
 from migrator._errors import PlaybookError
-from migrator._playbook.building import Builder
+from migrator._playbook.builder import Builder
 from migrator._playbook.document import Document
 from migrator._playbook.environments import inputs_of, refuse_undeclared
 from migrator._playbook.faults import pointing_at, validated

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from migrator._engine.inputs import as_text
 from migrator._errors import PlaybookError
 from migrator._playbook.schema import InputSpec
 from migrator._playbook.source import parse_yaml
 from migrator._playbook.values import UNKNOWN, String, like, where_of
-from migrator._steps.inputs import as_text
 from migrator._words import did_you_mean
 
 _KINDS = {"boolean": bool, "string": str, "number": int | float, "list": list, "map": dict}

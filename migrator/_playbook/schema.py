@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from migrator._steps.inputs import Duration, OneOrMany, Patterns, Text
+from migrator._engine.inputs import Duration, OneOrMany, Patterns, Text
 
 _MOST_ATTEMPTS = 1000
 InputType = Literal["string", "number", "boolean", "list", "map"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from migrator._engine.inputs import as_text
 from migrator._engine.program import NotKnownYet, Outputs, Results, Task
 from migrator._errors import PlaybookError
 from migrator._playbook import expressions
@@ -15,7 +16,6 @@ from migrator._playbook.faults import pointing_at
 from migrator._playbook.inputs import checked_input
 from migrator._playbook.values import UNKNOWN, List, Map, String, adopt, key_of, like, where_of
 from migrator._secrets import MASK
-from migrator._steps.inputs import as_text
 from migrator._words import did_you_mean
 
 _MOST_VALUES = 200_000

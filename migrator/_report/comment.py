@@ -3,10 +3,10 @@
 import hashlib
 import json
 
-from migrator._report.abridging import within
 from migrator._report.audit import Audit
 from migrator._report.audit_rendering import markdown_within
 from migrator._report.model import Report
+from migrator._report.size_limit import within
 
 
 def marker(report: Report | Audit) -> str:

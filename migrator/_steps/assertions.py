@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from migrator._engine.context import Run
+from migrator._engine.inputs import Text
 from migrator._engine.observations import Blocked, Done, Observation
 from migrator._engine.step import Check
 from migrator._files import relative
-from migrator._steps.inputs import Text
 
 
 class AssertEqual(Check):

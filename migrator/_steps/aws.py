@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import Field
 
 from migrator._engine.context import Run
+from migrator._engine.inputs import Text
 from migrator._engine.step import Model, Step
 from migrator._errors import BlockedError
-from migrator._steps.inputs import Text
-from migrator._tools.aws import Aws, plain_errors
+from migrator._system.aws import Aws, plain_errors
 
 
 class AwsSettings(Model):
@@ -27,7 +27,7 @@ class AwsStep(Step):
     def client(self, run: Run, service: str) -> Any:
         return self._connect(run).client(service, self.aws.region)
 
-    def _plain_errors(self) -> AbstractContextManager[None]:
+    def translate_errors(self) -> AbstractContextManager[None]:
         return plain_errors()
 
     def _connect(self, run: Run, region: str | None = None, account: str | None = None) -> Aws:
@@ -55,7 +55,7 @@ class AwsStep(Step):
         """The region, where the step's resources name it and so the environment's does not matter."""
         return None
 
-    def _bindings(self, run: Run) -> dict[str, str]:
+    def target_identity(self, run: Run) -> dict[str, str]:
         aws = self._unchecked(run)
         region = self._known_region(run) or self.aws.region or aws.default_region
         return {"AWS account": aws.account(region), "AWS region": region or ""}

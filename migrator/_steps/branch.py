@@ -8,7 +8,7 @@ from migrator._engine.context import Run
 from migrator._errors import AwaitingMerge
 from migrator._files import relative
 from migrator._steps.commands import processes
-from migrator._tools.git import Branch, Repository
+from migrator._system.git import Branch, Repository
 
 _SET_BY_CI = ("CI", "GITHUB_ACTIONS", "TF_BUILD", "JENKINS_URL", "CODEBUILD_BUILD_ID")
 

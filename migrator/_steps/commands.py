@@ -10,17 +10,17 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from migrator._engine.context import Run
+from migrator._engine.inputs import Text
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.rollback.plan import RollbackPlan
+from migrator._engine.rollback.steps import RollbackStep
 from migrator._engine.step import Check, Step
-from migrator._engine.undoing import Reversing
-from migrator._engine.way_back import WayBack
 from migrator._errors import BlockedError, StepFailed
 from migrator._files import relative
 from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, looks_secret
-from migrator._steps.inputs import Text
-from migrator._tools.orphans import Orphan, dead_orphans
-from migrator._tools.process import Finished, Processes
+from migrator._system.orphans import Orphan, dead_orphans
+from migrator._system.process import Finished, Processes
 
 _LINES_SHOWN = 8
 
@@ -90,10 +90,10 @@ class RunCommand(CommandStep):
             raise BlockedError(f"`{self._shown()}` has no `undo` command")
         self._succeed(run, self.undo_command)
 
-    def _acts_without_looking(self) -> bool:
+    def acts_without_checking(self) -> bool:
         return not self.done_if
 
-    def _way_back(self, way: WayBack) -> None:
+    def plan_rollback(self, way: RollbackPlan) -> None:
         record = way.record
         if record.reach is Reach.NOTHING:
             return
@@ -129,7 +129,7 @@ class RunCommand(CommandStep):
             return {}
 
 
-class _UndoCommand(Reversing):
+class _UndoCommand(RollbackStep):
     step: RunCommand
     step_id: str
     finished: bool

@@ -6,13 +6,13 @@ from typing import ClassVar
 from pydantic import Field
 
 from migrator._engine.context import Run
+from migrator._engine.inputs import Duration, OneOrMany, Text
 from migrator._engine.observations import Blocked, Done, Needed, Observation, Unchecked
 from migrator._engine.step import Check, Step
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Reach
+from migrator._resources.iam import Iam
 from migrator._steps.aws import AwsStep
-from migrator._steps.inputs import Duration, OneOrMany, Text
-from migrator._tools.iam import Iam
 from migrator._words import count, listing
 
 

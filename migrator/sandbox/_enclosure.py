@@ -21,7 +21,7 @@ _NEW_USER_AND_NETWORK = 0x10000000 | 0x40000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
-def _enter() -> None:
+def before_attempt() -> None:
     user, group = os.getuid(), os.getgid()
     if ctypes.CDLL(None, use_errno=True).unshare(_NEW_USER_AND_NETWORK):
         sys.exit(f"this user may not make a network namespace: {os.strerror(ctypes.get_errno())}")
@@ -32,7 +32,7 @@ def _enter() -> None:
 
 
 def _inside(orders: dict[str, Any], outside: socket.socket) -> None:
-    _enter()
+    before_attempt()
     doors = [socket.create_server(("127.0.0.1", port)) for port in orders["ports"]]
     socket.send_fds(outside, [b"."], [each.fileno() for each in doors])
     servers = []

@@ -7,14 +7,14 @@ import pytest
 from support import assert_ok, playbook, spy_on_terraform, step, tree, wait_until, write
 
 import migrator
-from migrator._api.looking import looking
-from migrator._ownership.claims import Claim, Holder
-from migrator._ownership.duplicates import same_resources
-from migrator._ownership.releases import _remedy
-from migrator._steps.terraform.inputs import TerraformRoot
-from migrator._steps.terraform.root import Root
-from migrator._tools.argocd import NotInstalled
-from migrator._tools.kubernetes import UnusableSettings
+from migrator._api.read_only import looking
+from migrator._audit.claims import Claim, Holder
+from migrator._audit.duplicates import same_resources
+from migrator._audit.releases import _remedy
+from migrator._owners.argocd.api import NotInstalled
+from migrator._owners.terraform.inputs import TerraformRoot
+from migrator._owners.terraform.root import Root
+from migrator._system.kubernetes import UnusableSettings
 from migrator.sandbox._ecs_example import deploy, scale
 
 ARN = "arn:aws:{}:us-east-1:123456789012:{}".format

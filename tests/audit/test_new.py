@@ -8,7 +8,7 @@ from support import assert_ok, create_services, migrate, write
 from witnesses import PROGRAM, assert_both_tools_are_content, canaries, up
 
 import migrator
-from migrator._ownership.methods import Habits, choices
+from migrator._audit.methods import Habits, choices
 from migrator.sandbox import _ecs_example, _group_example
 
 

@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 from support import hide_program, migrate, write
 
 import migrator
-from migrator._api.auditing import read_accepted
-from migrator._ownership.discovery import discover
+from migrator._api.audit import read_accepted
+from migrator._audit.discovery import discover
 from migrator._report.comment import comment_body
 from migrator._report.json import read_report_or_audit
 

@@ -7,8 +7,8 @@ import pytest
 from support import write
 
 import migrator
-from migrator._tools.pulumi.cli import Pulumi
-from migrator._tools.pulumi.state import State
+from migrator._owners.pulumi.cli import Pulumi
+from migrator._owners.pulumi.state import State
 
 GROUP, RULE = "sg-0123456789abcdef0", "sgr-0123456789abcdef0"
 EXCLUSIVE = "aws:ec2/vpcSecurityGroupRulesExclusive:VpcSecurityGroupRulesExclusive"

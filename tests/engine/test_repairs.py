@@ -100,7 +100,7 @@ def test_lag_is_retried_with_backoff_until_the_deadline_and_nothing_else_is(monk
         sleeps.append(seconds)
         clock[0] += seconds
 
-    monkeypatch.setattr("migrator._engine.recovery.time", type("Time", (), {"sleep": sleep}))
+    monkeypatch.setattr("migrator._engine.retry.time", type("Time", (), {"sleep": sleep}))
     monkeypatch.setattr("tenacity.time", type("Time", (), {"monotonic": lambda: clock[0]}))
     retry = {"when": "iam-lag", "delay": 5, "backoff": 2, "deadline": "1m"}
     assert "gave up after 5 attempts in 60 s" in blocker(migrator.run(playbook(flaky(99, LAG, retry=retry))))
@@ -139,7 +139,7 @@ def test_dry_run_shows_the_repairs_and_holds_the_runbook_in_every_format():
 
 
 def test_every_step_of_every_shipped_playbook_has_a_note():
-    from migrator._api.loading import Request
+    from migrator._api.loader import Request
     from migrator._shipping import shipped_playbooks
 
     for folder in shipped_playbooks().values():

@@ -8,7 +8,7 @@ import pytest
 from support import assert_ok, blocker, migrate, playbook, shell, step
 
 import migrator
-from migrator._engine.merging import taken_back
+from migrator._engine.rollback.merge import taken_back
 
 
 def undoable(word, **inputs):

@@ -6,7 +6,7 @@ from pathlib import Path
 from support import assert_ok, playbook, shell, step, write
 
 import migrator
-from migrator._engine.way_back import WayBack
+from migrator._engine.rollback.plan import RollbackPlan
 
 
 def test_next_command_does_not_follow_the_words_of_a_remedy():
@@ -33,10 +33,10 @@ def test_run_during_a_rollback_points_to_the_rollback():
 
 def test_rollback_whose_steps_are_reworded_does_not_undo_twice(monkeypatch):
     undos = ["test -f ready", "echo b >> log"]
-    path, add = playbook(*(shell("true", {"undo": ["sh", "-c", each]}) for each in undos)), WayBack.add
+    path, add = playbook(*(shell("true", {"undo": ["sh", "-c", each]}) for each in undos)), RollbackPlan.add
     assert_ok(migrator.run(path))
     assert migrator.rollback(path).exit_code == 1
-    monkeypatch.setattr(WayBack, "add", lambda way, name, *rest, **terms: add(way, name.upper(), *rest, **terms))
+    monkeypatch.setattr(RollbackPlan, "add", lambda way, name, *rest, **terms: add(way, name.upper(), *rest, **terms))
     Path("ready").touch()
     assert_ok(migrator.rollback(path))
     assert Path("log").read_text() == "b\n"

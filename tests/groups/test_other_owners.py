@@ -5,12 +5,12 @@ import json
 import pytest
 
 from migrator._errors import Blockers
-from migrator._steps.security_group import in_pulumi, ownership
-from migrator._steps.security_group.handover import HeldRule
-from migrator._steps.security_group.in_terraform import Estate
-from migrator._tools.pulumi.state import State
-from migrator._tools.rules import Rule
-from migrator._tools.terraform.state import State as TerraformState
+from migrator._handovers.security_group import in_pulumi, ownership
+from migrator._handovers.security_group.handover import HeldRule
+from migrator._handovers.security_group.in_terraform import Estate
+from migrator._owners.pulumi.state import State
+from migrator._owners.terraform.state import State as TerraformState
+from migrator._resources.rules import Rule
 
 EXCLUSIVE = "aws:ec2/vpcSecurityGroupRulesExclusive:VpcSecurityGroupRulesExclusive"
 NATIVE = "aws-native:ec2:SecurityGroup"

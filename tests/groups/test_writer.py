@@ -8,13 +8,13 @@ from textwrap import dedent
 import pytest
 
 from migrator import BlockedError
+from migrator._handovers.security_group.handover import Group, Handover, HeldRule
+from migrator._handovers.security_group.writer import Writer, estate_of
 from migrator._hcl.edits import remove_nested
 from migrator._hcl.module import Module
-from migrator._steps.security_group.handover import Group, Handover, HeldRule
-from migrator._steps.security_group.writer import Writer, estate_of
-from migrator._steps.terraform.work import Work
-from migrator._tools.rules import Rule
-from migrator._tools.terraform.state import State
+from migrator._owners.terraform.editor.edit_result import EditResult
+from migrator._owners.terraform.state import State
+from migrator._resources.rules import Rule
 
 OLD, WEB = "sg-01d01d01d", "sg-0eb0eb0eb"
 ADMITS = Rule(WEB, "ingress", "tcp", 80, 80, OLD)
@@ -65,8 +65,8 @@ class Written:
         self.write()
 
     def write(self):
-        self.module, self.work = Module(Path(), "infra", self.files), Work()
-        writer = Writer(self.handover, self.module, self.state, self.work)
+        self.module, self.result = Module(Path(), "infra", self.files), EditResult()
+        writer = Writer(self.handover, self.module, self.state, self.result)
         writer.write(keep_old_rules=True)
         self.imports, self.changed = writer.imports, self.module.changed()
         self.files = self.files | {each.path: each.text for each in self.changed}

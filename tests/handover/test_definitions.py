@@ -8,9 +8,9 @@ import pytest
 from support import assert_ok, playbook, step, write
 
 import migrator
+from migrator._owners.ecspresso.definitions import Renderer
+from migrator._owners.ecspresso.templates import Template
 from migrator._secrets import looks_secret
-from migrator._steps.ecspresso.definitions import Renderer
-from migrator._steps.ecspresso.templates import Template
 from migrator.sandbox._ecs_example import deploy
 
 

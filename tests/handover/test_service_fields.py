@@ -8,7 +8,7 @@ import pytest
 from support import assert_ok, blocker, hide_program, playbook, step, write
 
 import migrator
-from migrator._tools.aws import Aws
+from migrator._system.aws import Aws
 
 NAMESPACE = "arn:aws:servicediscovery:us-east-1:123456789012:namespace/ns-1"
 REVISION = "arn:aws:ecs:us-east-1:123456789012:service-revision/shop/orders/{}".format

@@ -8,17 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from migrator._engine.merging import taken_back
+from migrator._engine.rollback.merge import taken_back
 from migrator._hcl.document import BOM, Document
 from migrator._hcl.tree import Tree
-from migrator._steps.terraform.attributes import ignore_changes, set_arguments
-from migrator._steps.terraform.code import Code
-from migrator._steps.terraform.editing import file_edits
-from migrator._steps.terraform.forgetting import forget
-from migrator._steps.terraform.locating import Locator
-from migrator._steps.terraform.work import Work
-from migrator._tools.terraform.release import Release
-from migrator._tools.terraform.state import State
+from migrator._owners.terraform.editor.edit_result import EditResult
+from migrator._owners.terraform.editor.locator import Locator
+from migrator._owners.terraform.editor.root_editor import RootEditor
+from migrator._owners.terraform.release import Release
+from migrator._owners.terraform.state import State
+from migrator._owners.terraform.steps.attributes import ignore_changes, set_arguments
+from migrator._owners.terraform.steps.edit import file_edits
+from migrator._owners.terraform.steps.forget import forget
 
 FILE = Path("main.tf")
 COMMENTS = ["", "", " # } é", " // 日本 t.n.id", " /* { */", " /* שלום\n */"]
@@ -49,12 +49,12 @@ REPETITIONS = [
 ]
 
 
-class PlainCode(Code):
+class PlainCode(RootEditor):
     """Without a run or a program."""
 
     def __init__(self, text, state):
         Locator.__init__(self, Tree(Path(), Path(), lambda _: {FILE: text}), state)
-        self.module, self.work, self.callers = self.tree.root, Work(), None
+        self.module, self.result, self.callers = self.tree.root, EditResult(), None
         self.root = SimpleNamespace(release=Release("Terraform", (1, 9)), may_serve_other_states=False)
         # The provider's schema, which has every attribute that the edits name.
         self.root.call = lambda _: {"a", "tags", "x0", "new"}

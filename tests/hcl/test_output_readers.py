@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from migrator._hcl.module import Module
-from migrator._steps.terraform.output_readers import rewire_readers
+from migrator._owners.terraform.editor.output_readers import rewire_readers
 
 CHANGING = [("services", "a", "name"), ("services", "a", "containers")]
 

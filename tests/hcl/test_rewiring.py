@@ -7,9 +7,9 @@ import pytest
 
 from migrator._errors import BlockedError
 from migrator._hcl.module import Module
-from migrator._steps.terraform.rewiring import Leaving, Rewiring
-from migrator._steps.terraform.work import Work
-from migrator._tools.terraform.state import State
+from migrator._owners.terraform.editor.edit_result import EditResult
+from migrator._owners.terraform.editor.references import Leaving, Rewiring
+from migrator._owners.terraform.state import State
 
 FORGOTTEN = """
 resource "aws_ecs_task_definition" "t" {
@@ -36,7 +36,7 @@ def rewired(code):
         for (kind, name), attributes in HELD.items()
     ]
     state = State(json.dumps({"version": 4, "resources": resources}).encode(), "infra")
-    Rewiring(module, [Leaving(each.address, {"": [each]}) for each in state.managed()], Work()).run()
+    Rewiring(module, [Leaving(each.address, {"": [each]}) for each in state.managed()], EditResult()).run()
     return module.document("b.tf").text.decode(), module.document("a.tf").text.decode().removeprefix(FORGOTTEN)
 
 

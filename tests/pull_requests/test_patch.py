@@ -8,7 +8,7 @@ import pytest
 from support import assert_ok, commit_and_push, git, playbook, shell, tf, tree, with_upstream, write
 
 import migrator
-from migrator._tools.patches import without_old_text
+from migrator._system.git_patch import without_old_text
 
 CODE = 'resource "terraform_data" "a" {\n  input = "planted-in-the-code"\n}\n\nresource "terraform_data" "b" {}\n'
 

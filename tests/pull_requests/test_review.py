@@ -9,9 +9,9 @@ from support import assert_ok, blocker, migrate, playbook, shell, step, tf, writ
 import migrator
 from migrator import Change, Reach, StepReport
 from migrator._engine.review import beyond_review
-from migrator._steps.terraform import gate
-from migrator._steps.terraform.inputs import Expected
-from migrator._tools.terraform.plan import PlannedChange, from_show
+from migrator._owners.terraform import gate
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.plan import PlannedChange, from_show
 
 TWO = 'resource "terraform_data" "a" {\n  input = "one"\n}\n\nresource "terraform_data" "b" {\n  input = "one"\n}\n'
 UPDATES = tf("apply", expect=[{"address": "terraform_data.*", "action": "update"}])

@@ -10,7 +10,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from support import git, write
 
-from migrator._api.commenting import connect
+from migrator._api.comment import connect
 from migrator.sandbox._programs import install_programs
 
 PROJECT = Path(__file__).parents[2]

@@ -7,9 +7,9 @@ from support import assert_ok, blocker, playbook, step, wait_until, write
 from witnesses import canaries
 
 import migrator
-from migrator._steps.canary.diagnosis import has_other_state
-from migrator._tools.pulumi.cli import Pulumi
-from migrator._tools.synthetics import Canary
+from migrator._owners.pulumi.canary.diagnosis import has_other_state
+from migrator._owners.pulumi.cli import Pulumi
+from migrator._resources.synthetics import Canary
 
 APP, STACK = Path("app"), {"pulumi": {"dir": "app", "stack": "dev"}}
 PROGRAM = """

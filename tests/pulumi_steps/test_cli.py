@@ -8,8 +8,8 @@ import pytest
 from support import assert_ok, blocker, playbook, step, write
 
 import migrator
-from migrator._tools.pulumi.cli import Pulumi
-from migrator._tools.pulumi.diagnostics import explain
+from migrator._owners.pulumi.cli import Pulumi
+from migrator._owners.pulumi.diagnostics import explain
 
 PREVIEW = step("pulumi.preview", {"pulumi": {"dir": "app", "stack": "dev"}})
 

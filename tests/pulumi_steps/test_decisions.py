@@ -6,12 +6,12 @@ import random
 import pytest
 
 from migrator import BlockedError
-from migrator._steps.canary.diagnosis import CANARY, declared_canaries, faults, repairable
-from migrator._steps.pulumi.gate import as_meant, unexpected_changes
-from migrator._steps.pulumi.inputs import ExpectedChange
-from migrator._tools.pulumi.preview import Planned, from_json
-from migrator._tools.pulumi.state import State
-from migrator._tools.synthetics import Canary
+from migrator._owners.pulumi.canary.diagnosis import CANARY, declared_canaries, faults, repairable
+from migrator._owners.pulumi.gate import as_meant, unexpected_changes
+from migrator._owners.pulumi.inputs import ExpectedChange
+from migrator._owners.pulumi.preview import Planned, from_json
+from migrator._owners.pulumi.state import State
+from migrator._resources.synthetics import Canary
 
 LAG = "The role defined for the function cannot be assumed by Lambda."
 

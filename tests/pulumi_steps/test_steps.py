@@ -9,7 +9,7 @@ from support import assert_ok, blocker, playbook, spy_on, statuses, step, tree, 
 from witnesses import pulumi_state
 
 import migrator
-from migrator._tools.pulumi.cli import Pulumi
+from migrator._owners.pulumi.cli import Pulumi
 
 APP = Path("app")
 PLANTED = "planted-secret-value"
@@ -151,7 +151,7 @@ def test_release_waits_for_the_program_refuses_a_state_that_moved_and_leaves_all
 
 
 def test_lock_is_found_in_an_s3_backend(sandbox):
-    from migrator._tools.pulumi.locks import lock_holders
+    from migrator._owners.pulumi.locks import lock_holders
 
     pulumi = Pulumi(None, "", "", {}, Path(), "organization/app/dev", print)
     sandbox.client("s3").create_bucket(Bucket="states")

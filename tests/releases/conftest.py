@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import Infra, git, playbook, step, wait_until, write
 
-from migrator._tools import go_yaml
+from migrator._system import go_yaml
 from migrator.sandbox._argocd import ARGO
 from migrator.sandbox._helm_example import copy_example, install, workload
 

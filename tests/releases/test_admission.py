@@ -8,9 +8,9 @@ from support import blocker
 
 import migrator
 from migrator import BlockedError
-from migrator._steps.argocd.admission import require_admitted
-from migrator._tools.argocd import Application, ArgoCd
-from migrator._tools.objects import Ref
+from migrator._owners.argocd.admission import require_admitted
+from migrator._owners.argocd.api import Application, ArgoCd
+from migrator._system.kubernetes_objects import Ref
 
 REPOSITORY, SERVER = "https://charts.example.com", "https://prod.example.com"
 WIDE = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}

@@ -9,14 +9,14 @@ from ruamel.yaml import YAML
 
 from migrator import BlockedError
 from migrator._engine.manifest import read_manifest
-from migrator._steps.argocd.ignoring import as_far_as_kept, entry_for, is_ignored
-from migrator._steps.argocd.manifests import with_automation
-from migrator._steps.helm.held import Installation
-from migrator._steps.helm.values import Evidence, helm_settings, integer_paths, parse_path, secrecy
-from migrator._tools import go_yaml
-from migrator._tools.helm.records import Record
-from migrator._tools.objects import Item, Ref, differences, leaves, spelt
-from migrator._tools.terraform.state import Instance
+from migrator._handovers.helm.installation import Installation
+from migrator._owners.argocd.ignore_differences import as_far_as_kept, entry_for, is_ignored
+from migrator._owners.argocd.manifests import with_automation
+from migrator._owners.helm.records import Record
+from migrator._owners.helm.values import Evidence, helm_settings, integer_paths, parse_path, secrecy
+from migrator._owners.terraform.state import Instance
+from migrator._system import go_yaml
+from migrator._system.kubernetes_objects import Item, Ref, differences, leaves, spelt
 
 TEXTS = [
     *(

@@ -7,9 +7,9 @@ import pytest
 from support import assert_ok, blocker, commit_and_push, edited, git, with_upstream, write
 
 import migrator
-from migrator._steps.argocd.local_charts import unlike_installed
-from migrator._tools.git_remote import is_ssh, spellings, without_credentials
-from migrator._tools.helm.records import Record
+from migrator._handovers.helm.local_charts import unlike_installed
+from migrator._owners.helm.records import Record
+from migrator._system.git_remote import is_ssh, spellings, without_credentials
 
 IGNORED = [".terraform", "*.tfstate*", "kubeconfig"]
 

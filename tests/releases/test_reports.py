@@ -7,9 +7,9 @@ import pytest
 from support import assert_ok, blockers, tree, write
 
 import migrator
-from migrator._steps.argocd.admission import forbidden
-from migrator._tools.argocd import IN_CLUSTER, Application
-from migrator._tools.objects import Ref
+from migrator._owners.argocd.admission import forbidden
+from migrator._owners.argocd.api import IN_CLUSTER, Application
+from migrator._system.kubernetes_objects import Ref
 from migrator.sandbox._helm_example import PAYMENT_KEY
 
 FILES = """

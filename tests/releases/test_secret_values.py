@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from support import write
 
+from migrator._handovers.helm.templates import Templates
 from migrator._hcl.tree import Tree
+from migrator._owners.helm.values import Evidence, secrecy
+from migrator._owners.terraform.state import Instance, State
 from migrator._secrets import Secrets
-from migrator._steps.helm.templates import Templates
-from migrator._steps.helm.values import Evidence, secrecy
-from migrator._tools import go_yaml
-from migrator._tools.objects import spelt
-from migrator._tools.terraform.state import Instance, State
+from migrator._system import go_yaml
+from migrator._system.kubernetes_objects import spelt
 
 UNMARKED = Instance("helm_release.a", "helm_release", True, {}, [])
 

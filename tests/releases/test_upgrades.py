@@ -7,10 +7,10 @@ import pytest
 from support import assert_ok, blocker, commit_and_push, git, with_upstream
 
 import migrator
-from migrator._steps.helm.upgrades import REVIEWED, not_carried_over
-from migrator._tools import go_yaml
-from migrator._tools.argocd import Application
-from migrator._tools.helm.records import Record
+from migrator._handovers.helm.upgrades import REVIEWED, not_carried_over
+from migrator._owners.argocd.api import Application
+from migrator._owners.helm.records import Record
+from migrator._system import go_yaml
 from migrator.sandbox._helm_example import PAYMENT_KEY
 
 ROTATED = "made-up-and-rotated"

@@ -5,8 +5,8 @@ import pytest
 from support import playbook, step
 
 from migrator import BlockedError, PlaybookError, validate
-from migrator._steps.backend.contents import History, Side, examine, fence, judge
-from migrator._tools.backends.base import Stored
+from migrator._handovers.backend.contents import History, Side, examine, fence, judge
+from migrator._owners.terraform.backends.base import Stored
 
 
 def held(content):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from migrator._steps.terraform.gate import as_change, names, remedy_for_unrelated, unexpected_changes
-from migrator._steps.terraform.inputs import Expected
-from migrator._tools.terraform.plan import PlannedChange, from_show, from_stream
+from migrator._owners.terraform.gate import as_change, names, remedy_for_unrelated, unexpected_changes
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.plan import PlannedChange, from_show, from_stream
 
 
 def shown(actions, before=None, after=None, unknown=None, configured=(), address="aws_x.y", **more):

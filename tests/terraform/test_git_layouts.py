@@ -9,8 +9,8 @@ import pytest
 from support import commit_and_push, git, with_upstream, write
 
 from migrator import BlockedError
-from migrator._tools.git import Repository
-from migrator._tools.process import Processes
+from migrator._system.git import Repository
+from migrator._system.process import Processes
 
 
 @dataclass

@@ -8,11 +8,11 @@ from support import assert_ok, blocker, commit_and_push, playbook, tf, with_upst
 
 import migrator
 from migrator._hcl.values import quoted_key, to_hcl, with_keys_normalised
-from migrator._steps.terraform import gate
-from migrator._steps.terraform.inputs import Expected
-from migrator._tools.process import json_lines
-from migrator._tools.terraform.address import Address, key_of
-from migrator._tools.terraform.plan import PlannedChange
+from migrator._owners.terraform import gate
+from migrator._owners.terraform.address import Address, key_of
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.plan import PlannedChange
+from migrator._system.process import json_lines
 
 HOSTS = ["*.example.com", "www.example.com", "api.example.com"]
 

@@ -8,6 +8,7 @@ from support import (
     assert_ok,
     blockers,
     on_s3,
+    playbook as plain_playbook,
     shell,
     spy_on,
     statuses,
@@ -16,7 +17,6 @@ from support import (
     tree,
     write,
 )
-from support import playbook as plain_playbook
 
 import migrator
 
@@ -38,7 +38,7 @@ class Survey(migrator.Step):
 
     uses = "test.survey"
     reach = migrator.Reach.NOTHING
-    _is_survey: ClassVar[bool] = True
+    is_survey: ClassVar[bool] = True
 
     def observe(self, run):
         return migrator.Done("there is nothing to find")

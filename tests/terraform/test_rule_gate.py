@@ -2,9 +2,9 @@
 
 import pytest
 
-from migrator._steps.terraform.gate import described, unexpected_changes
-from migrator._steps.terraform.inputs import Expected
-from migrator._tools.terraform.plan import from_show
+from migrator._owners.terraform.gate import described, unexpected_changes
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.plan import from_show
 
 ADDRESS = "aws_security_group.web"
 

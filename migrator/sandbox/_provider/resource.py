@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from migrator._tools.aws import error_code
+from migrator._system.aws import error_code
 from migrator.sandbox import _faults
 
 Properties = dict[str, Any]

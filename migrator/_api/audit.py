@@ -1,0 +1,162 @@
+"""The `audit` command."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from migrator._api.read_only import looking
+from migrator._audit.cases import Case
+from migrator._audit.claims import Claims
+from migrator._audit.discovery import discover
+from migrator._audit.findings import find_cases
+from migrator._audit.live import Live, read_live
+from migrator._audit.releases import Clusters, read_clusters
+from migrator._audit.sources import Reading, read_all
+from migrator._engine.context import Run
+from migrator._engine.inputs import Text
+from migrator._errors import PlaybookError
+from migrator._files import normalised, relative
+from migrator._owners.ecspresso.claims import deploy_lines
+from migrator._owners.terraform.dependents import facts_in
+from migrator._playbook.faults import validated
+from migrator._playbook.schema import Shape
+from migrator._playbook.source import parse_yaml, read_text
+from migrator._report.audit import Audit, AuditedSource, Finding
+from migrator._report.model import Event
+from migrator._steps.aws import AwsStep
+
+ACCEPTED_FILE = "migrator-accepted.yaml"
+Place = str | os.PathLike[str]
+Places = Place | Iterable[Place]
+
+
+class _Accepted(Shape):
+    format_version: Literal[1] = 1
+    accepted: dict[str, Annotated[Text, Field(pattern=r"\S")]] | None = None
+
+
+@dataclass(frozen=True)
+class Named:
+    """What a person has named. With nothing named, everything under the current folder is meant."""
+
+    terraform: list[Path]
+    pulumi: list[tuple[Path, str]]
+    ecspresso: list[Path]
+    # Where Argo CD is. It narrows nothing down.
+    argocd: list[str]
+
+    @classmethod
+    def of(cls, terraform: Places, pulumi: Places, ecspresso: Places, argocd: str | Iterable[str]) -> "Named":
+        def texts(given: Places) -> list[str]:
+            return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+        def whole(text: str) -> Path:
+            return normalised(Path.cwd() / text)
+
+        stacks = [
+            (each, "") if ":" not in each or Path(each).is_dir() else each.rsplit(":", 1) for each in texts(pulumi)
+        ]
+        if bad := [stack for _, stack in stacks if stack and not re.fullmatch(r"[\w.][\w./-]*", stack)]:
+            raise PlaybookError(f"{bad[0]} is not the name of a stack", "Give --pulumi DIR:STACK, or DIR for all.")
+        if bad := [each for each in texts(argocd) if not re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", each)]:
+            raise PlaybookError(f"{bad[0]} is not the name of a namespace", "Give --argocd the one that it is in.")
+        roots, configs = ([*map(whole, texts(each))] for each in (terraform, ecspresso))
+        return cls(roots, [(whole(folder), stack) for folder, stack in stacks], configs, texts(argocd))
+
+    def flags(self) -> str:
+        def here(path: Path) -> str:
+            return relative(path, Path.cwd())
+
+        pairs = [
+            *(("--terraform", here(each)) for each in self.terraform),
+            *(("--pulumi", here(path) + f":{stack}" * bool(stack)) for path, stack in self.pulumi),
+            *(("--ecspresso", here(each)) for each in self.ecspresso),
+        ]
+        return shlex.join(word for pair in pairs for word in pair)
+
+
+@dataclass(frozen=True)
+class Examination:
+    run: Run
+    readings: list[Reading]
+    claims: Claims
+    live: Live
+    clusters: Clusters
+    cases: list[Case]
+
+    @property
+    def sources(self) -> list[AuditedSource]:
+        return [*(each.source for each in self.readings), *self.clusters.sources, *self.live.unchecked]
+
+
+@contextmanager
+def examined(named: Named, on_event: Callable[[Event], None] | None) -> Iterator[Examination]:
+    with looking() as run:
+        if on_event:
+            run._context.progress = lambda news: on_event(Event("plan", "", "audit", "running", news))
+        found = discover(run.folder)
+        if not named.flags():
+            named = Named(found.roots, [(each, "") for each in found.projects], found.configs, named.argocd)
+        if not (named.flags() or named.argocd):
+            raise PlaybookError(
+                "there is no Terraform root, Pulumi project or ecspresso config under this folder",
+                "Run it from the top of the repository, or name them with --terraform, --pulumi and --ecspresso.",
+            )
+        lines = list(deploy_lines(found.pipelines, run.folder))
+        is_only_config = len({*found.configs, *named.ecspresso}) == 1
+        readings = read_all(run, named.terraform, named.pulumi, named.ecspresso, lines, is_only_config)
+        claims = Claims(handovers=list(facts_in(found.manifests)))
+        for each in readings:
+            claims.add(each.claims)
+        live = read_live(AwsStep()._unchecked(run), claims)
+        clusters = read_clusters(run, claims, named.argocd)
+        yield Examination(run, readings, claims, live, clusters, find_cases(claims, live, clusters))
+
+
+def audit(
+    *,
+    terraform: Places = (),
+    pulumi: Places = (),
+    ecspresso: Places = (),
+    argocd: str | Iterable[str] = (),
+    accepted: Place | None = None,
+    on_event: Callable[[Event], None] | None = None,
+) -> Audit:
+    """Show who owns what, across tools. It only reads. By default it takes all that is under the current folder."""
+    reasons, named = read_accepted(accepted), Named.of(terraform, pulumi, ecspresso, argocd)
+    with examined(named, on_event) as found:
+        redact = found.run._context.secrets.redact
+        findings = [replace(each.finding, accepted=reasons.get(each.finding.id, "")) for each in found.cases]
+        warnings = [each.warning for each in found.readings if each.warning]
+        is_whole = not named.flags() and not any(each.problem for each in found.sources)
+        if is_whole and (gone := sorted(reasons.keys() - {each.id for each in findings})):
+            warnings.append(f"These are accepted and no longer found, so their entries can go: {', '.join(gone)}.")
+        return Audit(
+            [AuditedSource(**_redacted(asdict(each), redact)) for each in found.sources],
+            [Finding(**_redacted(asdict(each), redact)) for each in findings],
+            warnings,
+            " ".join([named.flags(), *(f"--argocd {each}" for each in named.argocd)]).strip(),
+        )
+
+
+def _redacted(values: Mapping[str, Any], redact: Callable[[str], str]) -> dict[str, Any]:
+    def one(value: Any) -> Any:
+        return [*map(one, value)] if isinstance(value, list) else redact(value) if isinstance(value, str) else value
+
+    return {name: value if name in ("id", "kind", "severity", "tool") else one(value) for name, value in values.items()}
+
+
+def read_accepted(given: Place | None) -> dict[str, str]:
+    path = Path(given or ACCEPTED_FILE)
+    if given is None and not path.exists():
+        return {}
+    written = parse_yaml(read_text(path, str(path), "the accepted findings"), str(path), Path.cwd())
+    checked = validated(_Accepted, written or {}, "this file", Path.cwd())
+    return {str(name): str(reason) for name, reason in ((checked and checked.accepted) or {}).items()}

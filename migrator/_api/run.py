@@ -1,0 +1,195 @@
+"""The commands that walk a playbook: `run`, `plan`, `prepare` and `rollback`."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from migrator._api.loader import Request, Source
+from migrator._engine.execution import execute
+from migrator._engine.journal import Journal
+from migrator._engine.review import Review
+from migrator._engine.rollback.plan import RollbackOptions
+from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
+from migrator._playbook.environments import require_choice
+from migrator._report.combined import combined, stopped_by
+from migrator._report.json import read_report
+from migrator._report.model import Blocker, Event, Mode, Reach, Report
+from migrator._steps import branch
+from migrator._system.orphans import wait_for_orphans
+from migrator._words import listing
+
+OnEvent = Callable[[Event], None]
+Reviewed = Report | str | os.PathLike[str] | None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. Its checkpoint is saved, and `report` says how far it came."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
+
+
+def run(
+    playbook: Source,
+    *,
+    environment: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    reviewed: Reviewed = None,
+    confirm: Callable[[Report], bool] | None = None,
+    on_event: OnEvent | None = None,
+) -> Report:
+    """Run a playbook, or resume it. With `confirm` it rehearses first, and goes on only if that returns true.
+
+    With `reviewed`, a dry run's report, it also rehearses first, and makes no change that is not in that report.
+    """
+    request = Request(playbook, environment, inputs, store)
+    review = _review(request, reviewed)
+    if (confirm or review) and (
+        refusal := _refusal(_walk(request, "plan", on_event, review=review, before_run=True), confirm)
+    ):
+        return refusal
+    return _walk(request, "run", on_event, review=review, follows_dry_run=bool(confirm or review))
+
+
+def _review(request: Request, reviewed: Reviewed) -> Review | None:
+    if reviewed is None:
+        return None
+    require_choice(request.document, request.environment)
+    report, label = (reviewed, "it") if isinstance(reviewed, Report) else (read_report(Path(reviewed)), str(reviewed))
+    request.run_flags = [] if isinstance(reviewed, Report) else ["--reviewed", label]
+    return Review(report, label, request.document.spec.name, request.environment)
+
+
+def rollback(
+    playbook: Source,
+    *,
+    environment: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    dry_run: bool = False,
+    keep: Sequence[str] = (),
+    accept_conflict: bool = False,
+    confirm: Callable[[Report], bool] | None = None,
+    on_event: OnEvent | None = None,
+) -> Report:
+    """Undo a finished or half-done run, or resume its undoing. It always rehearses before it begins."""
+    request, back = Request(playbook, environment, inputs, store), RollbackOptions(keep, accept_conflict)
+    if dry_run:
+        return _walk(request, "plan", on_event, back)
+    if confirm or not _is_going_back(request):
+        return _refusal(_walk(request, "plan", on_event, back), confirm) or _walk(request, "run", on_event, back)
+    return _walk(request, "run", on_event, back)
+
+
+def _is_going_back(request: Request) -> bool:
+    with suppress(MigratorError):
+        checkpoint = request.journal(writes=False).checkpoint
+        return checkpoint.reversing is not None and checkpoint.status != "done"
+    return False
+
+
+def _refusal(rehearsal: Report, confirm: Callable[[Report], bool] | None) -> Report | None:
+    if not rehearsal.ok:
+        return rehearsal
+    if confirm and rehearsal.verdict is not Reach.NOTHING and not confirm(rehearsal):
+        declined = Blocker("", "the run was not confirmed, and nothing was changed")
+        return replace(rehearsal, status="paused", exit_code=PausedError.exit_code, blockers=[declined])
+    return None
+
+
+def plan(
+    playbook: Source,
+    *,
+    environment: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    reviewed: Reviewed = None,
+    on_event: OnEvent | None = None,
+) -> Report:
+    """Rehearse on copies of the files and states. Nothing is written: not to AWS, a backend or your folder."""
+    request = Request(playbook, environment, inputs, store)
+    return _walk(request, "plan", on_event, review=_review(request, reviewed))
+
+
+def prepare(
+    playbook: Source,
+    *,
+    environment: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    on_event: OnEvent | None = None,
+) -> Report:
+    """Make only the next stage's file edits, to be committed in a pull request: by default, for every environment."""
+    request = Request(playbook, environment, inputs, store)
+    if environment is not None or not request.document.spec.environments:
+        return _walk(request, "prepare", on_event)
+    each = request.in_each_environment()
+    return combined(_walk(one, "prepare", on_event, prepares_all=True) for one in each)
+
+
+def _walk(
+    request: Request,
+    mode: Mode,
+    on_event: OnEvent | None,
+    back: RollbackOptions | None = None,
+    *,
+    review: Review | None = None,
+    before_run: bool = False,
+    follows_dry_run: bool = False,
+    prepares_all: bool = False,
+) -> Report:
+    emit = on_event or (lambda _: None)
+    name, store = request.document.spec.name, request.store
+
+    def opened(writes: bool) -> Journal:
+        journal = request.journal(writes)
+        if not back:
+            journal.turn_forward()
+        return journal
+
+    try:
+        # First without the lock, so that a bad playbook creates nothing.
+        program = replace(request.program(opened(writes=False).checkpoint.shipped), prepares_all=prepares_all)
+        waiting = [] if back or mode == "prepare" else request.waiting_for()
+        if waiting and (mode == "run" or before_run) and not request.has_finished():
+            raise BlockedError(
+                f"{request.environment} requires {listing(waiting)} to have finished",
+                f"Finish the run with `--env {waiting[0]}` first. It must be on record in the same store.",
+            )
+        with nullcontext() if mode == "plan" else store.locked():
+            if mode != "plan" or (store.markers.exists() and not store.holder()):
+                wait_for_orphans(store.markers, lambda news: emit(Event(mode, "", name, "running", news)))
+            report = execute(program, opened(writes=mode == "run"), mode, emit, branch, back, review, follows_dry_run)
+        if waiting and mode == "plan":
+            report.warnings.insert(0, f"The run starts only once {listing(waiting)} has finished.")
+    except (BlockedError, LockedError, StepFailed) as error:
+        report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(back))
+    if back:
+        report.next_command = _next_rollback(request, report, back)
+    else:
+        report.next_command = _next_command(request, report, asked="run" if before_run else mode)
+    if report.exit_code == INTERRUPTED:
+        raise Interrupted(report)
+    return report
+
+
+def _next_command(request: Request, report: Report, asked: Mode) -> str:
+    if report.ok:
+        is_over = report.mode == "run" or (
+            report.mode == "plan" and all(s.status in ("done", "unchecked", "skipped") for s in report.steps)
+        )
+        return "" if is_over else request.command("run")
+    stop = report.blockers[0]
+    if stop.command == "skip":
+        return request.command("skip", stop.step, "--reason", "...")
+    return request.command(stop.command or asked)
+
+
+def _next_rollback(request: Request, report: Report, back: RollbackOptions) -> str:
+    flags = [word for name in back.keep for word in ("--keep", name)] + ["--accept-conflict"] * back.accept_conflict
+    return "" if report.ok and report.mode == "run" else request.command("rollback", *flags)

@@ -1,0 +1,81 @@
+"""The `steps` command: what playbooks can use, read from the code."""
+
+import inspect
+import typing
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from migrator._engine.inputs import Duration
+from migrator._engine.step import Check, Step
+from migrator._playbook.document import Document
+from migrator._playbook.values import plain
+from migrator._report.model import InputInfo, StepInfo
+from migrator._shipping import shipped_playbooks
+from migrator._steps.catalog import BUILT_IN, built_in
+
+_TYPE_NAMES: dict[Any, str] = {
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    Path: "path",
+    Check: "check",
+}
+
+
+def steps() -> list[StepInfo]:
+    """List the shipped playbooks and the built-in steps, with their inputs and outputs."""
+    playbooks = [_playbook(Document.read(folder / "playbook.yaml")) for folder in shipped_playbooks().values()]
+    return playbooks + [_step(built_in(uses)) for uses in BUILT_IN]
+
+
+def _playbook(document: Document) -> StepInfo:
+    spec = document.spec
+    inputs = [
+        InputInfo(
+            name, _one_of(each.choices) or " or ".join(each.type), each.required, plain(each.default), each.description
+        )
+        for name, each in (spec.inputs or {}).items()
+    ]
+    outputs = {name: f"`{value}`" for name, value in (spec.outputs or {}).items()}
+    return StepInfo(spec.name, "playbook", spec.description, inputs, outputs)
+
+
+def _step(kind: type[Step]) -> StepInfo:
+    inputs = [_input(name, field) for name, field in kind.model_fields.items()]
+    inputs.sort(key=lambda each: (not each.required, each.name == "aws"))
+    description = inspect.cleandoc(kind.__doc__ or "")
+    role: Literal["check", "step"] = "check" if issubclass(kind, Check) else "step"
+    return StepInfo(kind.uses, role, description, inputs, dict(kind.outputs or {}), kind.__name__)
+
+
+def _input(name: str, field: FieldInfo) -> InputInfo:
+    default = None if field.is_required() or field.default_factory else field.default
+    is_duration = typing.get_args(Duration)[1] in field.metadata
+    return InputInfo(
+        name=field.alias or name,
+        type="duration" if is_duration else _type_name(field.annotation),
+        required=field.is_required(),
+        default=str(default) if isinstance(default, Path) else default,
+        description=field.description or "",
+    )
+
+
+def _type_name(annotation: Any) -> str:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Literal:
+        return _one_of(arguments)
+    if origin in (list, dict):
+        return "list" if origin is list else "map"
+    if arguments:
+        return _type_name(arguments[0])
+    if annotation in _TYPE_NAMES or not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return _TYPE_NAMES.get(annotation, "any")
+    return {"TerraformRoot": "Terraform root", "PulumiStack": "Pulumi stack"}.get(annotation.__name__, "map")
+
+
+def _one_of(choices: typing.Sequence[Any]) -> str:
+    return ", ".join(f"`{choice}`" for choice in choices)

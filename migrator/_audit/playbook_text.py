@@ -1,0 +1,70 @@
+"""An outline as a playbook's text."""
+
+import io
+import json
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from migrator._audit.outline import DraftStep, Outline
+from migrator._errors import PlaybookError
+from migrator._shipping import shipped_playbooks
+from migrator._words import needs_no_quotes
+
+
+def playbook_text(outline: Outline, expand: bool) -> str:
+    paragraphs = (" ".join(each.split()) for each in [outline.purpose, *outline.reasons])
+    head = [f"# {line}" for each in paragraphs for line in textwrap.wrap(each, 110, break_on_hyphens=False)]
+    if expand and any(step.uses in shipped_playbooks() for step in outline.steps):
+        return "\n".join([*head, _expanded(outline)])
+    return "\n".join(
+        [*head, f"name: {_flow(outline.name)}", "steps:", *(line for e in outline.steps for line in _lines(e)), ""]
+    )
+
+
+def _lines(step: DraftStep) -> Iterator[str]:
+    yield f"  - uses: {step.uses}"
+    yield "    with:"
+    for name, value in step.inputs.items():
+        yield f"      {name}: {_flow(_as_data(value))}" + (f" # {step.remarks[name]}" if name in step.remarks else "")
+    yield from (f"    {name}: {_flow(_as_data(value))}" for name, value in step.terms.items())
+
+
+def _as_data(value: Any) -> Any:
+    """A `${{` in a name is not a reference."""
+    if isinstance(value, dict):
+        return {key: _as_data(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_as_data, value)]
+    return value if isinstance(value, bool) else value.replace("${{", "${{ '${{' }}")
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_flow(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if needs_no_quotes(value) and ":" not in value:
+        return str(value)
+    return f"'{value}'" if value.isprintable() and "'" not in value else json.dumps(value)
+
+
+def _expanded(outline: Outline) -> str:
+    """The shipped playbook itself, with these inputs as its defaults."""
+    if len(outline.steps) > 1:
+        raise PlaybookError("--expand writes out one handover, and this takes several", "Choose one with --resource.")
+    (step,) = outline.steps
+    yaml, text = YAML(), io.StringIO()
+    yaml.width, yaml.preserve_quotes = 120, True
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    playbook = yaml.load(shipped_playbooks()[step.uses] / "playbook.yaml")
+    playbook["name"] = outline.name
+    for name, value in step.inputs.items():
+        playbook["inputs"][name].pop("default", None)
+        playbook["inputs"][name].insert(0, "default", _as_data(value))
+    yaml.dump(playbook, text)
+    return text.getvalue()

@@ -1,0 +1,49 @@
+"""Types for steps' inputs."""
+
+import math
+import re
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator
+
+from migrator._resources.iam import IAM_LAG
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h)\s*"
+Item = TypeVar("Item")
+
+
+def as_text(value: Any) -> Any:
+    """A YAML number or boolean as it was typed, so that `1.10` and `012` survive."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return getattr(value, "text", str(value)) if isinstance(value, int | float) else value
+
+
+def _as_seconds(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(f"(?:{_PART})+", value):
+        return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, value))
+    if isinstance(value, bool | list | dict) or (isinstance(value, str) and not re.fullmatch(r"\d+(\.\d+)?", value)):
+        raise ValueError("a duration is a number of seconds, or text such as 30s, 5m or 1h30m")
+    if isinstance(value, int | float) and not 0 <= value < math.inf:
+        raise ValueError("a duration must be zero or more, and finite")
+    return value
+
+
+def _checked_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression: {error}") from None
+    return IAM_LAG if text == "iam-lag" else text
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(as_text)]
+Duration = Annotated[float, BeforeValidator(_as_seconds)]
+OneOrMany = Annotated[list[Item], BeforeValidator(_as_list)]
+# Regular expressions for error messages, or the name of a known one.
+Patterns = OneOrMany[Annotated[Text, AfterValidator(_checked_pattern)]]

@@ -1,0 +1,103 @@
+"""What the steps of a Helm handover have in common."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.step import Model
+from migrator._files import normalised
+from migrator._hcl.literals import literal_settings
+from migrator._owners.argocd.api import ArgoCd
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.steps.base import TerraformStep
+from migrator._system.kubernetes import Kubernetes, UnusableSettings, with_variables
+
+KubernetesName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+
+
+class ClusterAccess(Model):
+    config_path: Path | None = None
+    config_context: str | None = None
+
+
+class Release(Model):
+    """The fields are stored in checkpoints, so none may be renamed, and a new one needs a default."""
+
+    address: str
+    name: KubernetesName
+    namespace: KubernetesName
+    application: KubernetesName
+    # Relative to the playbook that is run.
+    file: str
+
+    def _path(self, run: Run) -> Path:
+        return normalised(run.folder / self.file)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def open_cluster(run: Run, root: Root | None, access: ClusterAccess | None = None) -> Kubernetes:
+    """As given; else as the root's provider has it, where that is plain to read; else as kubectl would."""
+    variables = os.environ | (root.spec.env if root else {})
+    settings = access.model_dump(mode="json", exclude_none=True) if access else {}
+    if root and not settings:
+        providers = root.module().blocks("provider", "helm")
+        written = literal_settings(providers[0]).get("kubernetes") if len(providers) == 1 else None
+        is_whole = isinstance(written, dict) and written.keys() & {"config_path", "config_paths"}
+        settings = with_variables(written if isinstance(written, dict) and is_whole else {}, variables)
+    if not settings.keys() & {"config_path", "config_paths", "host", "in_cluster_config"}:
+        settings["config_paths"] = (variables.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
+    context, folder = run._context, root.folder if root else run.folder
+
+    def connect() -> Kubernetes:
+        try:
+            return Kubernetes(settings, folder, context.scratch, read_only=context.mode != "run")
+        except UnusableSettings as error:
+            error.remedy += " A playbook names its cluster with `kubernetes: {config_path, config_context}`."
+            raise
+
+    return context.shared((Kubernetes, repr(settings), folder), connect)
+
+
+class ClusterStep(TerraformStep):
+    kubernetes: ClusterAccess | None = Field(
+        default=None, exclude=True, description="The releases' cluster, as `{config_path, config_context}`."
+    )
+    argocd_kubernetes: ClusterAccess | None = Field(
+        default=None, exclude=True, description="Argo CD's cluster, if it is another."
+    )
+    argocd_namespace: KubernetesName = Field(default="argocd", description="Where Argo CD is installed.")
+
+    def _cluster(self, run: Run) -> Kubernetes:
+        return open_cluster(run, self._root(run), self.kubernetes)
+
+    def _argocd(self, run: Run) -> ArgoCd:
+        cluster = open_cluster(run, self._root(run), self.argocd_kubernetes or self.kubernetes)
+        return ArgoCd(cluster, self.argocd_namespace)
+
+    def target_identity(self, run: Run) -> dict[str, str]:
+        return super().target_identity(run) | {"cluster": self._cluster(run).identity}
+
+
+class ReleasesStep(ClusterStep):
+    outputs: ClassVar[Mapping[str, str] | None] = {}
+
+    releases: list[Release] = Field(description="The output `releases` of `helm.survey`.")
+
+    def _unblocked(self, run: Run) -> list[Release]:
+        return unblocked(run, self.releases)
+
+
+def blocked_releases(run: Run) -> set[str]:
+    """Those that the survey has left out, or for which `argocd.write` has reported a blocker, in this command."""
+    return (run._context.real or run._context).shared("blocked releases", set[str])
+
+
+def unblocked(run: Run, releases: Iterable[Release]) -> list[Release]:
+    """A dry run goes on after a blocker. Its later steps would only repeat it, or miss the manifest."""
+    return [each for each in releases if not (run.dry and str(each) in blocked_releases(run))]

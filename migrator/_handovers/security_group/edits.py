@@ -1,0 +1,117 @@
+"""The steps that edit a root's code for a security group."""
+
+from functools import partial
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Done, Observation
+from migrator._engine.program import NotKnownYet, Results
+from migrator._engine.rollback.plan import RollbackPlan
+from migrator._engine.rollback.steps import RollbackStep
+from migrator._engine.step import Step
+from migrator._errors import BlockedError
+from migrator._handovers.security_group.base import HandoverStep, LiveHandoverStep
+from migrator._handovers.security_group.blocks import older_import_id
+from migrator._handovers.security_group.close import mentions, remove_old_rules
+from migrator._handovers.security_group.handover import Group, translated
+from migrator._handovers.security_group.in_terraform import OLDER_RULE
+from migrator._handovers.security_group.retire import SecurityGroupDelete, SecurityGroupWaitUnused
+from migrator._handovers.security_group.shared_root import fit_for_sharing
+from migrator._handovers.security_group.writer import Writer, estate_of
+from migrator._owners.terraform.editor.root_editor import RootEditor
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.steps.base import TerraformStep
+from migrator._owners.terraform.steps.edit import TerraformEdit
+from migrator._owners.terraform.steps.import_ import TerraformImport
+from migrator._report.model import Reach
+from migrator._resources.rules import Rule
+from migrator._words import listing
+
+
+class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
+    """Write the surveyed groups and their rules into a root, to be imported or created.
+
+    A rule on a group with inline rules goes into that group's block, whose update may then only add that rule.
+    """
+
+    uses = "security_group.write"
+    reach = Reach.CLOUD
+
+    def _edit(self, code: RootEditor) -> None:
+        run, root, module, work, context = code.run, code.root, code.module, code.result, code.run._context
+        # Once the edits have been applied, old rules that are missing were taken out on purpose.
+        was_applied = context.editor.edited_by([context.step_id]) and self._ids_in_terraform(root)
+        writer = Writer(self.handover, module, root.state(), work)
+        writer.write(keep_old_rules=not was_applied)
+        if code.shared.others:
+            fit_for_sharing(run, code.shared, self.handover, root, module, work)
+        if writer.imports:
+            TerraformImport(terraform=self.terraform, resources=writer.imports)._edit(code)
+        for address, made in writer.creations.items():
+            root.finders[address] = partial(self._find, run, root, address, made)
+
+    def _find(self, run: Run, root: Root, address: str, made: Group | Rule) -> str | None:
+        """The name of a new group was free at the survey, and AWS allows no rule twice."""
+        ec2 = self._ec2(run)
+        if isinstance(made, Group):
+            named = [each for each in ec2.groups().values() if each.vpc == made.vpc and each.id != made.id]
+            if made.new_name.endswith("-"):
+                return None if any(each.name.startswith(made.new_name) for each in named) else ""
+            return next((each.id for each in named if each.name == made.new_name), "")
+        ids = self._ids_in_terraform(root)
+        rule = translated(made, {each.address: ids[each.id] for each in self.handover.groups if each.id in ids})
+        live = [each.id for each in ec2.rules([rule.group]) if each.rule.identity == rule.identity]
+        return older_import_id([rule]) if live and address.startswith(f"{OLDER_RULE}.") else next(iter(live), "")
+
+    def plan_rollback(self, way: RollbackPlan) -> None:
+        if self.handover.strategy == "adopt":
+            super().plan_rollback(way)
+            return
+        # The old code lacks the old group's rules too, so Terraform is not the one to take the new ones away.
+        found = way.add("Find the new group", _NewGroups(terraform=self.terraform, handover=self.handover))
+
+        def retiring(name: str, kind: type[LiveHandoverStep]) -> None:
+            def build(results: Results) -> Step:
+                return kind(handover=results[found].values["handover"], aws=self.aws)
+
+            def enabled(results: Results) -> bool:
+                if found not in results or results[found].state == "partial":
+                    raise NotKnownYet(found)
+                return bool(results[found].values["handover"]["groups"])
+
+            way.add_later(name, kind, build, enabled=enabled)
+
+        retiring("Wait until nothing uses the new group", SecurityGroupWaitUnused)
+        super().plan_rollback(way)
+        retiring("Delete the new group and its rules", SecurityGroupDelete)
+
+
+class _NewGroups(RollbackStep, TerraformStep, HandoverStep):
+    """Gives the handover with the new groups in the place of the old, while the state still says which they are."""
+
+    reach = Reach.NOTHING
+
+    def observe(self, run: Run) -> Observation:
+        ids, handover = self._ids_in_terraform(self._root(run)), self.handover
+        groups = [each.model_copy(update={"id": ids[each.id]}) for each in handover.groups if each.id in ids]
+        rules = [each.model_copy(update={"rule": translated(each.rule, ids)}) for each in handover.rules]
+        turned = handover.model_copy(update={"groups": groups, "rules": rules, "inline": []})
+        return Done(listing(ids.values()) or "there is none", outputs={"handover": turned.model_dump(mode="json")})
+
+
+class SecurityGroupClose(TerraformEdit, HandoverStep):
+    """Take the inline rules that name a replaced group out of a root. Each group's update may only remove those."""
+
+    uses = "security_group.close"
+    reach = Reach.CLOUD
+
+    def _edit(self, code: RootEditor) -> None:
+        root, module = code.root, code.module
+        if self.handover.strategy != "replace":
+            raise BlockedError("the groups were adopted, so their rules stay", "Use this step only with `replace`.")
+        remove_old_rules(self.handover, estate_of(self.handover, module, root.state()), code.result)
+        if left := mentions(module, self.handover._ids()):
+            raise BlockedError(
+                f"the code of {root.label} names the old group in a way that is not edited",
+                "Take it out yourself, then run the same command again.",
+                details=left,
+            )

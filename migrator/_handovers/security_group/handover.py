@@ -1,0 +1,73 @@
+"""What the survey finds, and the other steps work from. It is kept in the manifest, so it holds no secret."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
+
+from migrator._engine.step import Model
+from migrator._resources.rules import Rule
+
+Style = Literal["inline", "standalone"]
+
+
+class Tagged(Model):
+    tags: dict[str, str] = {}
+    # The keys of tags whose values may be secret.
+    hidden_tags: list[str] = []
+
+
+class Group(Tagged):
+    # As the playbook names it.
+    given: str
+    id: str
+    name: str
+    description: str
+    vpc: str
+    address: str
+    config_key: str = ""
+    # For `replace`. It is a prefix if it ends in a hyphen.
+    new_name: str = ""
+
+
+class HeldRule(Tagged):
+    rule: Rule
+    # Empty for a rule that Pulumi holds and AWS lacks.
+    id: str = ""
+    by_hand: bool = False
+
+
+class Handover(Model):
+    strategy: Literal["adopt", "replace"]
+    style: Style | None = None
+    region: str
+    account: str
+    groups: list[Group]
+    rules: list[HeldRule]
+    # As `GROUP DIRECTION`: where other rules are live, and where Pulumi keeps a standalone one, with its name.
+    shared: list[str] = []
+    staying: dict[str, str] = {}
+    # Where Terraform's own inline rules are, which only its code can take away for good.
+    inline: list[str] = []
+    add_default_tags: bool = False
+    # By URN: the id of each resource that Pulumi gives up, and the inputs by which another uses a group.
+    resources: dict[str, str] = {}
+    users: dict[str, list[str]] = {}
+    canaries: list[str] = []
+
+    def _ids(self) -> list[str]:
+        return [group.id for group in self.groups]
+
+    def _config(self, new_ids: Mapping[str, str]) -> dict[str, str]:
+        return {each.config_key: new_ids.get(each.id, each.id) for each in self.groups if each.config_key}
+
+    def _successors(self) -> dict[str, str]:
+        """What stands for each group in Terraform: its own id, or the address of the group that replaces it."""
+        return {group.id: group.id if self.strategy == "adopt" else group.address for group in self.groups}
+
+
+def side(rule: Rule) -> str:
+    return f"{rule.group} {rule.direction}"
+
+
+def translated(rule: Rule, groups: dict[str, str]) -> Rule:
+    return replace(rule, group=groups.get(rule.group, rule.group), peer=groups.get(rule.peer, rule.peer))

@@ -1,0 +1,189 @@
+"""What a stack holds of some security groups, and what it may change while it gives them up."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from migrator._errors import BlockedError, Blockers
+from migrator._handovers.security_group.handover import Handover, side
+from migrator._owners.pulumi.canary.diagnosis import CANARY
+from migrator._owners.pulumi.inputs import ExpectedChange
+from migrator._owners.pulumi.state import Resource, State, holds_secret, label_of
+from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, expand, inline_rules
+from migrator._words import listing
+
+GROUP = "aws:ec2/securityGroup:SecurityGroup"
+MOVABLE_GROUPS = (GROUP, "aws-native:ec2:SecurityGroup")
+GROUPS = (*MOVABLE_GROUPS, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
+# It revokes each rule of its group whose id it does not list.
+EXCLUSIVE = "aws:ec2/vpcSecurityGroupRulesExclusive:VpcSecurityGroupRulesExclusive"
+RULES = {
+    "aws:ec2/securityGroupRule:SecurityGroupRule": "",
+    "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule": "ingress",
+    "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule": "egress",
+    "aws-native:ec2:SecurityGroupIngress": "ingress",
+    "aws-native:ec2:SecurityGroupEgress": "egress",
+}
+_WRITTEN_OUT = ("name", "description", "groupName", "groupDescription", *INLINE_ARGUMENTS)
+_TAGS = ("tags", "tagsAll")
+_POLICY_INPUTS = ["assumeRolePolicy", "inlinePolicies", "managedPolicyArns", "policy"]
+_INLINE_POLICY = "aws:iam/rolePolicy:RolePolicy"
+_ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
+_CHANGES_TO_A_ROLES_POLICIES: tuple[tuple[str, Literal["create", "update"]], ...] = (
+    (_INLINE_POLICY, "create"),
+    (_INLINE_POLICY, "update"),
+    (_ATTACHMENT, "create"),
+)
+
+
+@dataclass
+class Claims:
+    # The groups and rule resources to give up, and the rules that they declare.
+    resources: list[Resource] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    # What stays: standalone rules by side, inline rules of other groups by side, and users.
+    staying: dict[str, str] = field(default_factory=dict)
+    inline: dict[str, str] = field(default_factory=dict)
+    users: list[Resource] = field(default_factory=list)
+    # By side of another group, the resource that lists all its rules.
+    exclusive: dict[str, str] = field(default_factory=dict)
+    # The groups of which Pulumi keeps something secret. Their rules are not all here, and none may be shown.
+    secret: set[str] = field(default_factory=set)
+
+    def held(self) -> dict[str, str]:
+        return {each.urn: each.id for each in self.resources}
+
+    def inputs_naming(self, ids: Collection[str]) -> dict[str, list[str]]:
+        return {each.urn: sorted({name for group in ids for name in each.mentions(group)}) for each in self.users}
+
+
+def claims(state: State, ids: Collection[str]) -> Claims:
+    blockers = Blockers()
+    found = readable_claims(state, ids, blockers)
+    blockers.raise_all()
+    return found
+
+
+def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> Claims:
+    found = Claims()
+    urns = {each.urn: each.id for each in state.of_type(*MOVABLE_GROUPS) if each.id in ids}
+    for _, resource in sorted(state.resources.items()):
+        mentions = {group for group in ids if resource.mentions(group)}
+        if resource.urn in urns:
+            found.resources.append(resource)
+            if _is_plain(resource, _WRITTEN_OUT, blockers):
+                found.rules += inline_rules(resource.id, resource.inputs)
+            else:
+                found.secret.add(resource.id)
+        elif resource.type == EXCLUSIVE:
+            if (group := exclusive_group(resource)) in ids:
+                found.resources.append(resource)
+            else:
+                found.exclusive |= {f"{group} {way}": label_of(resource.urn) for way in DIRECTIONS}
+        elif resource.type in RULES:
+            related = mentions | {urns[urn] for urn in resource.dependencies if urn in urns}
+            if related and not _is_plain(resource, resource.inputs.keys() - {*_TAGS}, blockers):
+                found.resources.append(resource)
+                found.secret |= related
+                continue
+            rules = standalone_rules(resource)
+            if mentions and any(rule.group in ids or rule.peer in ids for rule in rules):
+                found.resources.append(resource)
+                found.rules += rules
+            else:
+                found.staying |= {side(rule): label_of(resource.urn) for rule in rules}
+        else:
+            if resource.type in GROUPS:
+                found.inline |= {f"{resource.id} {way}": label_of(resource.urn) for way in inline_directions(resource)}
+            if mentions and resource.id:
+                found.users.append(resource)
+    return found
+
+
+def inline_directions(group: Resource) -> list[str]:
+    return [way for name, way in INLINE_ARGUMENTS.items() if name in group.inputs]
+
+
+def exclusive_group(resource: Resource) -> str:
+    return group if isinstance(group := resource.inputs.get("securityGroupId"), str) else resource.id
+
+
+def standalone_rules(resource: Resource) -> list[Rule]:
+    inputs = {name: "" if holds_secret(value) else value for name, value in resource.inputs.items()}
+    direction = RULES[resource.type] or inputs.get("type", "")
+    return expand(inputs.get("securityGroupId") or inputs.get("groupId", ""), direction, inputs)
+
+
+def _is_plain(resource: Resource, names: Collection[str], blockers: Blockers) -> bool:
+    if secret := sorted(name for name in names if holds_secret(resource.inputs.get(name))):
+        blockers.add(
+            BlockedError(
+                f"Pulumi keeps {listing(secret)} of {label_of(resource.urn)} secret, and it would be written into the "
+                "code",
+                "If it is no secret, make it plain in the program, with the same value, and run `pulumi up` with that "
+                "URN as its `--target`. Else hand this group over by hand.",
+                details=[resource.urn],
+            )
+        )
+    return not secret
+
+
+def secret_tags(resources: Sequence[Resource], live_id: str, keys: Collection[str]) -> set[str]:
+    """The keys of a group's or a rule's tags that Pulumi keeps secret."""
+    hidden: set[str] = set()
+    for each in (each for each in resources if each.id == live_id):
+        own, every = (_by_key(each.inputs.get(name) or {}) for name in _TAGS)
+        if holds_secret(own):
+            hidden |= {key for key in keys if holds_secret(own.get(key))} or set(keys)
+        if holds_secret(every):
+            hidden |= {key for key in keys if holds_secret(every.get(key))} or set(keys) - own.keys()
+    return hidden
+
+
+def _by_key(tags: Any) -> Any:
+    """aws-native has a list of pairs. One whose key is secret is kept whole, so that it counts as a secret."""
+    if not isinstance(tags, list):
+        return tags
+    return {key if isinstance(key := each.get("key"), str) else f"#{n}": each for n, each in enumerate(tags)}
+
+
+def canary_roles(state: State) -> list[str]:
+    """The roles of the canaries that run in a VPC."""
+    roles = [each.inputs.get("executionRoleArn") for each in state.of_type(CANARY) if each.inputs.get("vpcConfig")]
+    return sorted({role for role in roles if isinstance(role, str)})
+
+
+def iam_changes(state: State, widened: Sequence[ExpectedChange]) -> list[ExpectedChange]:
+    """The canaries' roles may gain policies, and have them rewritten."""
+    names = [arn.rpartition("/")[2] for arn in canary_roles(state)]
+    attached = [each.inputs.get("policyArn") for each in state.of_type(_ATTACHMENT) if each.inputs.get("role") in names]
+    own = [
+        each for each in state.of_type("aws:iam/role:Role", "aws:iam/policy:Policy") if each.id in (*names, *attached)
+    ]
+    return [
+        *(ExpectedChange(resource=each.urn, action="update", attributes=_POLICY_INPUTS) for each in own),
+        *(
+            ExpectedChange(resource="*", type=kind, action=action, inputs={"role": name})
+            for name in names
+            for kind, action in _CHANGES_TO_A_ROLES_POLICIES
+        ),
+        *(each.model_copy(update={"type": "aws:iam/*"}) for each in widened if each.type == "*"),
+        *(each for each in widened if each.type.startswith("aws:iam/")),
+    ]
+
+
+def moves(handover: Handover) -> list[ExpectedChange]:
+    """Users may take the new group, and canaries may be repaired."""
+    moving = handover.users if handover.strategy == "replace" else {}
+    updated = dict.fromkeys([*moving, *handover.canaries])
+    return [
+        *(ExpectedChange(resource=urn, action="update", attributes=moving.get(urn, [])) for urn in updated),
+        *(ExpectedChange(resource=urn, action="create") for urn in handover.canaries),
+    ]
+
+
+def departures(handover: Handover) -> list[ExpectedChange]:
+    """How a preview shows what the program has dropped. No step carries these out."""
+    return [
+        ExpectedChange(resource=urn, action=action) for urn in handover.resources for action in ("forget", "delete")
+    ]

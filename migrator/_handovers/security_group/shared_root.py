@@ -1,0 +1,94 @@
+"""A group in code that serves several environments. Only its name and ids may differ between them."""
+
+from dataclasses import replace
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._handovers.security_group.handover import Handover
+from migrator._handovers.security_group.writer import estate_of
+from migrator._hcl.edits import set_attribute
+from migrator._hcl.module import Module
+from migrator._owners.pulumi.inputs import PulumiStack
+from migrator._owners.pulumi.stack import open_stack
+from migrator._owners.pulumi.state import label_of
+from migrator._owners.pulumi.steps.base import PulumiStep
+from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.edit_result import EditResult
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.shared_root import SharedRoot
+from migrator._words import listing
+
+
+def fit_for_sharing(
+    run: Run, shared: SharedRoot, handover: Handover, root: Root, module: Module, work: EditResult
+) -> None:
+    if handover.strategy == "replace":
+        raise BlockedError(
+            f"{root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
+            "Use `strategy: adopt`, which works on shared code.",
+        )
+    added = {change.target for change in work.changes}
+    described = _described(handover, root, module)
+    recorded = run._context.editor.recall_by_environment(run._context.step_id)
+    for name, facts in recorded.items():
+        written = facts.get("written", {}) if name in shared.others else {}
+        differences = [
+            f"{name} has: {line}" for key in written for line in written[key] if line not in described.get(key, [])
+        ]
+        differences += [
+            f"only here: {line}" for key in written for line in described.get(key, []) if line not in written[key]
+        ]
+        if differences or (added and name in shared.others):
+            raise BlockedError(
+                f"the code in {root.path} was written for {name}, where the group or its rules differ from these",
+                "Make the environments alike, or rewrite those blocks with variables, at the same addresses. Do not "
+                f"take them out: if {name} has applied them, its next apply would delete the group.",
+                details=differences or [f"would be added: {each}" for each in sorted(added)],
+            )
+    own = run._context.editor.recall(run._context.step_id).get("written", {})
+    work.facts["written"] = own or {
+        key: lines for key, lines in described.items() if key in added or (added and key == "rules")
+    }
+    for group in handover.groups:
+        (block,) = module.blocks(*Address.parse(group.address).block)
+        if group.address in added:
+            set_attribute(block, "name", shared.expression(group.name))
+        elif shared.add_own(block, "name", group.name):
+            work.did("set", group.address, "name")
+
+
+def _described(handover: Handover, root: Root, module: Module) -> dict[str, list[str]]:
+    """In words that hold no id, where the root has a reference for it."""
+    estate, lines = estate_of(handover, module, root.state()), []
+    for held in handover.rules:
+        group, peer = (estate.reference(each) or each for each in (held.rule.group, held.rule.peer))
+        lines.append(
+            f"{replace(held.rule, peer=peer)} on {group} {[held.rule.description, *sorted(held.tags.items())]}"
+        )
+    groups = {
+        each.address: [f"{each.address} {[each.description, *sorted(each.tags.items())]}"] for each in handover.groups
+    }
+    return groups | {"rules": sorted(lines)}
+
+
+def mind_other_stacks(run: Run, own: PulumiStack, handover: Handover, has_dropped: bool) -> None:
+    """A program that drops a group deletes it in each stack that has not retained it."""
+    context, labels = run._context, {label_of(urn) for urn in handover.resources}
+    for name, other in context.program.others().items() if labels else ():
+        step = task.peek(PulumiStep) if (task := other.task(context.step_id)) else None
+        if not step or step.pulumi.dir != own.dir or step.pulumi.stack == own.stack:
+            continue
+        remedy = (
+            f"Run `pulumi up` in {name} with the program that retains the group, before that which drops it merges."
+        )
+        try:
+            held = open_stack(run, step.pulumi).state().resources.values()
+        except BlockedError as error:
+            context.remarks.append(f"The program also serves {name}, which was not read: {error.message}. {remedy}")
+            continue
+        exposed = [label_of(each.urn) for each in held if label_of(each.urn) in labels and not each.is_retained]
+        message = f"program also serves {name}, where dropping the group would delete it"
+        if exposed and has_dropped:
+            raise BlockedError(f"this {message}", remedy, details=exposed)
+        if exposed:
+            context.remarks.append(f"The {message}. {remedy}")

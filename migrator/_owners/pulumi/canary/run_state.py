@@ -1,0 +1,119 @@
+"""Keeps canaries running, or stopped, through a `pulumi up`.
+
+The AWS provider stops a canary to update it, and starts it again only if the program has `startCanary` and nothing
+fails in between. So each one's state is saved in the checkpoint before the update, and restored after it.
+"""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+from migrator._engine.checkpoint import StepRecord
+from migrator._engine.context import Run
+from migrator._errors import StepFailed
+from migrator._fault_points import fault_point
+from migrator._owners.pulumi.canary.base import CanaryStep
+from migrator._owners.pulumi.canary.diagnosis import CANARY, has_other_state
+from migrator._owners.pulumi.preview import Planned
+from migrator._owners.pulumi.state import type_of
+from migrator._report.model import Change, Reach
+from migrator._resources.synthetics import Canary
+
+# The output of a survey that says, by URN, whether each canary ran.
+SURVEYED = "canaries_running"
+# Keys of an update's undo record, whose lists only grow.
+_SAVED, _RESTORED = "canaries_saved", "canaries_restored"
+
+
+@dataclass(frozen=True)
+class _Saved:
+    id: str
+    stack: str
+    urn: str
+    running: bool
+
+
+def _saved_in(records: Iterable[StepRecord], stack: str) -> list[_Saved]:
+    return [_Saved(**each) for record in records for each in record.undo.get(_SAVED, []) if each["stack"] == stack]
+
+
+def expected_states(run: Run, stack: str) -> dict[str, bool]:
+    """By URN, whether a canary ran when this run last surveyed it or began to update it."""
+    found: dict[str, bool] = {}
+    for record in run._context.journal.checkpoint.steps.values():
+        found |= record.outputs.get(SURVEYED, {})
+        found |= {each.urn: each.running for each in _saved_in([record], stack)}
+    return found
+
+
+class RunStates:
+    """For the update that is at work."""
+
+    def __init__(self, run: Run, step: CanaryStep) -> None:
+        self._run = run
+        self._step = step
+        self._stack = step._stack(run)
+
+    def save(self, changes: Sequence[Planned]) -> None:
+        updates = {e.urn: e for e in changes if type_of(e.urn) == CANARY and e.action in ("update", "replace")}
+        # What an earlier attempt has saved stands: the canary may be as that attempt left it.
+        unrestored, saved = {each.urn for each in self._unrestored()}, []
+        for urn, live in self._live(updates).items():
+            if "startCanary" in updates[urn].attributes:
+                running = bool(updates[urn].inputs.get("startCanary"))
+            elif urn in unrestored or live.state == "ERROR" or self._stack.state().resources[urn].failed_to_start:
+                continue
+            else:
+                running = live.is_running
+            saved.append(_Saved(uuid.uuid4().hex, self._stack.spec.stack, urn, running))
+        if saved:
+            self._run._context.record_undo({_SAVED: [*map(asdict, saved)]})
+
+    def changes(self) -> list[Change]:
+        """What an attempt that was cut off has left to restore."""
+        return [
+            Change("start" if running else "stop", f"canary {live.name}", Reach.CLOUD, "as it was before the update")
+            for live, running in self._differing().values()
+        ]
+
+    def restore(self) -> list[str]:
+        """Returns the URNs of those that it has started or stopped."""
+        differing = self._differing()
+        for live, running in differing.values():
+            if not live.is_under_way:
+                self._run.progress(f"{'starting' if running else 'stopping'} the canary {live.name} again")
+                self._step._synthetics(self._run).set_running(live.name, running)
+                fault_point("canary state restored")
+        if differing:
+            # For a moment after the call, a canary may still show the state that it is leaving.
+            wanted = {live.name: running for live, running in differing.values()}
+            self._step._settled(self._run, wanted, lambda e: e.is_under_way or has_other_state(e, wanted[e.name]))
+            if left := [live.condition for live, _ in self._differing().values()]:
+                raise StepFailed(
+                    "a canary is not back in the state that it had before the update",
+                    "Start or stop it yourself, or put the cause right. Then run the same command again.",
+                    details=left,
+                )
+        if unrestored := self._unrestored():
+            self._run._context.record_undo({_RESTORED: [each.id for each in unrestored]})
+        return list(differing)
+
+    def _unrestored(self) -> list[_Saved]:
+        """This step's, and in a rollback also those of the run that it undoes."""
+        context = self._run._context
+        records = [*(context.journal.checkpoint.reversing or {}).values(), context.record]
+        restored = {each for record in records for each in record.undo.get(_RESTORED, [])}
+        return [each for each in _saved_in(records, self._stack.spec.stack) if each.id not in restored]
+
+    def _differing(self) -> dict[str, tuple[Canary, bool]]:
+        wanted = {each.urn: each.running for each in self._unrestored()}
+        return {
+            urn: (live, wanted[urn])
+            for urn, live in self._live(wanted).items()
+            if live.is_under_way or has_other_state(live, wanted[urn])
+        }
+
+    def _live(self, urns: Iterable[str]) -> dict[str, Canary]:
+        names = {urn: held.id for urn in urns if (held := self._stack.state().resources.get(urn))}
+        live = self._step._settled(self._run, set(names.values()), lambda each: each.is_under_way) if names else {}
+        return {urn: live[name] for urn, name in names.items() if name in live}

@@ -1,0 +1,86 @@
+"""A project's own files."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from migrator._errors import BlockedError
+from migrator._files import normalised
+from migrator._owners.pulumi.names import StackName
+
+_EXTENSIONS = (".yaml", ".yml", ".json")
+_NOT_COPIED = frozenset({".git", ".migrator", ".pulumi", ".terraform", "node_modules"})
+
+
+@dataclass(frozen=True)
+class Project:
+    file: Path
+    settings: dict[str, Any]
+
+    @classmethod
+    def find(cls, folder: Path) -> "Project | None":
+        file = next((path for end in _EXTENSIONS if (path := folder / f"Pulumi{end}").is_file()), None)
+        if file is None:
+            return None
+        try:
+            settings = YAML(typ="safe", pure=True).load(file.read_bytes())
+        except YAMLError:
+            settings = None
+        if not (isinstance(settings, dict) and "name" in settings):
+            raise BlockedError(f"{file} is not valid YAML with a `name`", "Check that `pulumi preview` can read it.")
+        return cls(file, settings)
+
+    @property
+    def name(self) -> str:
+        return str(self.settings["name"])
+
+    @property
+    def runtime(self) -> str:
+        runtime = self.settings.get("runtime")
+        return str(runtime.get("name") if isinstance(runtime, dict) else runtime)
+
+    @property
+    def folders(self) -> set[Path]:
+        """Its own, and the program's."""
+        main = normalised(self.file.parent / str(self.settings.get("main", "")))
+        return {self.file.parent, main if main.is_dir() else main.parent}
+
+    def config_file(self, stack: str) -> Path:
+        folder = self.file.parent / str(self.settings.get("stackConfigDir", ""))
+        return folder / f"Pulumi.{StackName.parse(stack).stack}{self.file.suffix}"
+
+    def qualified(self, key: str) -> str:
+        return key if ":" in key else f"{self.name}:{key}"
+
+    def shadow(self, top: Path) -> Path:
+        """A copy in which a build or the program may write. What lies around it and is only read is linked."""
+        folder, runtime = self.file.parent.resolve(), self.settings.get("runtime")
+        if isinstance(runtime, dict) and (runtime.get("options") or {}).get("toolchain") == "poetry":
+            # Poetry finds its environment by the project's path.
+            return folder
+        copy = top / folder.relative_to(folder.anchor)
+        _copy(folder, copy, top)
+        for original, place in zip(folder.parents, copy.parents, strict=False):
+            try:
+                neighbours = list(original.iterdir())
+            except OSError:
+                continue
+            for neighbour in neighbours:
+                if not (place / neighbour.name).exists():
+                    (place / neighbour.name).symlink_to(neighbour)
+        return copy
+
+
+def _copy(folder: Path, copy: Path, top: Path) -> None:
+    copy.mkdir(parents=True)
+    for path in folder.iterdir():
+        if path.is_symlink() or path.name in _NOT_COPIED or top.is_relative_to(path) or (path / "pyvenv.cfg").exists():
+            (copy / path.name).symlink_to(path)
+        elif path.is_dir():
+            _copy(path, copy / path.name, top)
+        elif path.is_file():
+            shutil.copy2(path, copy / path.name)

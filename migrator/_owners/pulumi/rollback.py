@@ -1,0 +1,157 @@
+"""How Pulumi's steps are undone. The state comes first, so that the old program finds its resources and makes none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
+from migrator._engine.program import Program
+from migrator._engine.rollback.plan import RollbackPlan
+from migrator._engine.rollback.steps import RollbackStep
+from migrator._engine.step import Boundary
+from migrator._errors import PausedError
+from migrator._owners.pulumi.canary.base import CanaryStep, canary_step_for
+from migrator._owners.pulumi.gate import FINAL_ACTIONS
+from migrator._owners.pulumi.inputs import ExpectedChange, PulumiStack
+from migrator._owners.pulumi.preview import Planned
+from migrator._owners.pulumi.state import label_of
+from migrator._owners.pulumi.steps.base import PulumiStep, held
+from migrator._owners.pulumi.steps.release import PulumiRetain, StateEdit, StateToWrite
+from migrator._owners.pulumi.steps.up import PulumiUp
+from migrator._report.model import Change, Reach
+from migrator._words import listing
+
+
+@dataclass
+class _Return:
+    pulumi: PulumiStack
+    taken_back: set[str] = field(default_factory=set)
+    expect: list[ExpectedChange] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    canary_step: CanaryStep | None = None
+
+    def finish(self, way: RollbackPlan) -> None:
+        if self.expect:
+            step = _UpdateBack(
+                pulumi=self.pulumi,
+                expect=self.expect,
+                unrelated="leave",
+                updated=self.updated,
+                canary_step=self.canary_step or canary_step_for(way.program, self.pulumi),
+            )
+            way.add("Have Pulumi go back to what its program and config now say", step)
+
+
+def _batch(way: RollbackPlan, pulumi: PulumiStack) -> _Return:
+    return way.batch(pulumi._key(), lambda: _Return(pulumi))
+
+
+def take_back(way: RollbackPlan, pulumi: PulumiStack, urns: Sequence[str]) -> None:
+    if urns and (new := sorted(set(urns) - (batch := _batch(way, pulumi)).taken_back)):
+        batch.taken_back.update(new)
+        putting = _PutBack(pulumi=pulumi, resources=dict.fromkeys(new, ""), put_back=True)
+        way.add("Put them back into Pulumi's state, retained", putting, pulumi._key(), recheck=True)
+        way.add("Wait for the program to declare them again", _AwaitDeclared(pulumi=pulumi, urns=new), pulumi._key())
+
+
+def allow_update(way: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange]) -> None:
+    """An update may be made in either direction."""
+    batch = _batch(way, pulumi)
+    for each in (each for each in expect if each.action in ("create", "update")):
+        batch.expect += [each] if each not in batch.expect else []
+
+
+def undo_update(
+    way: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange], canary_step: CanaryStep | None
+) -> None:
+    made = way.record.undo.get("changes", [])
+    if final := [f"{each['action']} {label_of(each['urn'])}" for each in made if each["action"] in FINAL_ACTIONS]:
+        way.refuse(", ".join(final))
+    elif made:
+        allow_update(way, pulumi, expect)
+        batch = _batch(way, pulumi)
+        batch.canary_step = batch.canary_step or canary_step
+        batch.expect += [
+            ExpectedChange(resource=each["urn"], action="delete") for each in made if each["action"] == "create"
+        ]
+        batch.updated += [each["urn"] for each in made if each["action"] in ("create", "update")]
+        take_back(way, pulumi, [each["urn"] for each in made if each["action"] == "forget"])
+
+
+def undo_marks(way: RollbackPlan, pulumi: PulumiStack) -> None:
+    if marked := way.record.undo.get("marked"):
+        way.add("Take the `retainOnDelete` marks off", _Unmark(pulumi=pulumi, resources=dict.fromkeys(marked, "")))
+
+
+class _PutBack(PulumiRetain):
+    def observe(self, run: Run) -> Observation:
+        # Once the pause that follows is over, the marks have done their work, and a later step takes them off.
+        if next(iter(run._context.journal.after(run._context.step_id).values())).finished:
+            return Done("they are back, and the program declares them")
+        return super().observe(run)
+
+
+class _AwaitDeclared(RollbackStep, PulumiStep, Boundary):
+    urns: list[str]
+
+    def observe(self, run: Run) -> Observation:
+        stack = self._stack(run)
+        if lost := [label_of(urn) for urn in self.urns if not stack.state().knows(urn)]:
+            remedy = "`pulumi import` them by the ids in the manifest, then run the same command again."
+            return Blocked(
+                f"these have left the state of {stack.label}, and no backup of this run has them", remedy, lost
+            )
+        declared = {step.urn for step in stack.preview().steps if step.is_declared}
+        branch, unmerged = stack.unmerged()
+        # The config is taken back after this, and merged with the other files.
+        unmerged = [name for name in unmerged if not name.endswith(stack.config_file.name)]
+        if missing := [label_of(urn) for urn in self.urns if urn not in declared] or unmerged:
+            stack.unsettle()
+            merged = f", and merge that into {branch}" if branch else ""
+            message = f"put the program of {stack.label} back, so that it declares what it did before{merged}"
+            raise PausedError(message, "No `pulumi up` is needed: run the same command again.", details=missing)
+        return Done(f"the program of {stack.label} declares them")
+
+
+class _UpdateBack(PulumiUp):
+    updated: list[str]
+    canary_step: CanaryStep | None = None
+
+    def _canary_step(self, program: Program) -> CanaryStep | None:
+        return self.canary_step
+
+    def observe(self, run: Run) -> Observation:
+        found = super().observe(run)
+        if not isinstance(found, Done | Needed):
+            return found
+        undos = [run._context.record.undo, found.undo if isinstance(found, Needed) else {}]
+        undone = {each["urn"] for undo in undos for each in undo.get("changes", [])}
+        names = listing(dict.fromkeys(label_of(urn) for urn in self.updated if urn not in undone))
+        return replace(
+            found, warnings=[f"These stay as the run left them, since the program says so: {names}."] * bool(names)
+        )
+
+    def _wants(self, change: Planned, expect: Sequence[ExpectedChange]) -> bool:
+        # Trying a failed start again undoes nothing.
+        return super()._wants(change, expect) and (change.action != "update" or bool(change.attributes))
+
+
+class _Unmark(RollbackStep, StateEdit):
+    def observe(self, run: Run) -> Observation:
+        stack = self._stack(run)
+        stack.require_idle()
+        marked = [each.urn for each in held(stack, self.resources) if each.is_retained]
+        if marked and stack.unsettled_by:
+            return Deferred(f'it depends on "{stack.unsettled_by}"', [*map(_unmarking, marked)])
+        # Without its mark, one that the program has dropped would be deleted.
+        steps = stack.preview().steps if marked else []
+        urns = [step.urn for step in steps if step.urn in marked and step.is_declared and not step.retained_by_program]
+        if not urns:
+            return Done("none is marked, but for those that the program retains or has dropped")
+        return StateToWrite(
+            [*map(_unmarking, sorted(urns))], before=stack.state(), after=stack.state().not_retaining(urns)
+        )
+
+
+def _unmarking(urn: str) -> Change:
+    return Change("unmark", label_of(urn), Reach.STATE)

@@ -1,0 +1,226 @@
+"""One Pulumi stack for the length of a run. The same calls serve a rehearsal and the real thing."""
+
+import codecs
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError, StepFailed
+from migrator._files import blob_id, normalised, relative
+from migrator._owners.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
+from migrator._owners.pulumi.diagnostics import locked, pending_operations
+from migrator._owners.pulumi.inputs import PulumiStack
+from migrator._owners.pulumi.locks import lock_holders
+from migrator._owners.pulumi.names import StackName
+from migrator._owners.pulumi.preview import Planned
+from migrator._owners.pulumi.project import Project
+from migrator._owners.pulumi.state import State
+from migrator._steps.branch import default_branch
+from migrator._steps.commands import orphans, processes
+from migrator._system.process import find_program
+
+
+def open_stack(run: Run, spec: PulumiStack) -> "Stack":
+    stack = run._context.shared((Stack, spec.dir, spec.stack), lambda: Stack(run, spec))
+    stack.spec = spec
+    run._context.secrets.suspect_environment(spec.env)
+    return stack
+
+
+class Stack:
+    def __init__(self, run: Run, spec: PulumiStack) -> None:
+        self._run = run
+        self._context = run._context
+        self.spec = spec
+        path = relative(spec.dir, run.folder)
+        if not (project := Project.find(spec.dir)):
+            problem = "holds no Pulumi.yaml" if spec.dir.is_dir() else "is not a folder"
+            raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=path)
+        self.project = project
+        self.label = f"{project.name}/{StackName.parse(spec.stack).stack}"
+        self.config_file = normalised(project.config_file(spec.stack))
+        # In a dry run: the first step whose changes to this stack could not be rehearsed.
+        self.unsettled_by = ""
+        self._exported: tuple[int, State] | None = None
+        # In a dry run: the state as the steps so far would have left it.
+        self._rehearsed: State | None = None
+        self._previewed: tuple[object, Preview, set[str]] | None = None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """For a record. Stacks of two organisations can have the same label, and the same URNs."""
+        return {"stack": self.label, "stack_name": self.spec.stack}
+
+    def _is_named_in(self, record: Mapping[str, Any]) -> bool:
+        named = StackName.parse(record.get("stack_name", self.spec.stack))
+        return record.get("stack") == self.label and named.may_be(StackName.parse(self.spec.stack))
+
+    def state(self) -> State:
+        return self._rehearsed or self._stored()
+
+    def _stored(self) -> State:
+        # Any step that has acted since may have written it. Nothing acts in a dry run.
+        moment = 0 if self._run.dry else self._context.actions_made
+        if not self._exported or self._exported[0] != moment:
+            self._exported = (moment, self.pulumi().export())
+        return self._exported[1]
+
+    def unsettle(self) -> None:
+        if self._context.mode != "run":
+            self.unsettled_by = self.unsettled_by or self._context.step_id
+
+    def look_afresh(self) -> None:
+        self._exported = self._previewed = None
+
+    def require_idle(self) -> None:
+        """Block on a lock or a pending operation, unless our own killed Pulumi left it and clearing it is safe."""
+        locks = lock_holders(self.pulumi(), self._backend_url, self.project.name)
+        if not all(lock.was_left_by(orphans(self._run)) for lock in locks):
+            raise locked(self.label, [lock.holder for lock in locks])
+        is_real = self._context.mode == "run"
+        if locks and is_real:
+            self.pulumi().cancel()
+            self._context.mended(f"freed the lock on {self.label}, which our own Pulumi had left")
+        state, records = self.state(), self._context.journal.all_records()
+        ours = {urn for each in records if self._is_named_in(each.doubts) for urn in each.doubts["urns"]}
+        # What exists can be read again. What was being created may exist under a name that nobody knows.
+        if any(operation == "creating" or urn not in ours for operation, urn in state.pending):
+            raise pending_operations(self.label, self.spec.stack, state.pending)
+        if state.pending and is_real:
+            # An import drops them.
+            self.write(state, state)
+            self._context.mended(f"cleared the operations that our own update had left pending in {self.label}")
+        unread = [urn for urn in ours if urn in self.state().resources] if is_real else []
+        if unread:
+            self.back_up(self.state())
+            self.pulumi().refresh(sorted(unread))
+            self.look_afresh()
+        for record in records if is_real else ():
+            if self._is_named_in(record.doubts):
+                record.doubts = {}
+
+    def preview(self, targets: Sequence[str] = ()) -> Preview:
+        """Steps share a preview while nothing happens between them. One that asks twice is waiting for news."""
+        if targets and self._rehearsed:
+            # Pulumi sees the stored state, and fails with targets while that holds what the program has dropped.
+            return Preview([step for step in self.preview().steps if step.urn in targets], targets)
+        moment = (self._run.dry or self._context.actions_made, self._context.files.read(self.config_file), targets)
+        if not self._previewed or self._previewed[0] != moment or self._context.step_id in self._previewed[2]:
+            made = self._previewer({}).preview(targets, save_plan=self.spec.saved_plans and not self._run.dry)
+            self._previewed = (moment, made, set())
+        self._previewed[2].add(self._context.step_id)
+        return self._as_rehearsed(self._previewed[1])
+
+    def preview_supposing(self, config: Mapping[str, str]) -> Preview:
+        """A preview in which keys that the program requires, and that are not set yet, have these values."""
+        try:
+            return self.preview()
+        except BlockedError as error:
+            missing = {key: value for key, value in config.items() if key in "".join(error.details)}
+            if not missing:
+                raise
+        return self._as_rehearsed(self._previewer(dict(config)).preview((), save_plan=False))
+
+    def _as_rehearsed(self, preview: Preview) -> Preview:
+        if not (rehearsed := self._rehearsed):
+            return preview
+        steps: list[Planned] = []
+        for step in preview.steps:
+            held = rehearsed.resources.get(step.urn)
+            if held or step.urn not in self._stored().resources:
+                steps.append(
+                    replace(step, action="forget") if held and held.is_retained and step.action == "delete" else step
+                )
+            elif step.is_declared:
+                steps.append(replace(step, action="create", attributes=()))
+        return replace(preview, steps=steps)
+
+    def _previewer(self, config: Mapping[str, str]) -> Pulumi:
+        if not (config or self._run.dry):
+            return self.pulumi()
+        pulumi = self.with_copy_of_config()
+        if config:
+            pulumi.set_config(config)
+        return replace(pulumi, folder=self._shadow) if self._run.dry else pulumi
+
+    def with_copy_of_config(self) -> Pulumi:
+        # Pulumi would add a blank line for each comment that ends in CRLF.
+        content = (
+            (self._context.files.read(self.config_file) or b"").removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        )
+        copy = processes(self._run).private_file(self.config_file.name, content)
+        return replace(self.pulumi(), config_file=copy)
+
+    def write(self, before: State, after: State) -> None:
+        """Replace the state, if it is still the one that was edited."""
+        if self._run.dry:
+            self._rehearsed = after
+            return
+        self.back_up(before)
+        if not self.pulumi().export().is_same(before):
+            self.look_afresh()
+            raise BlockedError(
+                f"the state of {self.label} changed while it was being edited. Nothing was written",
+                "Someone else has run Pulumi. Run the same command again.",
+            )
+        self.pulumi().import_state(after)
+        self.look_afresh()
+        if self.state().resources.keys() != after.resources.keys():
+            raise StepFailed(
+                f"the state of {self.label} is not the one that was imported", "Run the same command again."
+            )
+
+    def back_up(self, state: State) -> None:
+        store = self._context.journal.store
+        backup = store.back_up(
+            f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json", state.content
+        )
+        self._context.record_undo(self.identity | {"backups": [backup]})
+        self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
+
+    def backups(self) -> list[State]:
+        """Those that this run has made."""
+        journal = self._context.journal
+        records = [each for each in journal.all_records() if self._is_named_in(each.undo)]
+        found = [journal.store.read_backup(name) for record in records for name in record.undo.get("backups", [])]
+        return [State(content) for content in found if content]
+
+    def unmerged(self) -> tuple[str, list[str]]:
+        """The default branch, and the files in which the program here differs from the one that colleagues run."""
+        if not (upstream := default_branch(self._run, self.spec.dir)):
+            return "", []
+        repository, branch = upstream
+        differing = {
+            *(path for folder in self.project.folders for path in repository.differing_below(branch, folder)),
+            *repository.differing(branch, [self.config_file], [self.spec.dir], lambda _: False),
+            *({self.config_file} & self._context.files.overlay.keys()),
+        }
+        return branch.name, sorted(relative(path, self._run.folder) for path in differing)
+
+    def supposes_merge(self) -> bool:
+        """A dry run of a pull request that lacks nothing goes on, to show what will follow its merge."""
+        if not self._run.dry or self.config_file in self._context.files.overlay:
+            return False
+        self._context.remarks.append(f"The run goes on only once the program of {self.label} is on the default branch.")
+        return True
+
+    def pulumi(self) -> Pulumi:
+        given = {**os.environ, **self.spec.env, "PULUMI_SKIP_UPDATE_CHECK": "true", "PYTHONDONTWRITEBYTECODE": "1"}
+        environment = {name: value for name, value in given.items() if not name.startswith(IGNORED_VARIABLES)}
+        if not (binary := find_program("pulumi", environment, self._run.folder)):
+            raise BlockedError("the program pulumi was not found on PATH", "Install Pulumi 3.125 or later.")
+        place = (self.spec.dir, self.spec.stack)
+        return Pulumi(processes(self._run), binary, self.label, environment, *place, self._run.progress)
+
+    @cached_property
+    def _backend_url(self) -> str:
+        return self.pulumi().backend_url()
+
+    @cached_property
+    def _shadow(self) -> Path:
+        return self.project.shadow(Path(tempfile.mkdtemp(dir=self._context.scratch, prefix="shadow-")))

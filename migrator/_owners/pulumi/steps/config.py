@@ -1,0 +1,63 @@
+"""Setting a stack's config."""
+
+import codecs
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.inputs import Text
+from migrator._engine.observations import Done, Edits, FileEdit, Observation
+from migrator._engine.rollback.plan import RollbackPlan
+from migrator._engine.step import EditStep
+from migrator._owners.pulumi.steps.base import PulumiStep
+from migrator._report.model import Change, Reach
+from migrator._secrets import MASK, looks_secret
+
+
+class PulumiConfig(PulumiStep, EditStep):
+    """Set keys in the stack's config file. A secret input, or a value for a key that is secret now, is encrypted."""
+
+    uses = "pulumi.config"
+
+    values: dict[str, Text] = Field(description="For each key, its value. A key without a colon is the project's.")
+
+    def plan_rollback(self, way: RollbackPlan) -> None:
+        way.revert_files(within=self.pulumi._key())
+
+    def observe(self, run: Run) -> Observation:
+        stack, secrets = self._stack(run), run._context.secrets
+        if not self.values:
+            return Done("there is no key to set")
+        pulumi = stack.with_copy_of_config()
+        current = pulumi.config()
+        plain, secret = {}, {}
+        for name, value in self.values.items():
+            key = stack.project.qualified(name)
+            if current.get(key, "") is None:
+                secrets.suspect(value)
+                if pulumi.secret(key) != value:
+                    secret[key] = value
+            elif secrets.redact_declared(value) != value:
+                secret[key] = value
+            elif current.get(key) != value:
+                plain[key] = value
+        if not (plain or secret):
+            return Done(f"the config of {stack.label} has these values already")
+        if plain:
+            pulumi.set_config(plain)
+        for key, value in secret.items():
+            pulumi.set_secret(key, value)
+        assert pulumi.config_file
+        before = run._context.files.read(stack.config_file)
+        shown = {key: MASK if looks_secret(value, key) else value for key, value in plain.items()}
+        diff = "\n".join(f"+ {key}: {value}" for key, value in (shown | dict.fromkeys(secret, MASK)).items())
+        edit = FileEdit(stack.config_file, before, _saved_like(before or b"", pulumi.config_file.read_bytes()), diff)
+        return Edits(
+            [Change("set", key, Reach.FILES, parts=(shown.get(key, MASK),)) for key in (*plain, *secret)], edits=[edit]
+        )
+
+
+def _saved_like(original: bytes, content: bytes) -> bytes:
+    """With the original's byte order mark and line ends, which the copy lacks."""
+    content = content.replace(b"\n", b"\r\n") if b"\r\n" in original else content
+    return codecs.BOM_UTF8 * original.startswith(codecs.BOM_UTF8) + content

@@ -1,0 +1,159 @@
+"""Deals with an apply that was cut off: a state that it could not save, and what it made and did not record."""
+
+import shlex
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._files import write_atomically
+from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.cli import Plan
+from migrator._owners.terraform.crash_output import creations
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.plan import NEW_GROUP
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.state import State
+from migrator._resources.types import is_imported_by_its_id
+
+_UNSAVED = "errored.tfstate"
+
+
+class Leftovers:
+    """The step's record says what its last apply set out to create, until that is known to have ended well."""
+
+    def __init__(self, run: Run, root: Root) -> None:
+        self._run = run
+        self._root = root
+        self._context = run._context
+        self._record = run._context.record
+        self._found_ids: list[str] = []
+
+    def begin(self, plan: Plan) -> str:
+        """Returns the name by which the apply's log is found."""
+        name, state = uuid.uuid4().hex[:12], self._root.state()
+        # On this machine, and until a restart may have lost some of it, the log says all that the apply began.
+        write_atomically(self._context.logs / f"{name}.begun", _boot_id())
+        creates = [
+            change.address for change in plan.changes if change.action in ("create", "replace") and not change.is_output
+        ]
+        self._record.doubts = {"log": name, "serial": state.serial, "creates": creates}
+        self._context.journal.save()
+        return name
+
+    def ended_well(self) -> None:
+        self._record.doubts = {}
+
+    def narrow(self) -> dict[str, str]:
+        """Leave in doubt only what the log says was begun, and return the ids that it gives."""
+        doubts, logs = self._record.doubts, self._context.journal.store.folder / "logs"
+        if not doubts or not (mark := logs / f"{doubts['log']}.begun").exists():
+            return {}
+        begun = creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{doubts['log']}.out")))
+        if mark.read_bytes() == _boot_id():
+            doubts["creates"] = [address for address in doubts["creates"] if address in begun]
+        return begun
+
+    def mend(self) -> bool:
+        """Whether there is something to put right, which only a real run does."""
+        needed = self._save_unsaved_state()
+        ids, root = self.narrow(), self._root
+        for address in self._lost():
+            logged = ids.get(address) if is_imported_by_its_id(Address.parse(address).type) else None
+            found = logged or root.finders.get(address, lambda: None)()
+            if found == "":
+                self._record.doubts["creates"].remove(address)
+            elif found and self._context.mode == "run":
+                self._import(address, found)
+            needed |= bool(found)
+        return needed
+
+    def widened(self, allowed: Sequence[Expected]) -> list[Expected]:
+        """What we left half made may be made again, and a group that was new to the plan has an id now."""
+        instances = self._root.state().instances
+        tainted = [
+            each for each in self._record.doubts.get("creates", []) if each in instances and instances[each].tainted
+        ]
+        return [
+            *(each.model_copy(update={"adds": self._with_ids(each.adds)}) if each.adds else each for each in allowed),
+            *(Expected(address=address, action="replace") for address in tainted),
+        ]
+
+    def refuse_duplicates(self, plan: Plan) -> None:
+        instances, doubtful = self._root.state().instances, self._record.doubts.get("creates", [])
+        again = [
+            change.address
+            for change in plan.changes
+            if change.action in ("create", "replace")
+            and change.address in doubtful
+            and not (change.address in instances and instances[change.address].tainted)
+        ]
+        if again:
+            lines = [
+                line
+                for quoted in map(shlex.quote, again)
+                for line in (
+                    f"if it exists:  terraform import {quoted} ID",
+                    f"if not:        terraform apply -target={quoted}",
+                )
+            ]
+            raise BlockedError(
+                f"an apply in {self._root.label} was cut off while it created what the state lacks. It may exist",
+                "Look in AWS, and run the matching command in that folder. Then run the same command again.",
+                details=lines,
+            )
+
+    def _lost(self) -> list[str]:
+        return [each for each in self._record.doubts.get("creates", []) if each not in self._root.state().instances]
+
+    def _with_ids(self, rules: Sequence[str]) -> list[str]:
+        return [*rules, *(rule.replace(NEW_GROUP, found) for rule in rules for found in self._found_ids)]
+
+    def _import(self, address: str, resource_id: str) -> None:
+        root = self._root
+        try:
+            root.write(lambda terraform: terraform.import_resource(address, resource_id, root.variables()))
+        except BlockedError:
+            # Not every resource can be imported, or by its own id. A person is asked.
+            return
+        root.awaited[:] = [each for each in root.awaited if each.address != address]
+        self._found_ids.append(resource_id)
+        self._context.mended(f"imported {address}, which our own apply had created and not recorded")
+
+    def _save_unsaved_state(self) -> bool:
+        root, file = self._root, self._root.folder / _UNSAVED
+        if not file.exists():
+            return False
+        unsaved, stored, doubts = (
+            State(file.read_bytes(), f"{root.path}/{_UNSAVED}"),
+            root.current_state(),
+            self._record.doubts,
+        )
+        begun = self._context.journal.store.folder / "logs" / f"{doubts.get('log')}.begun"
+        is_ours = begun.exists() and begun.stat().st_mtime <= file.stat().st_mtime
+        is_saved = is_ours and unsaved.instances == stored.instances
+        if not is_ours and (unsaved.lineage != stored.lineage or unsaved.serial <= stored.serial):
+            return False
+        if not is_saved and not (is_ours and stored.serial == doubts["serial"]):
+            raise BlockedError(
+                f"{root.path}/{_UNSAVED} holds a state that Terraform could not save"
+                + (", and the stored one has moved since" if is_ours else ", from a run that was not this one"),
+                f"In that folder, compare it with `terraform state pull`. If it has all that that has, run `terraform "
+                f"state push {_UNSAVED}`; else `terraform import` what only it has. Then delete it, and run again.",
+            )
+        if self._context.mode == "run":
+            self._context.journal.store.back_up(
+                f"terraform-{unsaved.lineage}-{unsaved.serial}-errored.tfstate", unsaved.content
+            )
+            if not is_saved:
+                root.write(lambda terraform: terraform.push_state(file))
+            file.unlink()
+            root.awaited.clear()
+            self._context.mended(f"saved the state that our own apply had left in {root.path}/{_UNSAVED}")
+        return True
+
+
+def _boot_id() -> bytes:
+    file = Path("/proc/sys/kernel/random/boot_id")
+    return file.read_bytes() if file.exists() else b""

@@ -1,0 +1,108 @@
+"""The values of modules' outputs. No state holds them, so Terraform works them out, in a copy of the root."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from migrator._engine.context import Run
+from migrator._files import relative
+from migrator._hcl.overrides import argument_of
+from migrator._hcl.values import assignment_lines, to_hcl
+from migrator._owners.terraform.address import Address, contains, joined, parts
+from migrator._owners.terraform.cli import HIDDEN
+from migrator._owners.terraform.editor.locator import Locator
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.state import rewritten, with_empty_blocks
+from migrator._secrets import looks_secret
+
+# From a module down to one of its outputs, or to something inside one.
+Keys = tuple[str | int, ...]
+# Terraform's console reads lines of 64 KB.
+_AT_ONCE = 200
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def spelt(keys: Keys) -> str:
+    is_name = [isinstance(each, str) and assignment_lines({each: 0}) == [f"{each} = 0"] for each in keys]
+    return "".join(f".{key}" if plain else f"[{to_hcl(key)}]" for key, plain in zip(keys, is_name, strict=True))
+
+
+def is_safe_to_write(name: str, value: Any) -> bool:
+    return value is not HIDDEN and not any(looks_secret(_UUID.sub("id", e), key) for key, e in _texts(name, value))
+
+
+def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Each string with the name that it goes by. That of `{name: DB_PASSWORD, value: …}` is DB_PASSWORD."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts(str(value.get("name") or key) if key == "value" else key, item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(name, item)
+    elif isinstance(value, str):
+        yield name, value
+        if value.startswith(("{", "[")):
+            with suppress(ValueError):
+                yield from _texts(name, json.loads(value))
+
+
+class ModuleOutputs:
+    """All that may be asked for is read with the first, in one command, and kept for the run's later steps."""
+
+    def __init__(self, run: Run, root: Root, wanted: Mapping[str, Sequence[Keys]]) -> None:
+        """`wanted` is by the address of each module's instance, in the code as it is before this step."""
+        context = run._context
+        self._root = root
+        self._secrets = context.secrets
+        self._wanted = wanted
+        self._known = (context.real or context).shared((ModuleOutputs, root.state().content), dict[object, Any])
+
+    def value(self, module: str, keys: Keys) -> Any:
+        """`HIDDEN` if it is sensitive, looks secret or is not known."""
+        if (module, keys) not in self._known:
+            lacking = [(each, one) for each, some in self._wanted.items() for one in some]
+            lacking = [each for each in dict.fromkeys([*lacking, (module, keys)]) if each not in self._known]
+            for start in range(0, len(lacking), _AT_ONCE):
+                some = lacking[start : start + _AT_ONCE]
+                self._known |= zip(some, self._evaluate(some), strict=True)
+        return self._known[module, keys]
+
+    def is_safe(self, keys: Keys, value: Any) -> bool:
+        if not is_safe_to_write(str(keys[-1]), value):
+            return False
+        text = json.dumps(value, ensure_ascii=False)
+        return self._secrets.redact(text) == text
+
+    @cached_property
+    def _copy(self) -> Root:
+        """The console makes no moves, so its state has them already."""
+        places = Locator(self._root.tree(), self._root.state())
+        moved = rewritten(places.state, lambda address, held: [(places.now(address), held)])
+        inside = {joined(parts(each)[:-1]) for each in moved.instances if any(contains(e, each) for e in self._wanted)}
+        blocks = [
+            (address, mode, block.labels[0], block.labels[1], bool(argument_of([block], "count")))
+            for address in sorted({*inside, *self._wanted})
+            if (module := places.tree.module(tuple(name.partition(".")[2] for name, _ in parts(address))))
+            for kind, mode in (("resource", "managed"), ("data", "data"))
+            for block in module.declarations(kind)
+            if argument_of([block], "count") or argument_of([block], "for_each")
+        ]
+        return self._root.supposing(with_empty_blocks(moved, blocks))
+
+    def _evaluate(self, wanted: Sequence[tuple[str, Keys]]) -> list[Any]:
+        """The console sees only the root's calls, so the modules on the way get an output that hands the value up."""
+        tree, folder, expressions = self._root.tree(), self._copy.terraform().folder, []
+        for number, (module, keys) in enumerate(wanted):
+            path, calls, rest = parts(module), Address.parse(module).calls, spelt(keys)
+            for depth in reversed(range(1, len(path))):
+                caller, name = tree.module(calls[:depth]), f"migrator_{number}_{depth}"
+                assert caller
+                value = f"try({''.join(path[depth])}{rest}, null)"
+                file = folder / relative(caller.folder, self._root.folder) / f"{name}.tf"
+                file.write_text(f'output "{name}" {{\n  value = {value}\n}}\n', encoding="utf-8")
+                rest = f".{name}"
+            expressions.append("".join(path[0]) + rest)
+        return self._copy.call(lambda terraform: terraform.evaluate(expressions, self._root.variables()))

@@ -1,0 +1,122 @@
+"""Copies a module that `init` downloads into the repository, so that it can be edited."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import parse_qs
+
+from migrator._engine.context import Run
+from migrator._errors import BlockedError
+from migrator._files import files_below, relative
+from migrator._hcl.document import Block
+from migrator._hcl.edits import remove_attribute, set_attribute
+from migrator._hcl.module import is_configuration
+from migrator._hcl.tree import Calls, Installed, Tree, is_local, shown_source
+from migrator._hcl.values import to_hcl
+from migrator._owners.terraform.editor.callers import MOST_FILES, why_not_copied
+from migrator._owners.terraform.editor.edit_result import EditResult
+from migrator._steps.commands import processes
+from migrator._system.git import Repository
+
+OFFER = (
+    "Set `vendor_modules: true` on the Terraform root, as in `terraform: {dir: …, vendor_modules: true}`. The run then "
+    "copies the module into this repository, with its licence, and edits the copy."
+)
+_RECORD = "VENDORED_FROM"
+_RECORD_END = """
+This is a copy of that module, made by migrator and then edited for a handover. Later versions do not reach it.
+"""
+_LEFT_OUT = r"\..*|examples?|tests?|docs|terraform\.tfstate.*|.*\.tfvars(\.json)?"
+_LICENCE = re.compile(r"(?i)(licen[cs]e|notice|copying|copyright)\b.*")
+
+
+def vendor(run: Run, tree: Tree, calls: Calls, work: EditResult) -> None:
+    """Point a call at a copy of its module, and of the modules of the same package that it calls."""
+    call, caller, installed, source = (
+        tree.call(calls),
+        tree.module(calls[:-1]),
+        tree.installed(calls),
+        tree.source(calls),
+    )
+    folders = list(dict.fromkeys(each.folder for _, each in tree.local_modules(calls)))
+    assert call and caller and installed
+    package, files = _package(installed, calls), run._context.files
+    found = itertools.chain(*(_files_of(folder) for folder in folders))
+    paths = list(itertools.islice(dict.fromkeys(found), MOST_FILES + 1))
+    why = why_not_copied(paths, files, lambda path: relative(path, package))
+    if why or not isinstance(call, Block):
+        raise BlockedError(
+            f"{call.where}: the module {shown_source(source)} is not copied, since {why or 'this call is in JSON'}",
+            "Copy it into this repository yourself, point `source` at the copy, and run `terraform init`. "
+            "Apply nothing, and run the same command again.",
+        )
+    above = {each for folder in folders for each in (folder, *folder.parents) if each.is_relative_to(package)}
+    licences = [path for folder in sorted(above) for path in files.within(folder) if _LICENCE.fullmatch(path.name)]
+    target, origin = _free_folder(run, tree, calls[-1]), shown_source(source)
+    for path in [*paths, *licences]:
+        name = path.relative_to(package)
+        tree.copies[target / name] = (f"{name} of {origin}", files.read(path) or b"")
+    tree.copies[target / _RECORD] = (origin, "".join(_record(run, source, installed, package)).encode())
+    way = relative(target / installed.folder.relative_to(package), caller.folder)
+    set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
+    while pinned := [e for e in caller.blocks("module", calls[-1]) if "version" in e.attributes()]:
+        _drop_version(pinned[0])
+    work.did("vendor module", origin, f"to {tree.label(target)}")
+    work.warnings.append(
+        f"module.{calls[-1]} now calls {tree.label(target)}, a copy of {origin}. Later versions do not reach the copy. "
+        "Each checkout needs a `terraform init` for it."
+    )
+    if not licences:
+        work.warnings.append(f"{origin} has no licence file. Check that you may copy it.")
+
+
+def _drop_version(call: Block) -> None:
+    """The arguments of its paragraph may have been padded for it."""
+    document, values = call.document, call.attributes()
+    rows = {node.start_point.row: name for name, node in values.items() if node.start_point.row == node.end_point.row}
+    first = last = values["version"].start_point.row
+    while first - 1 in rows:
+        first -= 1
+    while last + 1 in rows:
+        last += 1
+    names = [rows[row] for row in range(last, first - 1, -1) if row in rows]
+    width = max((len(name) for name in names if name != "version"), default=0)
+    for name in names or ["version"]:
+        attribute = values[name].parent
+        assert attribute
+        if name == "version":
+            remove_attribute(document, values[name])
+        else:
+            key, equals = attribute.children[:2]
+            document.splice(key.end_byte, equals.start_byte, " " * (width - len(name) + 1))
+
+
+def _package(installed: Installed, calls: Calls) -> Path:
+    """What was downloaded. The module may be a folder in it."""
+    places = (installed.folder, *installed.folder.parents)
+    return next((e for e in places if e.name == ".".join(calls) and (e.parent / "modules.json").exists()), places[0])
+
+
+def _files_of(folder: Path) -> Iterator[Path]:
+    """Without the other modules that lie below it."""
+    paths = list(files_below(folder, _LEFT_OUT))
+    modules = {path.parent for path in paths if is_configuration(path)} - {folder}
+    return (path for path in paths if modules.isdisjoint(path.parents))
+
+
+def _free_folder(run: Run, tree: Tree, name: str) -> Path:
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    taken = [*tree.copies, *(path for path, content in run._context.files.overlay.items() if content is not None)]
+    folders = (tree.root.folder / "modules" / each for each in names)
+    return next(e for e in folders if not any(files_below(e)) and not any(path.is_relative_to(e) for path in taken))
+
+
+def _record(run: Run, source: str, installed: Installed, package: Path) -> Iterator[str]:
+    yield f"source: {shown_source(source)}\n"
+    # Of a URL's parameters, any other may be a key.
+    if version := installed.version or parse_qs(source.partition("?")[2]).get("ref", [""])[0]:
+        yield f"version: {version}\n"
+    if (package / ".git").exists() and (commit := Repository(processes(run), package).head()):
+        yield f"commit: {commit}\n"
+    yield _RECORD_END

@@ -1,0 +1,44 @@
+"""Code goes before state: a state write waits until the code that it stands on is on the default branch.
+
+Colleagues apply that branch at any time. Were the state ahead of it, their apply would destroy what was imported
+and duplicate what was forgotten.
+"""
+
+from migrator._engine.context import Run
+from migrator._errors import AwaitingMerge
+from migrator._files import relative
+from migrator._hcl.module import is_configuration
+from migrator._hcl.named_paths import data_files
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.variables import var_files_of
+from migrator._steps.branch import default_branch, for_submodules
+from migrator._words import listing
+
+
+def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
+    context = run._context
+    if not (upstream := default_branch(run, root.folder)):
+        return None
+    repository, branch = upstream
+    folders = {module.folder for _, module in root.tree().local_modules()}
+    code = [path for folder in folders for path in context.files.within(folder) if is_configuration(path)]
+    files = sorted({*code, *context.editor.edited_by(context.stage())})
+    rehearsed = [path for path in files if path in context.files.overlay]
+    # One that git does not have may be a secret or a build's output, and nobody is told to commit that.
+    inputs = [*var_files_of(root), *data_files(root.folder, context.files)]
+    differing = {*rehearsed, *repository.differing(branch, files, folders, is_configuration, if_tracked=inputs)}
+    if not differing:
+        return None
+    return AwaitingMerge(
+        f"the state of {root.label} is not written until these files are the same on {branch.name}",
+        "Commit them with the manifest, merge them, pull, and run the same command again. "
+        "If nobody else applies this code, set `edits: local` in the playbook." + for_submodules(repository, differing),
+        details=sorted(relative(path, run.folder) for path in differing),
+    )
+
+
+def merge_ahead(run: Run, root: Root, merge: AwaitingMerge) -> str:
+    """For a dry run. On a pull request that has all the edits, the merge is the very next thing."""
+    if any(map(is_configuration, run._context.files.overlay)):
+        return f"The run will pause before it writes: {merge.message}: {listing(merge.details)}."
+    return f"The state of {root.label} is written only once this code is on the default branch."

@@ -1,0 +1,80 @@
+"""Finds, in a run's backups of a state, the entries that the run has forgotten."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from migrator._engine.checkpoint import Checkpoint
+from migrator._engine.context import Run
+from migrator._engine.rollback.barrier import checkpoint_of
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.state import Instance, State
+from migrator._resources.types import TASK_DEFINITION, import_id
+from migrator._stores.base import Store
+
+
+@dataclass(frozen=True)
+class BackedUp:
+    state: State
+    instance: Instance
+    # What the address held before, if that was another object.
+    earlier: Instance | None = None
+
+
+class Backups:
+    def __init__(
+        self, store: Store, checkpoint: Checkpoint, lineage: str, facts: Iterable[Mapping[str, Any]] = ()
+    ) -> None:
+        self._store = store
+        records = checkpoint.steps if checkpoint.reversing is None else checkpoint.reversing
+        paths = [path for record in records.values() for path in record.undo.get("backups", [])]
+        # `prepare` writes no checkpoint, so the manifest names its backup.
+        paths += [each["backup"] for each in (*facts, *(e.facts for e in records.values())) if "backup" in each]
+        self._paths = [path for path in dict.fromkeys(paths) if f"terraform-{lineage}-" in path]
+
+    @cached_property
+    def _oldest_first(self) -> list[State]:
+        states = [State(content, path) for path in self._paths if (content := self._store.read_backup(path))]
+        return sorted(states, key=lambda each: each.serial)
+
+    def entries(self, inverses: Sequence[Expected]) -> dict[str, BackedUp]:
+        """By the address to which each goes back."""
+        moved_to = {each.address: each.source or "" for each in inverses if each.action == "move"}
+        imports = (each for each in inverses if each.action == "import")
+        found = {each.address: self._entry(each, [each.address, moved_to.get(each.address, "")]) for each in imports}
+        return {address: entry for address, entry in found.items() if entry}
+
+    def _entry(self, inverse: Expected, places: Sequence[str]) -> BackedUp | None:
+        held = [_held(state, places) for state in self._oldest_first]
+        # A later backup may have another object at that address.
+        until_it_left = [*itertools.takewhile(bool, itertools.dropwhile(lambda each: not each, held))]
+        if (entries := [*filter(None, until_it_left)]) and entries[0].instance.type == TASK_DEFINITION:
+            # With `track_latest`, later ones have followed deploys to other revisions.
+            return next((each for each in entries if import_id(each.instance) == inverse.source), None)
+        if entries and import_id(entries[0].instance) != import_id(entries[-1].instance):
+            return replace(entries[-1], earlier=entries[0].instance)
+        return entries[-1] if entries else None
+
+
+def _held(state: State, places: Iterable[str]) -> BackedUp | None:
+    return next((BackedUp(state, state.instances[each]) for each in places if each in state.instances), None)
+
+
+def own_backups(run: Run, root: Root) -> Backups:
+    journal, lineage = run._context.journal, root.state().lineage
+    return run._context.shared((Backups, lineage), lambda: Backups(journal.store, journal.checkpoint, lineage))
+
+
+def backups_of(run: Run, environment: str, root: Root) -> Backups:
+    """Those of another environment that the root serves."""
+    context = run._context
+    noted = (
+        context.editor.recall_by_environment(each).get(environment, {})
+        for each in context.journal.checkpoint.reversing or ()
+    )
+    facts = [each for each in noted if each.get("state", {}).get("root") == root.path]
+    store = context.journal.store.beside(context.program.name, environment)
+    return Backups(store, checkpoint_of(context, environment), facts[0]["state"]["lineage"] if facts else "", facts)

@@ -1,0 +1,308 @@
+"""One Terraform root and its state for the length of a run. The same calls serve a rehearsal and the real thing."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from migrator._engine.context import Run
+from migrator._engine.state_lock import take_turn
+from migrator._errors import BlockedError, PausedError
+from migrator._files import blob_id, relative
+from migrator._hcl.encoding import require_utf8
+from migrator._hcl.module import Module, as_opentofu_sees, is_configuration, is_for_opentofu
+from migrator._hcl.tree import Tree
+from migrator._owners.terraform.cli import Plan, Terraform, clean_environment
+from migrator._owners.terraform.crash_output import is_own_lock
+from migrator._owners.terraform.diagnostics import ModulesChanged, ProvidersChanged, StateLocked
+from migrator._owners.terraform.inputs import Expected, TerraformRoot
+from migrator._owners.terraform.installed_modules import outdated_entries, update_record
+from migrator._owners.terraform.release import Release
+from migrator._owners.terraform.scratch import CopyOnItsBackend, Rehearsal
+from migrator._owners.terraform.setup import Setup, existing_file
+from migrator._owners.terraform.state import State
+from migrator._owners.terraform.wrappers import program_for, refuse_terragrunt_unit
+from migrator._secrets import secret_name
+from migrator._steps.commands import orphans, processes
+
+Result = TypeVar("Result")
+
+
+def open_root(run: Run, spec: TerraformRoot) -> "Root":
+    root = run._context.shared((Root, spec._state_key()), lambda: Root(run, spec))
+    root.spec = spec
+    given = {**spec.vars, **(spec.backend_config if isinstance(spec.backend_config, dict) else {})}
+    run._context.secrets.suspect([value for name, value in given.items() if secret_name(name)])
+    run._context.secrets.suspect_environment(spec.env)
+    return root
+
+
+def backup_name(state: State) -> str:
+    return f"terraform-{state.lineage}-{state.serial}.tfstate"
+
+
+class Root:
+    def __init__(self, run: Run, spec: TerraformRoot) -> None:
+        self._run = run
+        self._context = run._context
+        self.spec = spec
+        self.folder = spec.dir
+        self.path = relative(spec.dir, run.folder)
+        self.workspace = spec._workspace()
+        self.label = self.path if self.workspace == "default" else f"{self.path} (workspace {self.workspace})"
+        # In a preflight: the run's own, whose `init`, state and version serve here too.
+        self.real = open_root(Run(self._context.real), spec) if self._context.real else None
+        if not (code := self.code_in(self.folder)):
+            refuse_terragrunt_unit(spec, self.path, has_code=False, has_backend=False)
+            problem = "holds no Terraform files" if spec.dir.is_dir() else "is not a folder"
+            raise BlockedError(f"{spec.dir} {problem}", "Paths are relative to the playbook.", about=self.path)
+        self.setup: Setup = self.real.setup if self.real else Setup(run, spec, self.as_the_user_runs_it(), code)
+        refuse_terragrunt_unit(spec, self.path, has_code=True, has_backend=self.setup.declares_backend)
+        if spec.backend_config and not self.setup.declares_backend:
+            raise BlockedError(
+                f"{self.path} has no `backend` block, so Terraform would ignore `backend_config` and use a local state",
+                'Add one to its code, such as `terraform { backend "s3" {} }`. Or take `backend_config` out.',
+                about=self.path,
+            )
+        # State changes that this command's edit steps have called for, and that the next plan must hold.
+        self.awaited: list[Expected] = list(self.real.awaited) if self.real else []
+        # Those that stand for import ids.
+        self.secret_variables: dict[str, str] = dict(self.real.secret_variables) if self.real else {}
+        # What blocked steps were to edit, so that its changes in a plan are no fault of their own.
+        self.blocked: set[str] = set()
+        # What a preflight has planned, by what it stood on.
+        self._planned: dict[object, list[Plan]] = {}
+        # By address, ways to look for a resource whose creation was cut off: its id, "" for none, or None for unsure.
+        self.finders: dict[str, Callable[[], str | None]] = {}
+        self._unsettled_by = ""
+        self._rehearsal: Rehearsal | None = None
+        self._copied_at: object = None
+        self._copy_on_backend: CopyOnItsBackend | None = None
+        self._state: State | None = None
+        self._supposed: State | None = None
+        self._state_read_after = 0
+
+    @property
+    def unsettled_by(self) -> str:
+        """In a dry run: a step whose changes to this root could not be rehearsed, so that plans cannot be known."""
+        return self._unsettled_by or self._context.unmade_edit
+
+    def unsettle(self) -> None:
+        self._unsettled_by = self._unsettled_by or self._context.step_id
+        self.awaited.clear()
+
+    @property
+    def may_serve_other_states(self) -> bool:
+        return bool(self.spec.backend_config) or self.setup.is_partial or len(self.setup.workspaces) > 1
+
+    def take_turn(self) -> None:
+        if self._context.mode == "run" and take_turn(self._run, self.setup.place_of(self.workspace), self.label):
+            self._state = None
+
+    def code_in(self, folder: Path, changed: Mapping[Path, bytes | None] = {}) -> dict[Path, bytes]:
+        """The files that this root's program reads in a folder, as they will be with some of them changed."""
+        files = self._context.files
+        paths = {*files.within(folder), *(path for path in changed if path.parent == folder)}
+        found = sorted(path for path in paths if is_configuration(path) and changed.get(path, b"") is not None)
+        if any(map(is_for_opentofu, found)):
+            found = (
+                as_opentofu_sees(found) if self.release.is_opentofu else [p for p in found if not is_for_opentofu(p)]
+            )
+        code = {path: (changed[path] if path in changed else files.read(path)) or b"" for path in found}
+        for path, content in code.items():
+            warning = require_utf8(path, content, relative(path, self._run.folder))
+            if warning and warning not in self._context.remarks:
+                self._context.remarks.append(warning)
+        return code
+
+    def tree(self, changed: Mapping[Path, bytes | None] = {}) -> Tree:
+        return Tree(self.folder, self._run.folder, lambda folder: self.code_in(folder, changed), self.setup.installed)
+
+    def module(self) -> Module:
+        return self.tree().root
+
+    def state(self) -> State:
+        if self._supposed:
+            return self._supposed
+        if self.real:
+            return self.real.state()
+        # Any step that has acted since, such as a `run` of Terraform, may have written it.
+        if self._state is None or self._state_read_after != self._context.actions_made:
+            own = self._rehearsal if self._run.dry else None
+            content = own.state_file.read_bytes() if own else self.setup.read_state(self.workspace)
+            self._state, self._state_read_after = State(content, self.label), self._context.actions_made
+            self._context.secrets.suspect(self._state.sensitive_values())
+        return self._state
+
+    def current_state(self) -> State:
+        """The state as it is at this moment, whoever wrote it last."""
+        self._state = None
+        return self.state()
+
+    def var_files(self) -> list[Path]:
+        return [existing_file(self._run, self.spec, path) for path in self.spec.var_files]
+
+    def variables(self) -> list[Path]:
+        files = self.var_files()
+        if values := self.spec.vars | self.secret_variables:
+            # In a file, since anyone on the machine can read a command line.
+            files.append(processes(self._run).private_file("vars.tfvars.json", json.dumps(values).encode()))
+        return files
+
+    def plan(self, targets: list[str] | None = None, lock: bool = True) -> Plan:
+        self.release.require("gated plans")
+        if self._planned and (made := self._planned.get(self.basis(targets))):
+            return made.pop(0)
+        # A preflight has not waited for other runs, and must not be in their way.
+        lock = lock and not self.real
+        plan = self.call(lambda terraform: terraform.plan(self.variables(), targets or (), lock=lock))
+        if self.real:
+            self.real._planned.setdefault(self.basis(targets), []).append(plan)
+        return plan
+
+    def plan_ahead(self) -> Plan:
+        """One that the next `plan` takes over."""
+        plan = self.plan()
+        self._planned.setdefault(self.basis(), []).append(plan)
+        return plan
+
+    def drop_plans(self) -> None:
+        self._planned.clear()
+
+    def basis(self, targets: list[str] | None = None) -> object:
+        """Equal whenever a plan would stand on the same state, code and variables."""
+        folders = dict.fromkeys(module.folder for _, module in self.tree().local_modules())
+        files = {path: blob_id(text) for folder in folders for path, text in self.code_in(folder).items()}
+        files |= {path: blob_id(path.read_bytes()) for path in self.var_files()}
+        return blob_id(self.state().content), repr((files, self.spec.vars, self.spec.env, self.spec.binary, targets))
+
+    def supposing(self, state: State) -> "Root":
+        """The root in a copy that has this state, and no backend."""
+        other = copy(self)
+        other.real, other._supposed, other._rehearsal, other._planned = None, state, None, {}
+        return other
+
+    def apply(self, plan: Plan, log_name: str = "") -> None:
+        self.write(lambda terraform: terraform.apply(plan, log_name))
+        self.awaited.clear()
+
+    def write(self, command: Callable[[Terraform], None]) -> None:
+        """Run a command that writes the state, after a backup."""
+        if not self._run.dry and self.setup.is_hcp:
+            raise self.left_to_hcp()
+        self.back_up()
+        try:
+            self.call(command)
+        finally:
+            self._state = None
+
+    def back_up(self, as_last_read: bool = False) -> None:
+        if not self._run.dry and (state := self.state() if as_last_read else self.current_state()).content:
+            store = self._context.journal.store
+            backup = store.back_up(backup_name(state), state.content)
+            self._context.record_undo({"backups": [backup]})
+            self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
+
+    def push(self, state: State) -> None:
+        """Terraform refuses it if someone has written the state since the one that this was made from."""
+        file = processes(self._run).private_file("edited.tfstate", state.content)
+        self.write(lambda terraform: terraform.push_state(file))
+
+    def left_to_hcp(self, changes: Sequence[str] = ()) -> PausedError:
+        return PausedError(
+            f"HCP Terraform must write the state of {self.label}, since a plan that is saved here cannot be applied",
+            "Start a run there, and confirm it only if it shows these changes and no other. "
+            "Then run the same command again.",
+            details=changes,
+        )
+
+    def call(self, command: Callable[[Terraform], Result]) -> Result:
+        """Run a command where plans are made."""
+        try:
+            return self._with_current_modules(command)
+        except ProvidersChanged as error:
+            if self._context.program.is_rollback:
+                error.remedy = (
+                    "The old code needs a provider that the root has dropped since. Name it under `required_providers` "
+                    "with the version that it had, and run `terraform init`. Then run the same command again."
+                )
+            raise
+
+    def _with_current_modules(self, command: Callable[[Terraform], Result]) -> Result:
+        data_folder = self.terraform().data_folder
+        # Of code that we cannot read, Terraform says best whether it is wrong.
+        with suppress(BlockedError):
+            if outdated_entries(tree := self.tree(), data_folder):
+                update_record(tree, self._for_other_modules().data_folder)
+        try:
+            return self._past_own_lock(command)
+        except ModulesChanged:
+            self._for_other_modules().get_modules()
+        return self._past_own_lock(command)
+
+    def _for_other_modules(self) -> Terraform:
+        """With a data folder that may be written."""
+        if not self.plans_in_a_copy:
+            self.setup.own_data_folder()
+        self._context.remarks.append(
+            f"The module calls of {self.path} have changed, so each checkout needs a `terraform init` there."
+        )
+        return self.terraform()
+
+    @property
+    def plans_in_a_copy(self) -> bool:
+        if self._supposed or self.setup.is_hcp:
+            return True
+        return bool(self._context.files.overlay) if self.real else self._run.dry
+
+    def _past_own_lock(self, command: Callable[[Terraform], Result]) -> Result:
+        try:
+            return command(self.terraform())
+        except StateLocked as locked:
+            if self._context.mode != "run" or not is_own_lock(
+                locked.lock, self.terraform().subject, orphans(self._run)
+            ):
+                raise
+            self.terraform().force_unlock(locked.lock["ID"])
+            self._context.mended(f"freed the lock on the state of {self.label}, which our own Terraform had left")
+        return command(self.terraform())
+
+    def terraform(self) -> Terraform:
+        """Terraform where plans are made: in the root itself, or for a dry run and for HCP Terraform in its copy."""
+        state, initialised = self.state(), self.setup.initialise(self._context.files)
+        if not self.plans_in_a_copy:
+            self.setup.lend_lock_file()
+            return replace(self.as_the_user_runs_it(), data_folder=self.setup.data_folder)
+        if self.real and not self.setup.is_hcp:
+            self._copy_on_backend = self._copy_on_backend or self.copy_on_backend()
+            return self._copy_on_backend.terraform(self.as_the_user_runs_it())
+        # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
+        copied_at = None if self._run.dry else (state.serial, self._context.editor.changes())
+        if self._rehearsal is None or copied_at != self._copied_at:
+            files = self._context.files.copy(self.folder)
+            self._rehearsal, self._copied_at = Rehearsal(files, initialised, self.workspace, state.content), copied_at
+        return self._rehearsal.terraform(self.as_the_user_runs_it())
+
+    def copy_on_backend(self) -> CopyOnItsBackend:
+        files, file = self._context.files.copy(self.folder), self.setup.local_state_file(self.workspace)
+        return CopyOnItsBackend(files, self.setup.initialised, self.workspace, file)
+
+    @cached_property
+    def release(self) -> Release:
+        return self.real.release if self.real else self.as_the_user_runs_it().release()
+
+    def _early_variables(self, command: str) -> list[Path]:
+        has_some = self.spec.var_files or self.spec.vars
+        return self.variables() if has_some and self.release.takes_variables(command) else []
+
+    def as_the_user_runs_it(self) -> Terraform:
+        environment = clean_environment(self.spec.env)
+        binary = program_for(self.spec, environment, self._run.folder)
+        place = (self.folder, self.spec._data_folder(), self.workspace)
+        return Terraform(
+            processes(self._run), binary, self.label, environment, *place, self._run.progress, self._early_variables
+        )

@@ -1,0 +1,121 @@
+"""Works out which strings inside a sensitive attribute are the sensitive ones.
+
+Terraform marks all of `container_definitions` when one value in it is sensitive. A string there counts as plain only
+if it can be put together from text that is in the open: the code, its templates, and unmarked values of the state.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from migrator._errors import BlockedError
+from migrator._hcl.document import Document, descendants
+from migrator._hcl.tree import Tree
+from migrator._hcl.values import unescaped
+from migrator._owners.terraform.root import Root
+from migrator._secrets import strings_in
+
+_TEMPLATES = (".json", ".tpl", ".tftpl", ".tmpl", ".yaml", ".yml")
+SHORTEST_PART = 6
+_LONGEST_PIECE = 300
+
+
+class Sensitivity:
+    def __init__(self, known: set[str], open_text: set[str]) -> None:
+        self.known = known - {""}
+        self._pieces = open_text
+
+    def holds_known_secret(self, value: str) -> bool:
+        return any(secret == value or (len(secret) >= SHORTEST_PART and secret in value) for secret in self.known)
+
+    def is_in_the_open(self, value: str) -> bool:
+        reachable = {0}
+        for start in range(len(value)):
+            if start in reachable:
+                ends = range(start + 1, min(len(value), start + _LONGEST_PIECE) + 1)
+                reachable.update(end for end in ends if value[start:end] in self._pieces)
+        return value in self._pieces or len(value) in reachable
+
+
+def read_sensitivity(root: Root) -> Sensitivity:
+    tree, state = root.tree(), root.state()
+    module, modules = tree.root, list(dict.fromkeys(each for _, each in tree.local_modules()))
+    automatic = [
+        path for path in root.folder.glob("*.tfvars*") if re.search(r"(^terraform|\.auto)\.tfvars(\.json)?$", path.name)
+    ]
+    var_files = [*automatic, *root.var_files()]
+    given = {
+        name.removeprefix("TF_VAR_"): text
+        for name, text in (os.environ | root.spec.env).items()
+        if name.startswith("TF_VAR_")
+    }
+    known = set(strings_in(state.sensitive_values()))
+    for variable in module.blocks("variable"):
+        if variable.expression("sensitive") == "true":
+            name = variable.labels[0]
+            known |= {*strings_in([given.get(name), root.spec.vars.get(name)]), *_literals(given.get(name, ""))}
+            known.update(_literals(variable.expression("default") or ""))
+            known.update(text for path in var_files for text in _assigned(path, name))
+    known.update(_given_to_modules(tree))
+    for document in (document for each in modules for document in each.documents("sensitive(")):
+        for node in descendants(document.root):
+            if node.type == "function_call" and document.source(node.children[0]) == "sensitive":
+                known.update(_literals(document.source(node)))
+    texts = [path.read_text(errors="replace") for path in var_files]
+    for each in modules:
+        code = [document.text.decode(errors="replace") for document in each.documents()]
+        texts += [*code, *(path.read_text(errors="replace") for path in _templates(each.folder, code))]
+    open_text = {piece for text in texts for piece in _pieces(text)} | set(strings_in([given, root.spec.vars]))
+    for instance in state.instances.values():
+        open_text.update(strings_in({k: v for k, v in instance.attributes.items() if k not in instance.sensitive}))
+    return Sensitivity(known, open_text)
+
+
+def _given_to_modules(tree: Tree) -> Iterator[str]:
+    """What is written in the code for the sensitive variables of modules."""
+    for calls, caller in tree.local_modules():
+        for call in caller.blocks("module"):
+            # A module that is not installed has no variables to read, and no plan would get past it.
+            with suppress(BlockedError):
+                module = tree.module((*calls, call.labels[0]))
+                for variable in module.blocks("variable") if module else ():
+                    if variable.expression("sensitive") == "true":
+                        yield from _literals(
+                            call.expression(variable.labels[0]) or variable.expression("default") or ""
+                        )
+
+
+def _literals(expression: str) -> list[str]:
+    """The quoted strings, heredocs and numbers of an expression, without the keys of maps."""
+    quoted = r'"((?:\\.|[^"\\\n])*)"(\s*[=:](?!=))?'
+    strings = [unescaped(text) for text, is_key in re.findall(quoted, expression) if not is_key]
+    heredocs = [body.strip() for _, body in re.findall(r"<<-?(\w+)\r?\n(.*?)\n\s*\1\b", expression, re.DOTALL)]
+    return strings + heredocs + re.findall(r"(?<![\w.\[])\d+(?:\.\d+)?\b", re.sub(quoted, "", expression))
+
+
+def _assigned(path: Path, name: str) -> list[str]:
+    content = path.read_bytes()
+    if name.encode() not in content:
+        return []
+    if path.suffix == ".json":
+        return list(strings_in(json.loads(content).get(name)))
+    document = Document(path, content)
+    node = document.attributes().get(name)
+    return _literals(document.source(node)) if node else []
+
+
+def _templates(folder: Path, code: list[str]) -> Iterator[Path]:
+    for text in code:
+        for name in re.findall(r'\btemplatefile\(\s*"(?:\$\{path\.(?:module|root)\}/)?([^"$]+)"', text):
+            if name.endswith(_TEMPLATES) and (folder / name).is_file():
+                yield folder / name
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Whole quoted strings, their parts between interpolations, and bare numbers and booleans."""
+    for quoted in re.findall(r'"((?:\\.|[^"\\\n])*)"', text):
+        yield from map(unescaped, re.split(r"(?<!\$)\$\{[^}]*\}", quoted))
+    yield from re.findall(r"=\s*(\d{2,}|true|false)\b", text)

@@ -1,0 +1,94 @@
+"""What Terraform's steps have in common."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.step import Step
+from migrator._errors import BlockedError
+from migrator._owners.terraform.address import covers
+from migrator._owners.terraform.diagnostics import CommandRefused
+from migrator._owners.terraform.inputs import Expected, TerraformRoot
+from migrator._owners.terraform.preflight import copy_plans_alike
+from migrator._owners.terraform.root import Root, open_root
+from migrator._words import did_you_mean
+
+
+class TerraformStep(Step):
+    terraform: TerraformRoot = Field(description="The Terraform root.")
+
+    def _root(self, run: Run) -> Root:
+        return open_root(run, self.terraform)
+
+    def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
+        # A state write before it may bring about what it lacks.
+        return not (error.about and self._root(run).unsettled_by)
+
+    def target_identity(self, run: Run) -> dict[str, str]:
+        root = self._root(run)
+        return super().target_identity(run) | {f"lineage of the state of {root.path}": root.state().lineage}
+
+
+class ExclusiveStep(TerraformStep):
+    """One that edits the code or plans, which another run on the same state must not do meanwhile."""
+
+    needs_earlier_edits: ClassVar[bool] = False
+
+    def before_attempt(self, run: Run) -> None:
+        self._root(run).take_turn()
+
+    def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
+        return not self._root(run).unsettled_by
+
+
+class PlanningStep(ExclusiveStep):
+    in_preflight: ClassVar[bool] = True
+    makes_plans: ClassVar[bool] = True
+
+    def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
+        root = self._root(run)
+        # Code that lacks an edit may be what Terraform refuses.
+        if isinstance(error, CommandRefused) and run._context.blocked:
+            return False
+        if root.real and not copy_plans_alike(root):
+            root.real.drop_plans()
+            return False
+        return True
+
+
+def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedError:
+    known = [each.address for each in root.state().managed(kind)]
+    remedy = did_you_mean(address, known, "addresses") if known else "Check the workspace and the backend."
+    return BlockedError(f"no resource {address} in the state of {root.label}", remedy, about=address)
+
+
+def handed_over(root: Root, addresses: Iterable[str], kind: str, recalled: Iterable[str]) -> list[str]:
+    """The instances of a type at these addresses: in the state, or else as the manifest recalls them."""
+    found, earlier = list[str](), list(recalled)
+    for address in addresses:
+        within = root.state().within(address)
+        held = [each.address for each in within if each.type == kind]
+        if within and not held:
+            article = "an" if kind.startswith("a") else "a"
+            raise BlockedError(f"{address} is not {article} {kind}", "Give the address of one.", about=address)
+        # Once the edits are merged, anyone's apply may have done the forgetting.
+        if not (held := held or [each for each in earlier if covers(address, each)]):
+            raise not_in_state(root, address, kind)
+        found += held
+    return list(dict.fromkeys(found))
+
+
+def state_identity(root: Root) -> dict[str, str]:
+    return {"root": root.path, "workspace": root.workspace, "lineage": root.state().lineage}
+
+
+def declarations(run: Run, root: Root, step_ids: Iterable[str]) -> list[Mapping[str, Any]]:
+    """What edit steps have said of this very state, in this command or, through the manifest, in an earlier one."""
+    recalled = map(run._context.editor.recall, step_ids)
+    return [facts for facts in recalled if facts.get("state") == state_identity(root)]
+
+
+def expectations(declared: Sequence[Mapping[str, Any]]) -> list[Expected]:
+    return [Expected.model_validate(each) for facts in declared for each in facts.get("expects", [])]

@@ -1,0 +1,179 @@
+"""The base of steps that edit a root's code, and call for the state change that goes with it."""
+
+from typing import Any, ClassVar
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
+from migrator._engine.program import Task
+from migrator._engine.rollback.plan import RollbackPlan
+from migrator._engine.step import EditStep
+from migrator._errors import BlockedError
+from migrator._hcl.diff import safe_diff
+from migrator._hcl.document import Document
+from migrator._hcl.tree import Tree
+from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.root_editor import RootEditor
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.rollback.changes import inverses
+from migrator._owners.terraform.root import backup_name
+from migrator._owners.terraform.shared_root import is_shared_edit, roots_named, sharers
+from migrator._owners.terraform.steps.apply import TerraformApply
+from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep, state_identity
+from migrator._owners.terraform.steps.state_edits import RemoveModules
+from migrator._owners.terraform.steps.track_latest import StopTracking
+from migrator._report.model import Change, Reach
+from migrator._resources.types import has_secret_import_id
+from migrator._stores.base import backup_path
+from migrator._words import listing
+
+# Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
+MIGRATIONS_FILE = "migrations.tf"
+
+
+class TerraformEdit(ExclusiveStep, EditStep):
+    reach = Reach.STATE
+    in_preflight: ClassVar[bool] = True
+
+    def _edit(self, code: RootEditor) -> None:
+        raise NotImplementedError
+
+    def on_blocked(self, run: Run) -> None:
+        root = self._root(run)
+        if named := getattr(self, "resources", None):
+            root.blocked.update(named)
+        else:
+            root.unsettle()
+
+    def plan_rollback(self, way: RollbackPlan) -> None:
+        from migrator._owners.terraform.rollback.plan import undo_edit
+
+        undo_edit(way, self.terraform)
+
+    @classmethod
+    def plan_rollback_of_edits(cls, way: RollbackPlan, task: Task) -> None:
+        from migrator._owners.terraform.rollback.plan import undo_edit
+
+        if step := task.peek(TerraformStep):
+            undo_edit(way, step.terraform)
+        else:
+            way.refuse("its Terraform root comes from a step that has not run")
+
+    @classmethod
+    def _was_made_elsewhere(cls, run: Run, task: Task) -> bool:
+        edits = [each for each in run._context.editor.edits_of(task.id) if each.environment != (run.environment or "")]
+        step = task.peek(TerraformStep) if edits else None
+        others = sharers(run._context.program, task.id, step.terraform.dir) if step else {}
+        return any(step and is_shared_edit(each, run.folder, step.terraform, others) for each in edits)
+
+    def observe(self, run: Run) -> Observation:
+        root, context = self._root(run), run._context
+        code = RootEditor(run, root)
+        work = code.result
+        try:
+            self._edit(code)
+        except BlockedError as error:
+            if not (root.unsettled_by and error.about):
+                raise
+            reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
+            return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
+        edits = checked_edits(code)
+        _mind_other_states(code, bool(edits))
+        expects = [_for_the_manifest(run, each) for each in _distinct([*work.awaited, *work.allowed])]
+        recalled = context.editor.recall(context.step_id)
+        if expects or work.facts or recalled:
+            # It only grows: once a change has been made, the state no longer shows what undoes it.
+            inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
+            found = [*inverses(root.state(), work.awaited), *work.inverse]
+            for each in found:
+                inverse.setdefault((each.action, each.address), _for_the_manifest(run, each))
+            backup = recalled.get("backup")
+            if any(each.action == "import" for each in found) and not root.setup.is_hcp:
+                # Once the edits are merged, anyone's apply may do the forgetting.
+                root.back_up(as_last_read=True)
+                backup = backup or backup_path(backup_name(root.state()))
+            facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
+            context.remember(facts | ({"backup": backup} if backup else {}) | work.facts)
+        if work.untracked:
+            StopTracking(terraform=self.terraform, addresses=work.untracked).call_for(run)
+        if work.with_own_provider:
+            RemoveModules(terraform=self.terraform, addresses=work.with_own_provider).call_for(run)
+        if expects or work.with_own_provider:
+            root.awaited[:] = _distinct([*root.awaited, *work.awaited])
+            context.follow_up(TerraformApply(terraform=self.terraform))
+        if not edits:
+            return Done("the code has these edits already", warnings=work.warnings)
+        return Edits(work.changes, edits=edits, warnings=work.warnings)
+
+
+def _distinct(expect: list[Expected]) -> list[Expected]:
+    return list({each.model_dump_json(): each for each in expect}.values())
+
+
+def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
+    is_secret = expected.action == "import" and (
+        has_secret_import_id(Address.parse(expected.address).type) or run._context.secrets.is_held_by(expected.source)
+    )
+    return expected.model_dump(exclude_none=True, exclude={"source"} if is_secret else None)
+
+
+def checked_edits(code: RootEditor) -> list[FileEdit]:
+    # The state write reads every module, and a file that cannot be read must block before the first edit.
+    list(code.tree.local_modules())
+    edits, secrets = file_edits(code.tree), code.run._context.secrets
+    for each in (each for each in edits if each.path not in code.tree.copies):
+        if secrets.found_in(each.after or b"") - secrets.found_in(each.before or b""):
+            raise BlockedError(
+                f"this edit would write a secret into {code.tree.label(each.path)}",
+                "Give what reads it that value another way, such as a sensitive variable.",
+            )
+    code.result.warnings += code.callers.mind_links(roots_named(code.run._context.program))
+    if edits and code.shared.others and code.result.holds_ids:
+        raise BlockedError(
+            f"this edit would put an id of one environment into {code.root.path}, which also serves "
+            f"{listing(code.shared.others)}",
+            "Give the root a data source for it, or write that line by hand. Then run the same command again.",
+            details=code.result.copied_values,
+        )
+    return edits
+
+
+def _mind_other_states(code: RootEditor, edits: bool) -> None:
+    context, root, work, shared = code.run._context, code.root, code.result, code.shared
+    others = shared.others
+    if edits and (without := shared.leaving_the_step_out()):
+        raise BlockedError(
+            f"{root.path} also serves {listing(without)}, where this step is left out but its edits would act",
+            "Give the environments of one root the same `method` and conditions, or make the edit by hand.",
+        )
+    if edits and others:
+        work.warnings.append(f"The edits to {root.path} act in {listing(others)} too, at the next apply there.")
+    if edits and root.may_serve_other_states and (not others or len(root.setup.workspaces) > len(others) + 2):
+        work.warnings.append(
+            f"If {root.path} serves other workspaces or backends, these edits act there too at the next apply."
+        )
+    if edits and (callers := code.callers.beyond_the_root(code.module)):
+        work.warnings.append(f"{root.path} is also a module of {listing(callers)}, where these edits act too.")
+    recorded = context.editor.recall_by_environment(context.step_id)
+    lacking = [name for name in others if name not in recorded]
+    if lacking and work.awaited and not context.program.prepares_all:
+        context.remarks.append(
+            f"The manifest lacks the ids of {listing(lacking)}. Add them before these edits are merged, "
+            f"with `migrate prepare --env {lacking[0]}`."
+        )
+
+
+def file_edits(tree: Tree) -> list[FileEdit]:
+    documents = {each.path: each for each in tree.changed()}
+    copies = []
+    for path, (source, content) in tree.copies.items():
+        edited = documents.pop(path, None)
+        diff = "\n".join(filter(None, [f"+ … a copy of {source}", safe_diff(edited) if edited else ""]))
+        copies.append(FileEdit(path, None, edited.text if edited else content, diff))
+    # So that nobody who plans between two writes sees a loss: a `moved` block comes before its rename, and a resource's
+    # block goes only after what was derived from it is in place.
+    ordered = sorted(documents.values(), key=lambda each: (each.path.name != MIGRATIONS_FILE, _loses_a_resource(each)))
+    return copies + [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in ordered]
+
+
+def _loses_a_resource(document: Document) -> bool:
+    return len(document.blocks("resource")) < len(Document(document.path, document.original).blocks("resource"))

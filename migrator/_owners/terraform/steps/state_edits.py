@@ -1,0 +1,79 @@
+"""Changes to a state that no plan can make. Each is gated first, by a plan on a copy that has it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from migrator._engine.context import Run
+from migrator._engine.observations import Deferred, Done, Needed, Observation
+from migrator._owners.terraform.address import contains
+from migrator._owners.terraform.merge import awaited_merge, merge_ahead
+from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.state import State, rewritten
+from migrator._owners.terraform.steps.apply import TerraformApply
+from migrator._owners.terraform.steps.base import declarations, expectations
+from migrator._report.model import Change, Reach
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateToWrite(Needed):
+    state: State
+
+
+class StateEdit(TerraformApply):
+    reach = Reach.STATE
+
+    addresses: list[str]
+
+    def batch_key(self) -> str:
+        return f"{type(self).__name__} {super().batch_key()}"
+
+    def call_for(self, run: Run) -> None:
+        """Before the stage's plan, and together with what earlier steps have called for."""
+        _, earlier = run._context.follow_ups.get(self.batch_key(), ("", self))
+        assert isinstance(earlier, StateEdit)
+        addresses = list(dict.fromkeys([*earlier.addresses, *self.addresses]))
+        run._context.follow_up(self.model_copy(update={"addresses": addresses}), first=True)
+
+    def _edited(self, run: Run, root: Root) -> StateToWrite:
+        raise NotImplementedError
+
+    def _gate(self, run: Run, supposed: Root) -> None:
+        declared = declarations(run, supposed, run._context.stage())
+        self._gated_plan(run, supposed, supposed.plan(), expectations(declared), declared)
+
+    def observe(self, run: Run) -> Observation:
+        root, context = self._root(run), run._context
+        if root.blocked:
+            return Done("an edit before it is blocked")
+        if root.unsettled_by:
+            return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
+        # The run takes over what its preflight has gated.
+        key = (self.batch_key(), *self.addresses, root.basis())
+        return (context.real or context).shared(key, lambda: self._edited(run, root))
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        assert isinstance(needed, StateToWrite)
+        self._root(run).push(needed.state)
+
+
+class RemoveModules(StateEdit):
+    """Terraform cannot even forget a resource whose provider has left the code with its module."""
+
+    follow_up_name: ClassVar = ("remove", "Take the modules that held their provider out of the state")
+
+    def _edited(self, run: Run, root: Root) -> StateToWrite:
+        def is_leaving(address: str) -> bool:
+            return any(contains(each, address) for each in self.addresses)
+
+        state = rewritten(root.state(), lambda address, held: [] if is_leaving(address) else [(address, held)])
+        self._gate(run, root.supposing(state))
+        leaving = [each.address for each in root.state().managed() if is_leaving(each.address)] or self.addresses
+        return StateToWrite([Change("forget", each, Reach.STATE) for each in leaving], state=state)
+
+    def observe(self, run: Run) -> Observation:
+        root, found = self._root(run), super().observe(run)
+        if isinstance(found, Needed) and not root.real and (merge := awaited_merge(run, root)):
+            if not run.dry:
+                raise merge
+            run._context.remarks.append(merge_ahead(run, root, merge))
+        return found

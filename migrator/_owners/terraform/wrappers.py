@@ -1,0 +1,53 @@
+"""Chooses a root's program, and says when the root is really Terragrunt's."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from migrator._errors import BlockedError
+from migrator._owners.terraform.cli import LOCK_FILE
+from migrator._owners.terraform.inputs import TerraformRoot
+from migrator._system.process import find_program
+
+TERRAGRUNT_FILE = "terragrunt.hcl"
+_THE_OTHER_WAY = (
+    "Name a folder that holds the .tf files themselves and a `backend` block, and give the root the unit's "
+    "`remote_state` settings as `backend_config` and its `inputs` as `vars`."
+)
+
+
+def program_for(spec: TerraformRoot, environment: Mapping[str, str], folder: Path) -> str:
+    names = [spec.binary]
+    if "binary" not in spec.model_fields_set:
+        lock = spec.dir / LOCK_FILE
+        is_opentofus = lock.is_file() and b'"registry.opentofu.org/' in lock.read_bytes()
+        names = ["tofu", "terraform"] if is_opentofus else ["terraform", "tofu"]
+    if Path(spec.binary).stem == "terragrunt":
+        raise BlockedError(
+            "Terragrunt cannot be the `binary`: it would give a rehearsal the real backend",
+            _THE_OTHER_WAY,
+            about=spec.binary,
+        )
+    if found := next(filter(None, (find_program(name, environment, folder) for name in names)), None):
+        return found
+    raise BlockedError(
+        f"the program {spec.binary} was not found on PATH",
+        "Install Terraform or OpenTofu 1.7 or later, or name the program: `terraform: {dir: ..., binary: ...}`.",
+        about=spec.binary,
+    )
+
+
+def refuse_terragrunt_unit(spec: TerraformRoot, label: str, has_code: bool, has_backend: bool) -> None:
+    """Plain Terraform may run in a unit only where it finds there both the code and the state that Terragrunt uses."""
+    file = spec.dir / TERRAGRUNT_FILE
+    if not file.is_file():
+        return
+    # What `generate` writes may name a provider's `source`.
+    text = re.sub(r"(?ms)<<-?(\w+)$.*?^\s*\1$|^\s*(#|//)[^\n]*", "", file.read_text(errors="replace"))
+    if not has_code or re.search(r"\bsource\s*=", text):
+        why = "its code is somewhere else, and Terragrunt runs a copy of that"
+    elif not has_backend and re.search(r"\b(remote_state|include|generate)\b", text):
+        why = "only Terragrunt knows its backend, so Terraform would see an empty state"
+    else:
+        return
+    raise BlockedError(f"{label} is a Terragrunt unit: {why}", _THE_OTHER_WAY, about=label)

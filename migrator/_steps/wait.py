@@ -1,0 +1,88 @@
+"""Steps that wait: for a person, for a condition, or for a while."""
+
+import time
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from migrator._engine.context import Run
+from migrator._engine.inputs import Duration, Text
+from migrator._engine.observations import Done, Needed, Observation
+from migrator._engine.step import Boundary, Check, Step
+from migrator._errors import BlockedError, PausedError, StepFailed
+from migrator._report.model import Change, Reach
+
+
+def why_not(check: Check, run: Run) -> str:
+    """Why a check does not hold; empty when it does."""
+    try:
+        found = check.observe(run)
+    except BlockedError as error:
+        return error.message
+    if isinstance(found, Needed):
+        raise StepFailed(f"{type(check).__name__} is a check, and may not ask for changes")
+    return "" if isinstance(found, Done) else found.reason
+
+
+class Pause(Boundary):
+    """Stop with exit code 4 until a person has done something. A pause ends a stage."""
+
+    uses = "pause"
+    outputs: ClassVar = {}
+
+    message: Text = Field(description="What the person must do.")
+    until: Check | None = Field(
+        default=None, description="The run goes on once this holds. Without it, `migrate skip` does."
+    )
+
+    def observe(self, run: Run) -> Observation:
+        if self.until is None:
+            raise PausedError(self.message, "Then let the run go on with `migrate skip`.")
+        if reason := why_not(self.until, run):
+            raise PausedError(self.message, "Then run the same command again.", details=[f"for now: {reason}"])
+        return Done("what it waits for holds")
+
+
+class WaitUntil(Step):
+    """Look at a check again and again until it holds."""
+
+    uses = "wait.until"
+    outputs: ClassVar = {}
+    reach = Reach.NOTHING
+
+    check: Check = Field(description="What to wait for.")
+    interval: Duration = Field(default=5, description="The time between looks.")
+    timeout: Duration = Field(default=600, description="How long to wait.")
+    on_timeout: Literal["pause", "fail"] = Field(
+        default="pause", description="Whether the run then exits with 4 or with 1."
+    )
+
+    def observe(self, run: Run) -> Observation:
+        if reason := why_not(self.check, run):
+            return Needed([Change("wait", f"up to {self.timeout:g} s", Reach.NOTHING, f"for now: {reason}")])
+        return Done("what it waits for holds")
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        deadline = time.monotonic() + self.timeout
+        while reason := why_not(self.check, run):
+            if (left := deadline - time.monotonic()) <= 0:
+                stop = PausedError if self.on_timeout == "pause" else StepFailed
+                raise stop(f"after {self.timeout:g} s, still: {reason}", "Run the same command again to wait on.")
+            run.progress(reason)
+            run.sleep(min(self.interval, left))
+
+
+class WaitFor(Step):
+    """Let some time pass."""
+
+    uses = "wait.for"
+    outputs: ClassVar = {}
+    reach = Reach.NOTHING
+
+    duration: Duration = Field(description="How long.")
+
+    def observe(self, run: Run) -> Observation:
+        return Needed([Change("wait", f"{self.duration:g} s", Reach.NOTHING)])
+
+    def apply(self, run: Run, needed: Needed) -> None:
+        run.sleep(self.duration)
