@@ -7,7 +7,6 @@ from ._api.run import Interrupted as Interrupted, plan as plan, prepare as prepa
 from ._api.schema import schema as schema
 from ._api.steps import steps as steps
 from ._api.tidy import tidy as tidy
-from ._engine.context import Run as Run
 from ._engine.observations import (
     Blocked as Blocked,
     Deferred as Deferred,
@@ -16,6 +15,7 @@ from ._engine.observations import (
     Observation as Observation,
     Unchecked as Unchecked,
 )
+from ._engine.run import Run as Run
 from ._engine.step import Check as Check, Step as Step
 from ._errors import (
     BlockedError as BlockedError,
@@ -90,8 +90,8 @@ from ._report.model import (
     StepReport as StepReport,
 )
 from ._steps.assertions import AssertEqual as AssertEqual, AssertFile as AssertFile
-from ._steps.aws import AwsStep as AwsStep
 from ._steps.commands import AssertCommand as AssertCommand, RunCommand as RunCommand
 from ._steps.ecs import EcsStable as EcsStable, EcsUnchanged as EcsUnchanged
 from ._steps.iam import IamAllows as IamAllows, IamSettle as IamSettle
 from ._steps.wait import Pause as Pause, WaitFor as WaitFor, WaitUntil as WaitUntil
+from .sdk._aws import AwsStep as AwsStep

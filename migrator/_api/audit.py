@@ -19,18 +19,18 @@ from migrator._audit.findings import find_cases
 from migrator._audit.live import Live, read_live
 from migrator._audit.releases import Clusters, read_clusters
 from migrator._audit.sources import Reading, read_all
-from migrator._engine.context import Run
 from migrator._engine.inputs import Text
+from migrator._engine.manifest import facts_in
+from migrator._engine.run import Run
 from migrator._errors import PlaybookError
 from migrator._files import normalised, relative
 from migrator._owners.ecspresso.claims import deploy_lines
-from migrator._owners.terraform.dependents import facts_in
 from migrator._playbook.faults import validated
 from migrator._playbook.schema import Shape
 from migrator._playbook.source import parse_yaml, read_text
 from migrator._report.audit import Audit, AuditedSource, Finding
 from migrator._report.model import Event
-from migrator._steps.aws import AwsStep
+from migrator.sdk._aws import AwsStep
 
 ACCEPTED_FILE = "migrator-accepted.yaml"
 Place = str | os.PathLike[str]
@@ -100,7 +100,7 @@ class Examination:
 def examined(named: Named, on_event: Callable[[Event], None] | None) -> Iterator[Examination]:
     with looking() as run:
         if on_event:
-            run._context.progress = lambda news: on_event(Event("plan", "", "audit", "running", news))
+            run.on_progress = lambda news: on_event(Event("plan", "", "audit", "running", news))
         found = discover(run.folder)
         if not named.flags():
             named = Named(found.roots, [(each, "") for each in found.projects], found.configs, named.argocd)
@@ -132,7 +132,7 @@ def audit(
     """Show who owns what, across tools. It only reads. By default it takes all that is under the current folder."""
     reasons, named = read_accepted(accepted), Named.of(terraform, pulumi, ecspresso, argocd)
     with examined(named, on_event) as found:
-        redact = found.run._context.secrets.redact
+        redact = found.run.secrets.redact
         findings = [replace(each.finding, accepted=reasons.get(each.finding.id, "")) for each in found.cases]
         warnings = [each.warning for each in found.readings if each.warning]
         is_whole = not named.flags() and not any(each.problem for each in found.sources)

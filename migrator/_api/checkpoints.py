@@ -29,7 +29,7 @@ def validate(
     for each in [environment] if environment else list(request.document.spec.environments or [None]):
         request.environment = each
         program = request.program(strict=False)
-    return [StepReport(task.id, task.name, task.uses) for task in program.tasks]
+    return [StepReport(task.id, task.name, task.uses) for task in program.steps]
 
 
 @overload
@@ -132,7 +132,7 @@ def _without_secrets(request: Request, text: str) -> str:
 def _opened(request: Request, writes: bool) -> Journal:
     require_choice(request.document, request.environment)
     journal = request.journal(writes)
-    if journal.checkpoint.reversing is None:
+    if journal.checkpoint.original is None:
         journal.adopt(request.program(journal.checkpoint.shipped, strict=False))
     return journal
 
@@ -152,7 +152,7 @@ def _step_to_skip(journal: Journal, named: str | None) -> str:
 def _status(request: Request, journal: Journal, holding_lock: bool) -> RunStatus:
     checkpoint, steps = journal.checkpoint, journal.steps()
     result = RunStatus(checkpoint.playbook, checkpoint.environment, checkpoint.status, steps, checkpoint.updated_at)
-    result.history, result.rollback = checkpoint.history, checkpoint.reversing is not None
+    result.history, result.rollback = checkpoint.history, checkpoint.original is not None
     result.path, result.stopped_at = str(request.path or ""), checkpoint.stopped_at
     # Nothing is at work on a finished run: a rollback's first write changes its status.
     result.holder = "" if holding_lock or checkpoint.run_has_finished else journal.store.holder()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from migrator._engine.context import Run
+from migrator._engine.run import Run
 from migrator._engine.step import Step
 from migrator._errors import MigratorError
 from migrator._files import relative
@@ -15,11 +15,10 @@ from migrator._owners.pulumi.steps.base import PulumiStep
 from migrator._owners.terraform.release import Release, parse_version
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._report.model import Checkup
-from migrator._steps.aws import AwsStep
-from migrator._steps.commands import processes
 from migrator._system.aws import Arn
 from migrator._system.process import find_program
 from migrator._words import count, listing
+from migrator.sdk._aws import AwsStep
 
 # The oldest version that is tested, and what goes without the program.
 _PROGRAMS = {
@@ -52,7 +51,7 @@ def of_machine(run: Run) -> Iterator[Checkup]:
 
 
 def of_playbook(run: Run) -> Iterator[Checkup]:
-    tasks = run._context.program.tasks
+    tasks = run.playbook.steps
     accounts: set[str] = set()
     if any(issubclass(task.kind, AwsStep) for task in tasks):
         for step in {repr(each.aws): each for each in _steps(run, AwsStep) or [AwsStep()]}.values():
@@ -67,7 +66,7 @@ def of_playbook(run: Run) -> Iterator[Checkup]:
     for each in {repr(each): each for each in _steps(run, ClusterStep)}.values():
         yield attempt("Argo CD", partial(_of_argocd, run, each))
     names = {task.uses.partition(".")[0] for task in tasks} & {"pulumi", "ecspresso", "helm"}
-    for name in sorted(names | ({"git"} if run._context.program.code_before_state else set())):
+    for name in sorted(names | ({"git"} if run.playbook.code_before_state else set())):
         yield attempt(
             name, partial(_of_program, run, name, is_required=name == "helm" or (name == "pulumi" and not stacks))
         )
@@ -77,7 +76,7 @@ def of_playbook(run: Run) -> Iterator[Checkup]:
 
 
 def _steps(run: Run, kind: type[SomeStep]) -> list[SomeStep]:
-    tasks = run._context.program.tasks
+    tasks = run.playbook.steps
     return [step for task in tasks if issubclass(task.kind, kind) and (step := task.peek(kind))]
 
 
@@ -85,7 +84,7 @@ def _of_program(run: Run, name: str, is_required: bool) -> Checkup:
     oldest, without_it = _PROGRAMS[name]
     if not (path := find_program(name, os.environ, run.folder)):
         return Checkup(name, "failed" if is_required else "warning", f"not on PATH: {without_it}", "Install it.")
-    finished = processes(run).run([path, "version"], run.folder, os.environ | _QUIET, label=name)
+    finished = run.processes.run([path, "version"], run.folder, os.environ | _QUIET, label=name)
     if finished.code:
         return Checkup(name, "failed", f"`{path} version` ended with code {finished.code}", "Install it again.")
     if not (found := re.search(r"\d+\.\d+[\w.-]*", finished.output())):

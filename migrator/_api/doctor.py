@@ -33,7 +33,7 @@ def _of(request: Request) -> Iterator[Checkup]:
     with looking(request.program(strict=False)) as run:
         subject = "store" + f" of {request.environment}" * bool(request.environment)
         for each in [*checkups.of_playbook(run), attempt(subject, lambda: _of_store(request, subject))]:
-            yield replace(each, detail=run._context.secrets.redact(each.detail))
+            yield replace(each, detail=run.secrets.redact(each.detail))
 
 
 def _of_store(request: Request, subject: str) -> Checkup:

@@ -48,7 +48,7 @@ def new(
     folder = Path(output).absolute().parent.resolve() if output else Path.cwd()
     with examined(Named.of(terraform, pulumi, ecspresso, argocd), on_event) as found:
         outline = _outline(found, _choose(found, what, resource), folder, own_settings, alone=resource is not None)
-        reasons = [*map(found.run._context.secrets.redact, outline.reasons)]
+        reasons = [*map(found.run.secrets.redact, outline.reasons)]
     text = playbook_text(Outline(outline.name, outline.purpose, outline.steps, reasons), expand)
     path = Path(output or f"{outline.name}.yaml")
     _refuse_overwriting(path)
@@ -135,7 +135,7 @@ def _nothing(found: Examination, problem: str, remedy: str) -> PlaybookError:
     unread = [
         f"not read: {each.tool} {each.name}: {each.problem.splitlines()[0]}" for each in found.sources if each.problem
     ]
-    return PlaybookError(problem, remedy, details=[*map(found.run._context.secrets.redact, unread)])
+    return PlaybookError(problem, remedy, details=[*map(found.run.secrets.redact, unread)])
 
 
 def _outline(

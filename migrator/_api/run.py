@@ -11,7 +11,7 @@ from migrator._api.loader import Request, Source
 from migrator._engine.execution import execute
 from migrator._engine.journal import Journal
 from migrator._engine.review import Review
-from migrator._engine.rollback.plan import RollbackOptions
+from migrator._engine.step import RollbackOptions
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
 from migrator._playbook.environments import require_choice
 from migrator._report.combined import combined, stopped_by
@@ -89,7 +89,7 @@ def rollback(
 def _is_going_back(request: Request) -> bool:
     with suppress(MigratorError):
         checkpoint = request.journal(writes=False).checkpoint
-        return checkpoint.reversing is not None and checkpoint.status != "done"
+        return checkpoint.original is not None and checkpoint.status != "done"
     return False
 
 

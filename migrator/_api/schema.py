@@ -11,11 +11,9 @@ from pydantic import BaseModel
 from migrator._engine.inputs import Duration, OneOrMany
 from migrator._engine.step import Check
 from migrator._owners.terraform.inputs import TerraformRoot
-from migrator._playbook.document import Document
+from migrator._playbook.catalog import playbook_names, read_playbook, step_class, step_names, usable
 from migrator._playbook.schema import InputSpec, PlaybookSpec, RetrySpec, StepSpec
 from migrator._playbook.values import plain
-from migrator._shipping import shipped_playbooks
-from migrator._steps.catalog import BUILT_IN, built_in
 
 Schema = dict[str, Any]
 
@@ -30,13 +28,12 @@ def _ref(name: str) -> Schema:
 
 
 def schema() -> dict[str, Any]:
-    """A JSON Schema of playbooks, with the inputs of each built-in step. `validate` checks more than it can."""
-    kinds = {uses: built_in(uses) for uses in BUILT_IN}
+    """A JSON Schema of playbooks, with the inputs of each installed step. `validate` checks more than it can."""
+    kinds = usable(step_names(), step_class)
     inputs = {uses: _object(kind, takes_references=True) for uses, kind in kinds.items()}
     summaries = {uses: inspect.cleandoc(kind.__doc__ or "").partition("\n\n")[0] for uses, kind in kinds.items()}
-    for name, folder in shipped_playbooks().items():
-        spec = Document.read(folder / "playbook.yaml").spec
-        inputs[name], summaries[name] = _of_playbook(spec.inputs or {}), spec.description
+    for name, playbook in usable(playbook_names(), read_playbook).items():
+        inputs[name], summaries[name] = _of_playbook(playbook.spec.inputs or {}), playbook.spec.description
     checks = [uses for uses, kind in kinds.items() if issubclass(kind, Check)]
     step = _object(StepSpec)
     step["properties"] |= {

@@ -10,11 +10,10 @@ from pydantic.fields import FieldInfo
 
 from migrator._engine.inputs import Duration
 from migrator._engine.step import Check, Step
+from migrator._playbook.catalog import playbook_names, read_playbook, step_class, step_names, usable
 from migrator._playbook.document import Document
 from migrator._playbook.values import plain
 from migrator._report.model import InputInfo, StepInfo
-from migrator._shipping import shipped_playbooks
-from migrator._steps.catalog import BUILT_IN, built_in
 
 _TYPE_NAMES: dict[Any, str] = {
     str: "string",
@@ -27,9 +26,9 @@ _TYPE_NAMES: dict[Any, str] = {
 
 
 def steps() -> list[StepInfo]:
-    """List the shipped playbooks and the built-in steps, with their inputs and outputs."""
-    playbooks = [_playbook(Document.read(folder / "playbook.yaml")) for folder in shipped_playbooks().values()]
-    return playbooks + [_step(built_in(uses)) for uses in BUILT_IN]
+    """List the playbooks and steps that are built in or come from plug-ins, with their inputs and outputs."""
+    playbooks, kinds = usable(playbook_names(), read_playbook), usable(step_names(), step_class)
+    return [*map(_playbook, playbooks.values()), *map(_step, kinds.values())]
 
 
 def _playbook(document: Document) -> StepInfo:

@@ -49,4 +49,4 @@ def _tidy(request: Request, on_event: Callable[[Event], None]) -> Report:
     # These steps are no part of the run, whose checkpoint stays as it is.
     journal.checkpoint = Checkpoint(playbook=program.name, environment=program.environment)
     with request.store.locked():
-        return execute(replace(program, tasks=tasks, outputs=lambda _: {}), journal, "prepare", on_event, branch)
+        return execute(replace(program, steps=tasks, outputs=lambda _: {}), journal, "prepare", on_event, branch)

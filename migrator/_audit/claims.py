@@ -7,9 +7,9 @@ from typing import Any
 
 from migrator._handovers.ecs.managed import Managed
 from migrator._handovers.helm.installation import Installation
-from migrator._owners.terraform.dependents import Noted
 from migrator._resources.ecs import ServiceId
 from migrator._resources.rules import Rule
+from migrator.sdk import ManifestFacts
 
 TERRAFORM, PULUMI, ECSPRESSO, ARGOCD = "Terraform", "Pulumi", "ecspresso", "Argo CD"
 
@@ -166,7 +166,7 @@ class Claims:
     releases: list[HeldRelease] = field(default_factory=list)
     # In a state, while a `removed` block waits to take them out.
     leaving: list[Claim] = field(default_factory=list)
-    handovers: list[Noted] = field(default_factory=list)
+    handovers: list[ManifestFacts] = field(default_factory=list)
 
     def add(self, other: "Claims") -> None:
         for each in fields(self):

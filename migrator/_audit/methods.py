@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from migrator._audit.claims import ManagedService
-from migrator._engine.context import Run
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.ecs.edits import planned_edits
 from migrator._handovers.ecs.managed import block_of
 from migrator._handovers.ecs.methods import Handover, Method
@@ -14,6 +12,7 @@ from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.root import Root, open_root
 from migrator._resources.ecs import Ecs, Service
 from migrator._words import count, listing
+from migrator.sdk import BlockedError, Blockers, Run
 
 _DAYS = 30
 # About one a week.

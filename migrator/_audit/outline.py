@@ -13,8 +13,6 @@ from migrator._audit.claims import Claims, Holder, ManagedService
 from migrator._audit.live import Live
 from migrator._audit.methods import recommend
 from migrator._audit.services import deployers_of
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import files_below, relative
 from migrator._handovers.ecs.managed import block_of
 from migrator._handovers.security_group import in_pulumi
@@ -25,8 +23,8 @@ from migrator._owners.pulumi.state import name_of
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root, open_root
 from migrator._resources.ecs import Ecs
-from migrator._steps.aws import AwsStep
 from migrator._words import listing
+from migrator.sdk import AwsStep, BlockedError, Run
 
 
 @dataclass(frozen=True)
@@ -183,7 +181,7 @@ class Drafter:
             each for each in files_below(self._run.folder) if cure.application and each.suffix in YAML_ENDINGS
         ):
             with suppress(BlockedError):
-                is_likely = b"argoproj.io" in (self._run._context.files.read(path) or b"")
+                is_likely = b"argoproj.io" in (self._run.files.read(path) or b"")
                 if is_likely and any(each.name == cure.application for each in applications_in(self._run, path)):
                     return path
         return None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from migrator._audit.cases import Case, HandOverRelease, case
 from migrator._audit.claims import ARGOCD, Claims, HeldRelease, Holder
-from migrator._engine.context import Run
 from migrator._errors import MigratorError
 from migrator._handovers.helm.base import open_cluster
 from migrator._handovers.helm.survey import is_argocd, require_recorded
@@ -14,6 +13,7 @@ from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import open_root
 from migrator._report.audit import AuditedSource
 from migrator._system.kubernetes import Kubernetes, UnusableSettings
+from migrator.sdk import Run
 
 _USUAL_NAMESPACE = "argocd"
 
@@ -77,7 +77,7 @@ def _applications(run: Run, cluster: Kubernetes, namespace: str, is_named: bool)
             argocd.require_installed()
         return list(argocd.applications()) if argocd.is_installed() else None
 
-    return run._context.shared((ArgoCd, cluster.host, namespace), read)
+    return run.shared((ArgoCd, cluster.host, namespace), read)
 
 
 def _seen(cluster: Kubernetes, held: HeldRelease, installed: dict[str, list[Application]]) -> SeenRelease:

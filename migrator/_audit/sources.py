@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from migrator._audit.claims import ECSPRESSO, PULUMI, TERRAFORM, Claims, Holder
-from migrator._engine.context import Run
 from migrator._errors import MigratorError
 from migrator._files import relative
 from migrator._owners.ecspresso.claims import DeployLine, ecspresso_claims
@@ -19,7 +18,7 @@ from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State
 from migrator._report.audit import AuditedSource
-from migrator._steps.commands import processes
+from migrator.sdk import Run
 
 # Each mostly waits for a program, which waits for a backend.
 _READERS = 4
@@ -47,7 +46,7 @@ def read_all(
     is_only_config: bool,
 ) -> list[Reading]:
     # Made before the threads share it.
-    processes(run)
+    _ = run.processes
     jobs = [
         *((TERRAFORM, path, partial(_of_root, run, path)) for path in roots),
         *((PULUMI, path, partial(_of_project, run, path, stack)) for path, stack in stacks),
@@ -64,7 +63,7 @@ def read_all(
         found = [each for some in pool.map(read, jobs) for each in some]
     finally:
         pool.shutdown(cancel_futures=True)
-    run._context.secrets.suspect([each.secrets for each in found])
+    run.secrets.suspect([each.secrets for each in found])
     first = {each.place: each for each in reversed(found)}
     return [each for each in found if not each.place or first[each.place] is each]
 

@@ -27,9 +27,9 @@ def shipped_names() -> list[str]:
 
 
 def step_names() -> list[str]:
-    from migrator._steps.catalog import BUILT_IN
+    from migrator._registry import names
 
-    return [*shipped_names(), *BUILT_IN]
+    return [*shipped_names(), *names("playbook"), *names("step")]
 
 
 PlaybookPath = Annotated[Path, typer.Argument(metavar="PLAYBOOK", help="The playbook's YAML file.")]

@@ -8,10 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from migrator._engine.context import Run
+from migrator._engine.context import Context
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
 from migrator._engine.program import UNDO, Task
+from migrator._engine.records import as_stored
 from migrator._engine.rollback.prepared import note_prepared, take_over_prepared
+from migrator._engine.run import Run
 from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
 from migrator._errors import BlockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
@@ -20,11 +22,10 @@ from migrator._report.model import Change, Ownership, Reach, StepReport, furthes
 
 
 class Attempt:
-    def __init__(self, task: Task, step: Step, run: Run, entry: StepReport) -> None:
+    def __init__(self, task: Task, step: Step, context: Context, entry: StepReport) -> None:
         self._task = task
         self._step = step
-        self._run = run
-        self._context = run._context
+        self._context = context
         self._entry = entry
         # Whether the step's changes were made, for real or on a rehearsal's copies.
         self.applied = False
@@ -37,9 +38,11 @@ class Attempt:
         self._context.deadline = None if timeout is None else time.monotonic() + timeout
         self._context.interrupted = self._context.record.in_flight
         take_over_prepared(self._context, self._task.id, self._context.record)
-        with as_failure(self._run):
-            self._step.before_attempt(self._run)
-            found = known or observe(self._step, self._run)
+        with as_failure(self._context):
+            if type(self._step).before_attempt is Step.before_attempt:
+                self._context.state_lock.release()
+            self._step.before_attempt(self._context)
+            found = known or observe(self._step, self._context)
             if isinstance(found, Blocked):
                 raise found.error()
             self._note_what_it_met()
@@ -60,10 +63,11 @@ class Attempt:
         if (context.mode == "plan" and not context.real) or context.review:
             # What a deferred step acts on may not exist yet.
             with suppress(BlockedError):
-                met = context.met[self._task.id] = self._step.target_identity(self._run)
+                met = context.met[self._task.id] = self._step.target_identity(self._context)
                 context.met_missing |= {name for name, value in met.items() if not value}
         if context.review:
-            context.review.require_same_targets(context)
+            now = context.targets([self._task.id])
+            context.review.require_same_targets({name: context.secrets.redact(value) for name, value in now.items()})
 
     def _require_leave(self, found: Done | Unchecked | Needed) -> None:
         context, changes = self._context, found.changes if isinstance(found, Needed) else ()
@@ -85,7 +89,7 @@ class Attempt:
         record.status, record.in_flight = "running", True
         record.reach = furthest([record.reach, *(change.reach for change in needed.changes)])
         self._identify()
-        self._context.record_undo(_as_json(needed.undo, "undo record"))
+        self._context.record_undo(_as_json(as_stored(needed.undo), "undo record"))
         if self._context.mode == "prepare" and not isinstance(needed, Edits) and type(self._step).undo is not Step.undo:
             note_prepared(self._context)
         # From here on the changes count as made, since a failure may leave any part of them.
@@ -112,22 +116,24 @@ class Attempt:
         return {}
 
     def _act(self, needed: Needed) -> Mapping[str, Any]:
-        self._context.actions_made += 1
+        self._context.applied_count += 1
         with self._step.translate_errors():
-            return self._step.apply(self._run, needed) or {}
+            return self._step.apply(self._context, needed) or {}
 
     def _identify(self) -> None:
         record = self._context.record
-        record.uses, record.inputs_hash = self._task.uses, fingerprint(self._step, self._run)
+        record.uses, record.inputs_hash = self._task.uses, fingerprint(self._step, self._context)
         if not self._context.real:
-            record.bindings = {name: value for name, value in self._step.target_identity(self._run).items() if value}
+            record.target_identity = {
+                name: value for name, value in self._step.target_identity(self._context).items() if value
+            }
 
     def _keep(self, found: Findings) -> None:
         record, secrets = self._context.record, self._context.secrets
         record.outputs = secrets.redact_declared(_as_json(found.outputs, "outputs"))
         record.notes = [secrets.redact(note) for note in found.notes]
         # What an earlier look warned of, while it edited, still holds when a later one finds the edit made.
-        earlier = record.warnings if record.inputs_hash == fingerprint(self._step, self._run) else []
+        earlier = record.warnings if record.inputs_hash == fingerprint(self._step, self._context) else []
         record.warnings = list(dict.fromkeys([*earlier, *map(secrets.redact, found.warnings)]))
         record.owners = [Ownership(secrets.redact(each.subject), each.before, each.after) for each in found.owners]
         if self.applied or isinstance(found, Done):
@@ -155,22 +161,22 @@ def observe(step: Step, run: Run) -> Observation:
 
 
 @contextmanager
-def as_failure(run: Run) -> Iterator[None]:
+def as_failure(run: Context) -> Iterator[None]:
     """Turn what a step's code raises into a failure with a message. The traceback goes to a private log."""
     try:
         yield
     except MigratorError:
         raise
     except OSError as error:
-        if not run.dry and not run._context.logs.exists():
-            folder = run._context.journal.store.folder
+        if not run.dry and not run.logs.exists():
+            folder = run.journal.store.folder
             raise StepFailed(
                 f"the folder {folder} is gone, with this run's logs and working files",
                 "Find out what deleted it. Then `migrate status` shows what is on record.",
             ) from error
         raise StepFailed(str(error), "Put that right, then run the same command again.") from error
     except Exception as error:
-        log = run._context.logs / "traceback.log"
+        log = run.logs / "traceback.log"
         private_folder(log.parent)
         with create_private(log) as file:
             file.write(traceback.format_exc().encode())

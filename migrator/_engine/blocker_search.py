@@ -29,7 +29,7 @@ class BlockerSearch(Runner):
     def _stop(self, error: MigratorError) -> None:
         if isinstance(error, BlockedAhead):
             self._outcome.stop_before_writing(error.blockers)
-        elif self._context.blocked:
+        elif self._context.first_blocked:
             self._outcome.not_checked(error)
         else:
             super()._stop(error)
@@ -37,9 +37,9 @@ class BlockerSearch(Runner):
 
     def _come_to(self, task: Task) -> None:
         context = self._context
-        if (context.real or context.blocked) and not task.kind.in_preflight:
+        if (context.real or context.first_blocked) and not task.kind.in_preflight:
             raise WalkEnded
-        if context.real and task.kind.makes_plans and not (context.blocked or self._has_a_survey):
+        if context.real and task.kind.makes_plans and not (context.first_blocked or self._has_a_survey):
             raise WalkEnded
         self._seen.add(task.id)
 
@@ -57,9 +57,9 @@ class BlockerSearch(Runner):
         super()._conclude(task, step, entry, attempt, found)
         if not self._context.real:
             return
-        if isinstance(found, Deferred) and found.at_most and not self._context.blocked:
+        if isinstance(found, Deferred) and found.at_most and not self._context.first_blocked:
             raise WalkEnded
-        if isinstance(found, Needed) and not attempt.applied and not step.on_passed_over(self._run, found):
+        if isinstance(found, Needed) and not attempt.applied and not step.on_passed_over(self._context, found):
             raise WalkEnded
 
     def _before_write(self, task: Task, step: Step, needed: Needed) -> None:
@@ -87,7 +87,7 @@ class BlockerSearch(Runner):
         if isinstance(answer, BlockedError):
             self._go_on_after(task, step, entry, answer)
         else:
-            attempt = Attempt(task, step, self._run, entry)
+            attempt = Attempt(task, step, self._context, entry)
             self._conclude(task, step, entry, attempt, attempt.make(known=answer))
         for later in itertools.dropwhile(lambda each: each.id in self._results, self._tasks.values()):
             self._visit(later)
@@ -95,11 +95,11 @@ class BlockerSearch(Runner):
 
     def _go_on_after(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
         """Note a blocker, and give the later steps what there is to give, so that theirs are found too."""
-        self._context.blocked = self._context.blocked or task.id
+        self._context.first_blocked = self._context.first_blocked or task.id
         with suppress(BlockedError):
-            step.on_blocked(self._run)
+            step.on_blocked(self._context)
         if isinstance(error._answer, Done | Unchecked | Edits):
-            Attempt(task, step, self._run, entry).make(known=error._answer)
+            Attempt(task, step, self._context, entry).make(known=error._answer)
             self._results[task.id] = Outputs(self._record(task).outputs)
         elif isinstance(step, EditStep | Check) or step.reach is Reach.NOTHING:
             self._edit_is_missing |= isinstance(step, EditStep)
@@ -111,16 +111,16 @@ class BlockerSearch(Runner):
     def _handle_blocker(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
         if not step.in_preflight or self._context.program.is_rollback:
             raise error
-        if not self._run.dry:
+        if not self._context.dry:
             self._further_blockers = [] if self._changed_something else self._preflight(task, step, error)
             raise error
-        if (self._context.real or self._context.blocked) and not self._is_sure(step, error):
+        if (self._context.real or self._context.first_blocked) and not self._is_sure(step, error):
             self._outcome.not_checked(error)
             raise WalkEnded
         self._go_on_after(task, step, entry, error)
 
     def _is_sure(self, step: Step, error: BlockedError) -> bool:
         with suppress(BlockedError):
-            return step.is_blocker_certain(self._run, error)
+            return step.is_blocker_certain(self._context, error)
         # What it acts on cannot even be opened.
         return True

@@ -51,7 +51,7 @@ class CheckpointWriter:
             )
         self._version = self._store.write(content, self._version)
         self._unsaved, self._saved_history = {}, len(checkpoint.history)
-        if len(written.steps) + len(written.reversing or {}) > MOST_RECORDS:
+        if len(written.steps) + len(written.original or {}) > MOST_RECORDS:
             self._long = content
 
     def _changes(self, checkpoint: Checkpoint) -> Checkpoint:
@@ -61,7 +61,7 @@ class CheckpointWriter:
             "history": checkpoint.history[self._earlier_history :],
         }
         # A command sets the others before its first save, which is whole.
-        return checkpoint.model_copy(update=changes | {"reversing": None, "kept": [], "shipped": {}})
+        return checkpoint.model_copy(update=changes | {"original": None, "kept": [], "shipped": {}})
 
 
 def read_whole(store: Store, content: bytes) -> Checkpoint:

@@ -7,16 +7,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from migrator._engine.blocker_search import BlockerSearch
-from migrator._engine.context import Checkout, Context, Run
+from migrator._engine.context import Checkout, Context
 from migrator._engine.editor import Editor
 from migrator._engine.files import Files
 from migrator._engine.journal import Journal
 from migrator._engine.logs import mask_logs
 from migrator._engine.program import Program
 from migrator._engine.review import Review
-from migrator._engine.rollback.plan import RollbackOptions
-from migrator._engine.rollback.program import reversed_program
+from migrator._engine.rollback.program import rollback_program
 from migrator._engine.scratch import scratch_folder
+from migrator._engine.step import RollbackOptions
 from migrator._errors import MigratorError, PausedError
 from migrator._files import PRIVATE, private_folder, relative, write_atomically
 from migrator._report.model import Event, Mode, Report
@@ -37,27 +37,28 @@ def open_context(program: Program, journal: Journal, mode: Mode, checkout: Check
         if not dry:
             cleanup.callback(_mask_logs, logs, secrets, journal, children)
         files = Files(dry, scratch)
-        editor = Editor(program, files, secrets, store, rehearsing=dry)
+        editor = Editor(program, files, secrets, store, dry)
         yield Context(
-            program,
-            mode,
-            journal,
-            files,
-            editor,
-            secrets,
-            scratch,
-            logs,
-            markers,
-            lifeline,
-            children,
-            cleanup,
-            checkout,
+            program=program,
+            mode=mode,
+            journal=journal,
+            files=files,
+            editor=editor,
+            secrets=secrets,
+            scratch=scratch,
+            store_folder=store.folder,
+            logs=logs,
+            markers=markers,
+            lifeline=lifeline,
+            children_at_work=children,
+            cleanup=cleanup,
+            checkout=checkout,
         )
 
 
 def _mask_logs(logs: Path, secrets: Secrets, journal: Journal, children_at_work: set[int]) -> None:
     # The next command reads the log of an apply that was cut off, and a mask could hide what that created.
-    if not (children_at_work or any(record.doubts for record in journal.all_records())):
+    if not (children_at_work or any(record.pending_operations for record in journal.all_records())):
         with suppress(OSError):
             mask_logs(logs, secrets)
 
@@ -76,10 +77,10 @@ def execute(
     with open_context(program, journal, mode, checkout) as context:
         context.review, context.follows_dry_run = review, follows_dry_run
         if rest := context.editor.finish_cut_off():
-            context.remarks.append(f"An edit was cut off between two files, and is finished in {listing(rest)}.")
+            context.warnings.append(f"An edit was cut off between two files, and is finished in {listing(rest)}.")
         if back:
             try:
-                context.program = reversed_program(context, back)
+                context.program = rollback_program(context, back)
             except MigratorError as error:
                 error.message, error.remedy, *error.details = map(
                     context.secrets.redact, [error.message, error.remedy, *error.details]
@@ -101,9 +102,9 @@ def _hand_over_edits(context: Context, report: Report) -> str:
     file.unlink(missing_ok=True)
     if report.exit_code != PausedError.exit_code or not context.checkout.is_ci():
         return ""
-    files = {*editor.edited_by(context.journal.checkpoint.steps), *editor.written(), editor.manifest_path}
+    files = {*editor.edited_by(context.journal.checkpoint.steps), *editor.written(), editor.path}
     context.deadline = None
-    if not (patch := context.checkout.patch(Run(context), sorted(files))):
+    if not (patch := context.checkout.patch(context, sorted(files))):
         return ""
     write_atomically(file, patch, PRIVATE)
     return relative(file, Path.cwd())

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator
 
-from migrator._resources.iam import IAM_LAG
+from migrator._system.iam_lag import IAM_LAG
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h)\s*"

@@ -2,9 +2,10 @@
 
 import copy
 
-from migrator._engine.checkpoint import Checkpoint, StepRecord
+from migrator._engine.checkpoint import Checkpoint
 from migrator._engine.checkpoint_parts import CheckpointWriter, read_whole
 from migrator._engine.program import Program, Task
+from migrator._engine.records import StepRecord
 from migrator._errors import BlockedError, RollbackUnderWay
 from migrator._identity import now, who
 from migrator._report.model import Action, HistoryEntry, Reach, StepReport
@@ -31,14 +32,19 @@ class Journal:
                 "Move it back to where it belongs.",
             )
 
+    def beside(self, environment: str) -> "Journal":
+        """That of the same playbook in another environment, to read."""
+        playbook = self.checkpoint.playbook
+        return Journal(self.store.beside(playbook, environment), playbook, environment, writes=False)
+
     def turn_forward(self) -> None:
         """After a rollback the run starts afresh. One that has changed nothing yet is just dropped."""
         checkpoint = self.checkpoint
-        if checkpoint.reversing is None:
+        if checkpoint.original is None:
             return
         if checkpoint.status == "done":
             # Work that was kept is still done.
-            checkpoint.steps = {key: record for key, record in checkpoint.reversing.items() if key in checkpoint.kept}
+            checkpoint.steps = {key: record for key, record in checkpoint.original.items() if key in checkpoint.kept}
             checkpoint.shipped = {}
         elif any(record.reach is not Reach.NOTHING for record in checkpoint.steps.values()):
             raise RollbackUnderWay(
@@ -46,19 +52,19 @@ class Journal:
                 "Finish it with `migrate rollback`. Then the run can start afresh.",
             )
         else:
-            checkpoint.steps = checkpoint.reversing
-        checkpoint.reversing, checkpoint.kept, checkpoint.status, checkpoint.stopped_at = None, [], "paused", ""
+            checkpoint.steps = checkpoint.original
+        checkpoint.original, checkpoint.kept, checkpoint.status, checkpoint.stopped_at = None, [], "paused", ""
 
     def turn_back(self) -> dict[str, StepRecord]:
         """Returns the records of the run that is being undone."""
         checkpoint = self.checkpoint
-        if checkpoint.reversing is None:
-            checkpoint.reversing, checkpoint.steps, checkpoint.status = checkpoint.steps, {}, "running"
+        if checkpoint.original is None:
+            checkpoint.original, checkpoint.steps, checkpoint.status = checkpoint.steps, {}, "running"
             checkpoint.rollbacks += 1
-        return checkpoint.reversing
+        return checkpoint.original
 
     def all_records(self) -> list[StepRecord]:
-        return [*(self.checkpoint.reversing or {}).values(), *self.checkpoint.steps.values()]
+        return [*(self.checkpoint.original or {}).values(), *self.checkpoint.steps.values()]
 
     def note(self, action: Action, step: str = "", detail: str = "") -> None:
         """Add to the history. It is stored with the next save."""
@@ -67,8 +73,8 @@ class Journal:
     def adopt(self, program: Program) -> None:
         """Give every task a record, in the program's order. Records of steps that did something are never dropped."""
         known = self.checkpoint.steps
-        self._written = {task.id: task.written_hash for task in program.tasks}
-        wanted = {task.id: StepRecord(name=task.name, uses=task.uses, identity=task.identity) for task in program.tasks}
+        self._written = {task.id: task.written_hash for task in program.steps}
+        wanted = {task.id: StepRecord(name=task.name, uses=task.uses, identity=task.identity) for task in program.steps}
         ordered: dict[str, StepRecord] = {}
         children: dict[str, dict[str, StepRecord]] = {}
         for key, record in known.items():

@@ -18,7 +18,7 @@ def with_consequences(error: StoreGone, context: Context) -> StoreGone:
             details.append(f'"{key}" was skipped, and a new run would take it')
         elif record.reach is not Reach.NOTHING:
             state = "has finished" if record.finished else "has begun"
-            fate = "repeat it" if key in context.acting_without_looking else "look before it acts again"
+            fate = "repeat it" if key in context.acting_without_checking else "look before it acts again"
             details.append(f'"{key}" {state}, and a new run would {fate}')
     return StoreGone(
         error.message,

@@ -1,9 +1,13 @@
 """The manifest: what a fresh clone must know about edits that were made elsewhere. It is committed with them."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from migrator._engine.documents import Stored, parse_document
+from migrator._errors import BlockedError
 from migrator._json_limits import read_bounded
 from migrator._stores.base import file_name
 
@@ -18,7 +22,8 @@ class EditRecord(Stored):
     The ids are of the bytes in the checkout that made the edit. git may have stored those with other line ends.
     """
 
-    step: str
+    # Only the manifest has it, since a record is within its step's in the checkpoint.
+    step: str = ""
     path: str
     before: str | None
     after: str | None
@@ -50,3 +55,21 @@ def read_manifest(folder: Path, playbook: str) -> Manifest:
     if not path.exists():
         return Manifest(playbook=playbook)
     return parse_document(Manifest, read_bounded(path), path, "Restore it from git.")
+
+
+@dataclass(frozen=True)
+class ManifestFacts:
+    """What one step of any playbook has remembered."""
+
+    playbook: str
+    folder: Path
+    facts: dict[str, Any]
+
+
+def facts_in(manifests: Iterable[Path]) -> Iterator[ManifestFacts]:
+    for path in sorted(manifests):
+        # Other tools name files so too.
+        with suppress(BlockedError, OSError, ValueError):
+            manifest = parse_document(Manifest, path.read_bytes(), path, "")
+            for steps in manifest.environments.values():
+                yield from (ManifestFacts(manifest.playbook, path.parent, facts) for facts in steps.values())

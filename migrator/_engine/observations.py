@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from migrator._engine.records import UndoRecord
 from migrator._errors import BlockedError
 from migrator._report.model import Change, Ownership
 
@@ -36,7 +37,7 @@ class Needed(Findings):
     """These changes are needed. `undo` is saved before they are made."""
 
     changes: Sequence[Change]
-    undo: Mapping[str, Any] = field(default_factory=dict)
+    undo: UndoRecord | Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

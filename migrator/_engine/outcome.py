@@ -9,7 +9,7 @@ from migrator._engine.context import Context
 from migrator._engine.lost_store import with_consequences
 from migrator._engine.observations import Deferred, Done, Needed, Unchecked
 from migrator._engine.program import NotKnownYet, Results, Task
-from migrator._engine.review import basis_of
+from migrator._engine.review import STEPS
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StoreGone
 from migrator._report.model import (
     MAY_RUN,
@@ -46,7 +46,7 @@ class Outcome:
 
     def focus(self, task: Task) -> None:
         self._task = task
-        self._context.progress = lambda message: self._emit(task.id, task.name, "running", message)
+        self._context.on_progress = lambda message: self._emit(task.id, task.name, "running", message)
 
     def warn(self, warning: str) -> None:
         self._report.warnings.append(warning)
@@ -200,10 +200,10 @@ class Outcome:
                 report.warnings += [f'A condition of "{entry.id}" was not checked: {each}' for each in reasons]
                 if reasons or entry.status == "unchecked":
                     report.unchecked.append(entry.id)
-        report.warnings = list(dict.fromkeys([*self._context.remarks, *report.warnings]))
+        report.warnings = list(dict.fromkeys([*self._context.warnings, *report.warnings]))
         if report.mode == "plan" and report.ok:
             self._look_ahead()
-            report.basis = basis_of(self._context)
+            report.basis = {STEPS: self._context.program.steps_hash(), **self._context.targets(self._context.met)}
         report.files = self._context.editor.changes()
         report.verdict = furthest(change.reach for entry in report.steps for change in entry.changes)
         redacted: Report = _redacted(report, self._context.secrets)
@@ -212,7 +212,7 @@ class Outcome:
     def _look_ahead(self) -> None:
         """Add what could follow a failure: each step's repairs, and its note."""
         entries = {entry.id: entry for entry in self._report.steps}
-        for task in self._context.program.tasks:
+        for task in self._context.program.steps:
             entry = entries[task.id]
             if task.note and entry.status != "skipped":
                 self._report.runbook.append(RunbookEntry(task.id, task.name, task.note))

@@ -26,7 +26,9 @@ def wants_preflight(context: Context) -> bool:
     if context.mode == "plan" or context.follows_dry_run or context.program.is_rollback:
         return False
     # What a kill has left is put right first.
-    return not any(record.in_flight or record.doubts for record in context.journal.checkpoint.steps.values())
+    return not any(
+        record.in_flight or record.pending_operations for record in context.journal.checkpoint.steps.values()
+    )
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def preflight_of(real: Context) -> Iterator[Context]:
             met={},
             met_missing=set(),
             follow_ups=dict(real.follow_ups),
-            remarks=[],
+            warnings=[],
             _shared={},
         )
     finally:

@@ -1,12 +1,14 @@
 """What the runner walks: a flat list of tasks, each of which makes its step once earlier outputs are known."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
+from migrator._engine.loaded_playbook import ListedStep, StepList
+from migrator._engine.records import StepRecord
 from migrator._engine.step import Check, Step
+from migrator._errors import PlaybookError
 
 # What the id of each step of a rollback starts with.
 UNDO = "undo/"
@@ -17,6 +19,12 @@ class Outputs:
     values: Mapping[str, Any] = field(default_factory=dict)
     # `partial`: the step has yet to make its changes. `unneeded`: its `if` was false. `skipped`: by a person.
     state: Literal["whole", "partial", "unneeded", "skipped"] = "whole"
+
+    @classmethod
+    def of(cls, record: StepRecord) -> "Outputs":
+        if record.status == "skipped":
+            return cls(record.outputs, "skipped")
+        return cls(record.outputs) if record.finished else cls(state="partial")
 
 
 Results = Mapping[str, Outputs]
@@ -55,53 +63,33 @@ class Guard:
     checks: Callable[[Results], Sequence[Check]]
 
 
-@dataclass(frozen=True)
-class Task:
-    id: str
-    name: str
-    uses: str
+@dataclass(frozen=True, kw_only=True)
+class Task(ListedStep):
     kind: type[Step]
     build: Callable[[Results], Step]
     enabled: Callable[[Results], bool] = lambda _: True
     # Where in the playbook a given input value was written.
     locate: Callable[[str, Results], str] = lambda *_: ""
     written_hash: str = ""
-    # The inputs that a given model has fields for, as that model; or None where they are not known offline.
-    peek: Callable[[type[Step]], Any] = lambda _: None
     guards: Sequence[Guard] = ()
     retry: Retry = field(default_factory=Retry)
     timeout: float | None = None
     note: str = ""
     repairs: Sequence[Repair] = ()
-    # Whether it is observed again, though finished, each time that the unfinished run resumes.
-    recheck: bool = False
     # In a rollback, what tells this task from another that had its id.
     identity: str = ""
 
+    def is_left_out(self) -> bool:
+        with suppress(NotKnownYet, PlaybookError):
+            return not self.enabled({})
+        return False
 
-@dataclass(frozen=True)
-class Program:
-    name: str
-    environment: str | None
-    folder: Path
-    tasks: Sequence[Task]
+
+@dataclass(frozen=True, kw_only=True)
+class Program(StepList[Task]):
     outputs: Callable[[Results], dict[str, Any]] = lambda _: {}
     secret_values: Sequence[Any] = ()
     # The text of each shipped playbook that was expanded, to be kept for the length of the run.
     shipped: Mapping[str, str] = field(default_factory=dict)
-    # The same playbook in each of its other environments.
-    others: Callable[[], Mapping[str, "Program"]] = dict
-    # Whether the same command goes on to prepare those.
-    prepares_all: bool = False
-    # Whether a state write waits until the stage's edits are on the default branch.
-    code_before_state: bool = True
-    is_rollback: bool = False
     # Of the steps as they are written, in every playbook that is used.
     steps_hash: Callable[[], str] = str
-
-    def task(self, step_id: str) -> Task | None:
-        return self._by_id.get(step_id)
-
-    @cached_property
-    def _by_id(self) -> dict[str, Task]:
-        return {task.id: task for task in self.tasks}

@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from migrator._engine.attempt import as_failure
-from migrator._engine.checkpoint import StepRecord
-from migrator._engine.context import Context, Run
+from migrator._engine.context import Context
 from migrator._engine.program import NotKnownYet, Outputs, Task
+from migrator._engine.records import StepRecord
+from migrator._engine.run import Run
 from migrator._engine.step import Boundary, Check, EditStep, Step, fingerprint
 from migrator._errors import BlockedError
 from migrator._report.model import Reach
@@ -16,10 +17,10 @@ from migrator._report.model import Reach
 def verify_checkpoint(context: Context, focus: Callable[[Task], None]) -> None:
     """Before anything runs, refuse a checkpoint that belongs to other inputs or another estate."""
     results: dict[str, Outputs] = {}
-    checkpoint, run = context.journal.checkpoint, Run(context)
-    for task in context.program.tasks:
+    checkpoint, run = context.journal.checkpoint, context
+    for task in context.program.steps:
         record = checkpoint.steps[task.id]
-        results[task.id] = record.results()
+        results[task.id] = Outputs.of(record)
         with suppress(NotKnownYet):
             if not task.enabled(results):
                 results[task.id] = Outputs(state="unneeded")
@@ -28,15 +29,15 @@ def verify_checkpoint(context: Context, focus: Callable[[Task], None]) -> None:
                 step = task.build(results)
                 with as_failure(run):
                     if record.status != "done" or has_same_inputs(record, task, step, run, checkpoint.status == "done"):
-                        verify_bindings(record, step, run)
+                        verify_target_identity(record, step, run)
                     else:
                         results[task.id] = Outputs(state="partial")
 
 
-def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_finished: bool) -> bool:
+def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Context, run_finished: bool) -> bool:
     """Whether a finished step is still the step that finished. One that cannot be taken again is refused."""
     # A rollback's steps follow from the run's, whose inputs are checked, and may be spelt otherwise by a later release.
-    if run._context.program.is_rollback or record.inputs_hash == fingerprint(step, run):
+    if run.program.is_rollback or record.inputs_hash == fingerprint(step, run):
         return True
     if run_finished or (record.went_beyond_files and not task.recheck):
         raise BlockedError(
@@ -46,16 +47,16 @@ def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Run, run_fi
     return False
 
 
-def verify_bindings(record: StepRecord, step: Step, run: Run) -> None:
-    now = step.target_identity(run) if record.bindings else {}
+def verify_target_identity(record: StepRecord, step: Step, run: Run) -> None:
+    now = step.target_identity(run) if record.target_identity else {}
     differences = [
         f"{name}: was {was}, is now {now.get(name) or 'missing'}"
-        for name, was in record.bindings.items()
+        for name, was in record.target_identity.items()
         if now.get(name) != was
     ]
     if differences:
-        backups = f"{run._context.journal.store.location}/backups"
-        is_emptied = any(name.startswith("lineage") and not now.get(name) for name in record.bindings)
+        backups = run.backups().location
+        is_emptied = any(name.startswith("lineage") and not now.get(name) for name in record.target_identity)
         raise BlockedError(
             "this run began against another account, region or state",
             "Check your credentials and workspace. For another target, use --env, another `name`, or another --store."
@@ -75,7 +76,7 @@ class Later(NamedTuple):
 
 
 def what_came_later(context: Context) -> dict[str, Later]:
-    pauses = {task.id for task in context.program.tasks if issubclass(task.kind, Boundary)}
+    pauses = {task.id for task in context.program.steps if issubclass(task.kind, Boundary)}
     found, later = {}, Later()
     for step_id, record in reversed(context.journal.checkpoint.steps.items()):
         found[step_id] = later
@@ -94,7 +95,7 @@ def must_look_again(task: Task, later: Later, changed_something: bool) -> bool:
     if issubclass(task.kind, EditStep):
         # People change files between runs. But edits made after a later state write may replace this one's work.
         return not later.edited_after_a_write
-    if not (issubclass(task.kind, Check) or task.kind._goes_stale()):
+    if not (issubclass(task.kind, Check) or task.kind.goes_stale):
         return False
     if changed_something:
         # A proof is stale once the run has changed something before it.

@@ -1,11 +1,11 @@
 """Holds a run to a dry run that people have reviewed. Having less to do is no difference."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from migrator._engine.context import Context
 from migrator._engine.program import Task
+from migrator._engine.run import Run
 from migrator._engine.step import EditStep, StateWriter
 from migrator._errors import BlockedError, PlaybookError
 from migrator._report import phrases
@@ -15,17 +15,7 @@ from migrator._words import fits
 _MAKE_ONE = "Give the JSON report of `migrate plan`, for this playbook and environment."
 _REVIEW_ANEW = "Then review a new dry run, and give that to --reviewed."
 _MOST_SHOWN = 20
-_STEPS = "steps"
-
-
-def basis_of(context: Context) -> dict[str, str]:
-    return {_STEPS: context.program.steps_hash(), **_targets(context, context.met)}
-
-
-def _targets(context: Context, steps: Iterable[str]) -> dict[str, str]:
-    # A state that did not exist gets one lineage in a rehearsal, and another in the run.
-    met = [(step, name, value) for step in steps for name, value in context.met[step].items()]
-    return {f"{step}: {name}": value for step, name, value in met if name not in context.met_missing}
+STEPS = "steps"
 
 
 class Review:
@@ -44,18 +34,15 @@ class Review:
         self._steps = {step.id: step for step in report.steps}
         self._basis = report.basis
 
-    def require_same_steps(self, context: Context) -> None:
+    def require_same_steps(self, steps_hash: str) -> None:
         """Changes do not show all that a step runs: its checks, its repairs, its variables."""
-        if self._basis.get(_STEPS) not in (None, context.program.steps_hash()):
+        if self._basis.get(STEPS) not in (None, steps_hash):
             raise BlockedError(
                 "the playbook's steps are not as they were written for the reviewed dry run",
                 f"`git diff` shows how, unless migrator itself was upgraded. {_REVIEW_ANEW}",
             )
 
-    def require_same_targets(self, context: Context) -> None:
-        if not context.met.get(context.step_id):
-            return
-        now = {name: context.secrets.redact(value) for name, value in _targets(context, [context.step_id]).items()}
+    def require_same_targets(self, now: Mapping[str, str]) -> None:
         other = [name for name in now if self._basis.get(name, now[name]) != now[name]]
         if other:
             raise BlockedError(
@@ -64,12 +51,12 @@ class Review:
                 details=[f"{name}: was {self._basis[name]}, is now {now[name]}" for name in other],
             )
 
-    def require(self, context: Context, task: Task, changes: Sequence[Change]) -> None:
+    def require(self, run: Run, task: Task, changes: Sequence[Change]) -> None:
         if not changes or self._is_reviewed_repair(task):
             return
-        entries = list(self._entries_for(context, task))
+        entries = list(self._entries_for(run, task))
         # The report has been through the same mask.
-        hide = context.secrets.redact
+        hide = run.secrets.redact
         shown = [replace(c, target=hide(c.target), parts=c.parts and tuple(map(hide, c.parts))) for c in changes]
         if beyond := beyond_review(entries, shown, is_edit=issubclass(task.kind, EditStep)):
             deferred = any(entry.status == "deferred" for entry in entries)
@@ -89,12 +76,12 @@ class Review:
             each.parts == own if each.parts else each.target == task.name for each in allowed if each.action == MAY_RUN
         )
 
-    def _entries_for(self, context: Context, task: Task) -> Iterator[StepReport]:
+    def _entries_for(self, run: Run, task: Task) -> Iterator[StepReport]:
         if task.id in self._steps:
             yield self._steps[task.id]
         # What a deferred edit calls for is made by the state write after it.
-        for step_id in context.stage() if issubclass(task.kind, StateWriter) else ():
-            entry, edit = self._steps.get(step_id), context.program.task(step_id)
+        for step_id in run.stage() if issubclass(task.kind, StateWriter) else ():
+            entry, edit = self._steps.get(step_id), run.playbook.step(step_id)
             if entry and entry.status == "deferred" and edit and issubclass(edit.kind, EditStep):
                 yield entry
 

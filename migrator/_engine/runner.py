@@ -9,11 +9,11 @@ from typing import Any
 
 from migrator._engine import resume
 from migrator._engine.attempt import Attempt, as_failure, observe
-from migrator._engine.checkpoint import StepRecord
-from migrator._engine.context import Context, Run
+from migrator._engine.context import Context
 from migrator._engine.observations import Blocked, Deferred, Done, Needed, Unchecked
 from migrator._engine.outcome import Outcome
 from migrator._engine.program import NotKnownYet, Outputs, Repair, Task
+from migrator._engine.records import StepRecord
 from migrator._engine.retry import RetryLoop
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
 from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError, StoreGone
@@ -27,9 +27,8 @@ class WalkEnded(Exception):
 class Runner:
     def __init__(self, context: Context, on_event: Callable[[Event], None]) -> None:
         self._context = context
-        self._run = Run(context)
         self._journal = context.journal
-        self._tasks = {task.id: task for task in context.program.tasks}
+        self._tasks = {task.id: task for task in context.program.steps}
         self._stages = _stages(context)
         self._outcome = Outcome(context, on_event)
         self._results: dict[str, Outputs] = {}
@@ -49,8 +48,8 @@ class Runner:
                     self._visit(task)
                 self._follow_up()
                 self._require_edits_kept()
-            if self._context.review and not self._context.blocked:
-                self._context.review.require_same_steps(self._context)
+            if self._context.review and not self._context.first_blocked:
+                self._context.review.require_same_steps(self._context.program.steps_hash())
             if self._context.mode == "prepare":
                 # A further environment needs no edits, but its ids belong in the pull request too.
                 self._context.editor.write_manifest()
@@ -87,7 +86,7 @@ class Runner:
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
         if step and step.acts_without_checking():
-            self._context.acting_without_looking.add(task.id)
+            self._context.acting_without_checking.add(task.id)
         if not issubclass(task.kind, EditStep):
             # A state write that finished earlier cannot stand for what the edits call for now.
             is_explicit = isinstance(step, StateWriter) and (record.status == "skipped" or self._is_due(task, step))
@@ -127,11 +126,11 @@ class Runner:
         return groups
 
     def _has_same_inputs(self, task: Task, step: Step) -> bool:
-        return resume.has_same_inputs(self._record(task), task, step, self._run, self._was_finished)
+        return resume.has_same_inputs(self._record(task), task, step, self._context, self._was_finished)
 
     def _take_as_finished(self, task: Task) -> None:
         record = self._record(task)
-        self._results[task.id] = record.results()
+        self._results[task.id] = Outputs.of(record)
         if record.facts and not self._context.editor.recall(task.id):
             self._context.editor.remember(task.id, record.facts)
         self._outcome.finished_earlier(task)
@@ -158,10 +157,10 @@ class Runner:
             return
         self._met_unfinished |= not record.finished
         entry = self._outcome.begin(task)
-        attempt = Attempt(task, step, self._run, entry)
+        attempt = Attempt(task, step, self._context, entry)
         recovery = RetryLoop(task, self._context, lambda repair: self._repair(task, repair))
         try:
-            if not (record.finished or self._context.blocked):
+            if not (record.finished or self._context.first_blocked):
                 self._check_guards(task)
             found = recovery.around(partial(attempt.make, partial(self._before_write, task, step)))
         except (BlockedError, PausedError, NotKnownYet) as error:
@@ -212,7 +211,7 @@ class Runner:
 
     def _withhold(self, task: Task, known: dict[str, Any] | None = None) -> None:
         self._met_unfinished = True
-        self._context.withheld = self._context.withheld or task.id
+        self._context.first_unapplied = self._context.first_unapplied or task.id
         self._results[task.id] = Outputs(known or {}, "partial")
 
     def _left_to_the_run(self, task: Task, step: Step) -> bool:
@@ -231,8 +230,8 @@ class Runner:
 
     def _end_stage(self, task: Task, pause: Boundary) -> None:
         """Where another environment has made later edits in shared files, go on to add this one's ids to them."""
-        with as_failure(self._run):
-            if not self._stage_ended and (request := pause.pull_request_note(self._run)):
+        with as_failure(self._context):
+            if not self._stage_ended and (request := pause.pull_request_note(self._context)):
                 self._outcome.warn(request)
         if not any(
             self._was_made_elsewhere(self._tasks[key]) for key in self._journal.after(task.id) if key in self._tasks
@@ -242,11 +241,11 @@ class Runner:
         self._withhold(task)
 
     def _was_made_elsewhere(self, task: Task) -> bool:
-        return issubclass(task.kind, EditStep) and task.kind._was_made_elsewhere(self._run, task)
+        return issubclass(task.kind, EditStep) and task.kind.was_made_elsewhere(self._context, task)
 
     def _guards_an_edit(self, check: Task) -> bool:
         """Whether `prepare` can judge a check, and has a reason to: a proof at the end is the run's business."""
-        if self._context.withheld:
+        if self._context.first_unapplied:
             return False
         for step_id in takewhile(lambda each: each != check.id, reversed(self._stages[check.id])):
             kind = self._tasks[step_id].kind
@@ -267,12 +266,12 @@ class Runner:
             self._outcome.stop(error, self._results)
             self._context.mode = "prepare"
             self._withhold(task)
-        elif isinstance(error, PausedError) and self._run.dry:
+        elif isinstance(error, PausedError) and self._context.dry:
             self._pause_passed = self._pause_passed or task.id
             self._withhold(task)
             self._outcome.will_pause(entry, error)
         elif isinstance(error, BlockedError) and resume.was_reworked(self._context, error):
-            self._results[task.id] = self._record(task).results()
+            self._results[task.id] = Outputs.of(self._record(task))
             self._outcome.end(entry, Done(f"done earlier; since then: {error.message}"), applied=False)
         elif isinstance(error, BlockedError) and (cause := self._pause_passed or self._awaited_by(step)):
             self._outcome.warn(f'"{task.id}" would block as things are now, before "{cause}": {error.message}')
@@ -283,7 +282,7 @@ class Runner:
             raise error
 
     def _awaited_by(self, step: Step) -> str:
-        return self._context.withheld if isinstance(step, Check) else ""
+        return self._context.first_unapplied if isinstance(step, Check) else ""
 
     def _check_guards(self, task: Task) -> None:
         steps, record = self._journal.checkpoint.steps, self._record(task)
@@ -295,13 +294,13 @@ class Runner:
             for check in guard.checks(self._results):
                 if self._context.real and not check.in_preflight:
                     continue
-                with as_failure(self._run):
-                    found = observe(check, self._run)
+                with as_failure(self._context):
+                    found = observe(check, self._context)
                 if isinstance(found, Unchecked):
                     record.unchecked_conditions.append(self._context.secrets.redact(found.reason))
                 if not isinstance(found, Blocked):
                     continue
-                if not self._context.withheld:
+                if not self._context.first_unapplied:
                     raise replace(found, reason=f"a precondition does not hold: {found.reason}").error()
                 self._outcome.warn(f'A precondition of "{task.id}" does not hold yet: {found.reason}')
 
@@ -309,12 +308,12 @@ class Runner:
         if found.at_most is None and task.kind.reach is not Reach.NOTHING:
             found = replace(found, at_most=[Change("run", task.uses, task.kind.reach, final=task.kind._lacks_undo())])
         if issubclass(task.kind, EditStep):
-            self._context.unmade_edit = self._context.unmade_edit or task.id
+            self._context.first_unmade_edit = self._context.first_unmade_edit or task.id
         self._met_unfinished = True
         self._results[task.id] = Outputs(state="partial")
         if found.at_most:
             self._withhold(task)
-        if self._context.blocked:
+        if self._context.first_blocked:
             self._outcome.leave_pending(task)
         else:
             self._outcome.defer(entry, found, notes or [])
@@ -340,7 +339,7 @@ def _stages(context: Context) -> dict[str, list[str]]:
     """For each task, the ids of all the tasks between the same two pauses."""
     stages: dict[str, list[str]] = {}
     stage: list[str] = []
-    for task in context.program.tasks:
+    for task in context.program.steps:
         stage.append(task.id)
         stages[task.id] = stage
         if issubclass(task.kind, Boundary):

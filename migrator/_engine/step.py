@@ -4,24 +4,24 @@ import hashlib
 import inspect
 import json
 import traceback
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
-from migrator._engine.context import Run
+from migrator._engine.loaded_playbook import ListedStep
+from migrator._engine.manifest import EditRecord
 from migrator._engine.observations import Needed, Observation
-from migrator._engine.state_lock import end_turn
+from migrator._engine.records import FileUndo, StepState, UndoRecord
+from migrator._engine.run import Run
 from migrator._errors import BlockedError, PlaybookError, StepFailed
 from migrator._files import normalised, relative
 from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, secret_name
-
-if TYPE_CHECKING:
-    from migrator._engine.program import Task
-    from migrator._engine.rollback.plan import RollbackPlan
 
 # Every step class that has been defined, by the name that playbooks use.
 DEFINED_STEPS: dict[str, type["Step"]] = {}
@@ -55,6 +55,12 @@ class Step(Model):
     outputs: ClassVar[Mapping[str, str] | None] = None
     # What a dry run assumes when it cannot observe the step.
     reach: ClassVar[Reach] = Reach.CLOUD
+    # The type of what it gives `Needed.undo`, and `undo` gets back. Without one, that is a map.
+    undo_type: ClassVar[type[UndoRecord] | None] = None
+    # Whether, once it has acted, the steps before it cannot be undone either.
+    blocks_rollback: ClassVar[bool] = False
+    # Whether it is observed again as a check is, since people act on the blockers of the steps after it.
+    goes_stale: ClassVar[bool] = False
     # Whether its blockers can be found ahead of its turn: by a preflight, or by a dry run that has met a blocker.
     in_preflight: ClassVar[bool] = False
     # A preflight makes plans only after a survey. Other playbooks count on their edits being made before a gate.
@@ -81,27 +87,26 @@ class Step(Model):
         """Make the changes, and return any outputs that are known only now."""
         raise StepFailed(f"{type(self).__name__} found changes to make, but defines no apply()")
 
-    def undo(self, run: Run, record: Mapping[str, Any]) -> None:
+    def undo(self, run: Run, record: Any) -> None:
         """Take the changes back, given what was saved from `Needed.undo`. They may be half made, or undone already."""
         raise BlockedError(f"{self.uses or type(self).__name__} cannot be undone")
 
-    def plan_rollback(self, way: "RollbackPlan") -> None:
+    def plan_rollback(self, rollback: "RollbackPlan") -> None:
         """Say what undoes this step, which has at least begun. Only its record may be looked at."""
-        if way.record.reach is Reach.NOTHING:
+        if rollback.record.reach is Reach.NOTHING:
             return
         if self._lacks_undo():
-            way.refuse("it has no undo")
+            rollback.refuse("it has no undo")
         else:
-            way.call_undo(self)
+            rollback.call_undo(self)
 
     @classmethod
-    def plan_rollback_of_edits(cls, way: "RollbackPlan", task: "Task") -> None:
+    def plan_rollback_of_edits(cls, rollback: "RollbackPlan", listed: ListedStep) -> None:
         """For a step whose edits `prepare` or another environment has made, and whose inputs are not all known."""
-        way.revert_files()
+        rollback.revert_files()
 
     def before_attempt(self, run: Run) -> None:
-        """Comes before each attempt. A step that needs a state to itself takes its turn here."""
-        end_turn(run)
+        """A step that needs a state to itself calls `run.lock_state` here. For any other, that lock is released."""
 
     def on_passed_over(self, run: Run, needed: Needed) -> bool:
         """A preflight leaves these changes unmade. Returns whether the blockers of later steps hold all the same."""
@@ -118,17 +123,8 @@ class Step(Model):
         """Whether a change comes and goes with everyday work, so that a review need not have seen it."""
         return change.reach is Reach.NOTHING
 
-    @classmethod
-    def _goes_stale(cls) -> bool:
-        """Whether it is observed again as a check is, since people act on the blockers of the steps after it."""
-        return False
-
     def acts_without_checking(self) -> bool:
         """Whether only the checkpoint keeps it from acting a second time."""
-        return False
-
-    def _bars_the_way(self) -> bool:
-        """Whether, once it has acted, the steps before it cannot be undone either."""
         return False
 
     @classmethod
@@ -142,6 +138,85 @@ class Step(Model):
     def target_identity(self, run: Run) -> dict[str, str]:
         """The identities of what the step acts on. A resumed run must meet the same ones."""
         return {}
+
+
+class RollbackStep(Step):
+    """A step that only a rollback has. A playbook cannot name it, and nothing undoes it."""
+
+    # How checkpoints know it, if not by the name of its class. A paused rollback goes on only with the same one.
+    stored_as: ClassVar[str] = ""
+
+    def plan_rollback(self, rollback: "RollbackPlan") -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class RollbackOptions:
+    # Steps and files that stay as they are.
+    keep: Sequence[str] = ()
+    accept_conflict: bool = False
+
+
+class RollbackBatch(Protocol):
+    """What several steps in a row ask of one tool, which is done for all of them at once."""
+
+    def finish(self, rollback: "RollbackPlan") -> None: ...
+
+
+SomeBatch = TypeVar("SomeBatch", bound=RollbackBatch)
+EarlierOutputs = Mapping[str, Any]
+
+
+class RollbackPlan(ABC):
+    """Collects the steps of a rollback. Each step that has begun is asked for its own, from the last to the first."""
+
+    run: Run
+    options: RollbackOptions
+    # The step that is being asked.
+    step_id: str
+    record: StepState
+
+    def edits(self, is_shared: Callable[[EditRecord], bool] = lambda _: False) -> list[EditRecord]:
+        """The step's file edits for this environment, and those for another that serve this one too. Newest first."""
+        edits = (each.model_copy(update={"step": self.step_id}) for each in self.record.undo_record(FileUndo).files)
+        return [each for each in edits if each.environment == (self.run.environment or "") or is_shared(each)][::-1]
+
+    @abstractmethod
+    def add(self, name: str, step: Step, within: Hashable = None, recheck: bool = False) -> str:
+        """Add a step, and return its id. It ends the open batch, unless it is `within` that."""
+
+    @abstractmethod
+    def add_from(
+        self,
+        source: str,
+        name: str,
+        kind: type[Step],
+        inputs: Callable[[EarlierOutputs], Mapping[str, Any]],
+        when: Callable[[EarlierOutputs], bool],
+    ) -> None:
+        """Add a step whose inputs come from the outputs of an earlier step of the rollback."""
+
+    @abstractmethod
+    def add_last(self, key: Hashable, name: str, step: Step) -> None:
+        """Add a step after all the others, once for each key."""
+
+    @abstractmethod
+    def batch(self, key: Hashable, make: Callable[[], SomeBatch]) -> SomeBatch:
+        """The open batch with this key, or else a new one."""
+
+    @abstractmethod
+    def call_undo(self, step: Step) -> None: ...
+
+    @abstractmethod
+    def revert_files(self, within: Hashable = None) -> None: ...
+
+    @abstractmethod
+    def add_barrier(self, point: str, others: list[str], subject: str, steps: list[str]) -> None:
+        """Pause until the other environments, which `subject` also serves, have come to the same point."""
+
+    @abstractmethod
+    def refuse(self, why: str) -> None:
+        """The step is a point of no return."""
 
 
 def require_same_step(first: type[Step], second: type[Step]) -> None:
@@ -173,12 +248,12 @@ class EditStep(Step):
     outputs: ClassVar[Mapping[str, str] | None] = {}
 
     @classmethod
-    def _was_made_elsewhere(cls, run: Run, task: "Task") -> bool:
+    def was_made_elsewhere(cls, run: Run, listed: ListedStep) -> bool:
         """Whether another environment has made this step's edits, in files that serve this one too."""
         return False
 
-    def plan_rollback(self, way: "RollbackPlan") -> None:
-        way.revert_files()
+    def plan_rollback(self, rollback: "RollbackPlan") -> None:
+        rollback.revert_files()
 
 
 class StateWriter(Step):
@@ -190,6 +265,10 @@ class StateWriter(Step):
     def batch_key(self) -> str:
         """Which edit steps' follow-up this one stands for."""
         raise NotImplementedError
+
+    def merged(self, earlier: Self) -> Self:
+        """What is queued, where one with the same key is queued already."""
+        return self
 
 
 class Boundary(Step):
@@ -227,5 +306,5 @@ def fingerprint(step: Step, run: Run) -> str:
             return sorted(map(str, value))
         return relative(run.folder / value, run.folder) if isinstance(value, Path) else value
 
-    inputs = run._context.secrets.redact_declared(plain(step))
+    inputs = run.secrets.redact_declared(plain(step))
     return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from migrator._engine.context import Run
 from migrator._engine.observations import Blocked, Done, Observation
+from migrator._engine.run import Run
 from migrator._engine.step import Check, Step
 from migrator._errors import PlaybookError
 from migrator._playbook.faults import models_in, pointing_at, validated

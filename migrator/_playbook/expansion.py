@@ -66,7 +66,7 @@ def expand(
         name=document.spec.name,
         environment=environment,
         folder=document.folder,
-        tasks=tasks,
+        steps=tasks,
         outputs=lambda results: dict(plain(scope.outputs(View(results)))),
         secret_values=expansion.secret_values,
         shipped=expansion.finder.shipped,

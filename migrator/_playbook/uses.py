@@ -11,10 +11,10 @@ from typing import Any
 from migrator._engine.step import DEFINED_STEPS, Step, require_same_step
 from migrator._errors import PlaybookError
 from migrator._files import blob_id, normalised
+from migrator._playbook.catalog import playbook_file, playbook_names, step_class, step_names
 from migrator._playbook.document import Document
 from migrator._playbook.source import parse_yaml, read_text
-from migrator._shipping import shipped_playbooks
-from migrator._steps.catalog import BUILT_IN, built_in
+from migrator._registry import is_built_in, name_faults
 from migrator._words import did_you_mean
 
 _MODULE_PREFIX = "_migrator_steps_"
@@ -29,8 +29,8 @@ class Finder:
 
     def find(self, uses: Any, folder: Path) -> type[Step] | Document:
         found = self._find(uses, folder)
-        if isinstance(found, type) and vars(found).get("uses") in BUILT_IN and found is not built_in(found.uses):
-            require_same_step(built_in(found.uses), found)
+        if isinstance(found, type) and is_built_in("step", vars(found).get("uses", "")):
+            require_same_step(step_class(found.uses), found)
         return found
 
     def _find(self, uses: Any, folder: Path) -> type[Step] | Document:
@@ -38,23 +38,25 @@ class Finder:
             return uses
         if not isinstance(uses, str):
             raise PlaybookError("`uses` must name a step or a playbook", "`migrate steps` lists them.")
-        if uses in BUILT_IN:
-            return built_in(uses)
+        if is_built_in("step", uses):
+            return step_class(uses)
         if uses.endswith((".yaml", ".yml")):
             if (path := normalised(folder / uses)) not in self._files:
                 self._files[path] = Document.read(path)
             return self._files[path]
         if ":" in uses:
             return self._users_class(uses, folder)
-        shipped = shipped_playbooks()
-        if uses in shipped and uses not in self.shipped:
-            self.shipped[str(uses)] = read_text(shipped[uses] / "playbook.yaml", uses)
+        if uses in playbook_names() and uses not in self.shipped:
+            self.shipped[str(uses)] = read_text(playbook_file(uses), uses)
         if uses in self.shipped:
             return Document.of(parse_yaml(self.shipped[uses], "", folder), folder, uses)
+        if uses in step_names():
+            return step_class(uses)
         if uses in DEFINED_STEPS:
             return DEFINED_STEPS[uses]
-        remedy = did_you_mean(uses, [*BUILT_IN, *shipped, *DEFINED_STEPS], "steps")
-        raise PlaybookError(f"no step or shipped playbook is called {uses}", remedy)
+        remedy = did_you_mean(uses, [*step_names(), *playbook_names(), *DEFINED_STEPS], "steps")
+        details = [each.message for each in name_faults()]
+        raise PlaybookError(f"no step or shipped playbook is called {uses}", remedy, details=details)
 
     def _users_class(self, uses: str, folder: Path) -> type[Step]:
         place, _, name = uses.rpartition(":")

@@ -6,13 +6,6 @@ from dataclasses import dataclass
 from migrator._secrets import strings_in
 from migrator._system.aws import Aws, plain_errors
 
-# A missing action, a boundary or an organisation's policy gives the same text.
-IAM_LAG = (
-    "cannot be assumed by Lambda"
-    "|The provided execution role does not have permissions"
-    "|KMS key is invalid for CreateGrant"
-)
-
 
 @dataclass(frozen=True)
 class Role:

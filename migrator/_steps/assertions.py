@@ -5,11 +5,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Text
-from migrator._engine.observations import Blocked, Done, Observation
-from migrator._engine.step import Check
 from migrator._files import relative
+from migrator.sdk import Blocked, Check, Done, Observation, Run, Text
 
 
 class AssertEqual(Check):
@@ -39,7 +36,7 @@ class AssertFile(Check):
 
     def observe(self, run: Run) -> Observation:
         name = relative(self.path, run.folder)
-        content = run._context.files.read(self.path)
+        content = run.files.read(self.path)
         if content is None:
             return Blocked(f"there is no file {name}", "Create it, then run the same command again.")
         if self.contains.encode().replace(b"\r\n", b"\n") not in content.replace(b"\r\n", b"\n"):

@@ -4,18 +4,17 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from migrator._engine.context import Run
 from migrator._errors import AwaitingMerge
 from migrator._files import relative
-from migrator._steps.commands import processes
 from migrator._system.git import Branch, Repository
+from migrator.sdk import Run
 
 _SET_BY_CI = ("CI", "GITHUB_ACTIONS", "TF_BUILD", "JENKINS_URL", "CODEBUILD_BUILD_ID")
 
 
 def default_branch(run: Run, folder: Path) -> tuple[Repository, Branch] | None:
     """None where edits are local: outside git, without a remote, or because the playbook says so."""
-    repository = Repository.around(processes(run), folder) if run._context.program.code_before_state else None
+    repository = Repository.around(run.processes, folder) if run.playbook.code_before_state else None
     remote = repository.upstream() if repository else None
     if not (repository and remote):
         return None
@@ -25,7 +24,7 @@ def default_branch(run: Run, folder: Path) -> tuple[Repository, Branch] | None:
 
 
 def earlier_content(run: Run, path: Path, blob: str) -> bytes | None:
-    repository = Repository.around(processes(run), path.resolve().parent)
+    repository = Repository.around(run.processes, path.resolve().parent)
     return repository.earlier_content(path, blob) if repository else None
 
 
@@ -56,7 +55,7 @@ def for_submodules(repository: Repository, differing: Iterable[Path]) -> str:
 
 
 def patch(run: Run, files: Sequence[Path]) -> bytes:
-    repository = Repository.around(processes(run), run.folder)
+    repository = Repository.around(run.processes, run.folder)
     return repository.patch(files) if repository else b""
 
 

@@ -9,25 +9,28 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Text
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.rollback.steps import RollbackStep
-from migrator._engine.step import Check, Step
-from migrator._errors import BlockedError, StepFailed
 from migrator._files import relative
-from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, looks_secret
-from migrator._system.orphans import Orphan, dead_orphans
-from migrator._system.process import Finished, Processes
+from migrator._system.process import Finished
+from migrator.sdk import (
+    Blocked,
+    BlockedError,
+    Change,
+    Check,
+    Deferred,
+    Done,
+    Needed,
+    Observation,
+    Reach,
+    RollbackPlan,
+    RollbackStep,
+    Run,
+    Step,
+    StepFailed,
+    Text,
+)
 
 _LINES_SHOWN = 8
-
-
-def processes(run: Run) -> Processes:
-    context = run._context.real or run._context
-    return context.shared(Processes, lambda: Processes(context))
 
 
 class CommandStep(Step):
@@ -36,8 +39,8 @@ class CommandStep(Step):
     env: dict[str, Text] = Field(default={}, description="Variables to add. Pass secrets here, not as arguments.")
 
     def _execute(self, run: Run, command: Sequence[str]) -> Finished:
-        run._context.secrets.suspect_environment(self.env)
-        return processes(run).run(command, run.folder / self.dir, os.environ | self.env, label="command")
+        run.secrets.suspect_environment(self.env)
+        return run.processes.run(command, run.folder / self.dir, os.environ | self.env, label="command")
 
     def _shown(self) -> str:
         flags = ["", *(word if word.startswith("-") and "=" not in word else "" for word in self.command)]
@@ -66,7 +69,7 @@ class RunCommand(CommandStep):
     repeatable: bool = Field(default=False, description="The command may be run again after it was cut off.")
 
     def observe(self, run: Run) -> Observation:
-        if run._context.mode == "run":
+        if run.mode == "run":
             if self.done_if and (check := self._execute(run, self.done_if)).code == 0:
                 return Done("`done_if` holds", outputs=self._captured(run, check))
             if run.interrupted and not (self.done_if or self.repeatable):
@@ -74,7 +77,7 @@ class RunCommand(CommandStep):
                     f"`{self._shown()}` was cut off, and nothing tells whether it finished",
                     "Look. If it did, `migrate skip` this step. To run it again, add `repeatable: true` or `done_if`.",
                 )
-        has_secret = run._context.secrets.redact_declared(self.command) != self.command
+        has_secret = run.secrets.redact_declared(self.command) != self.command
         warnings = ["A secret input is on a command line, which others on the machine can read. Pass it in `env`."]
         parts = (f"dir = {relative(run.folder / self.dir, run.folder)}",)
         because = "unless `done_if` holds" * bool(self.done_if)
@@ -93,19 +96,19 @@ class RunCommand(CommandStep):
     def acts_without_checking(self) -> bool:
         return not self.done_if
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
-        record = way.record
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
+        record = rollback.record
         if record.reach is Reach.NOTHING:
             return
         # A command that failed and was then skipped has made nothing. One that was cut off, a person found finished.
         finished = record.status == "done" or (record.status == "skipped" and record.in_flight)
         if self.undo_command or not finished:
-            way.add(
+            rollback.add(
                 f"Undo: {record.name}",
-                _UndoCommand(step=self, step_id=way.step_id, finished=finished, cut_off=record.in_flight),
+                _UndoCommand(step=self, step_id=rollback.step_id, finished=finished, cut_off=record.in_flight),
             )
         else:
-            way.refuse(f"`{self._shown()}` has no `undo` command")
+            rollback.refuse(f"`{self._shown()}` has no `undo` command")
 
     def _succeed(self, run: Run, command: list[str]) -> Finished:
         finished = self._execute(run, command)
@@ -118,7 +121,7 @@ class RunCommand(CommandStep):
         if not self.capture:
             return {}
         text = finished.output().strip()
-        if run._context.secrets.redact(text) != text:
+        if run.secrets.redact(text) != text:
             run.progress("the command printed a secret, so its output is not kept")
             return {"stdout": MASK}
         try:
@@ -145,7 +148,7 @@ class _UndoCommand(RollbackStep):
                     f"`done_if` ended with code {code}, which is neither yes (0) nor no (1)",
                     "Put that right, or `--keep` the step.",
                 )
-            unexpected = self.finished and run._context.record.reach is Reach.NOTHING
+            unexpected = self.finished and run.record.reach is Reach.NOTHING
             return Done(
                 "`done_if` does not hold",
                 warnings=[f"`{shown}` was not run, since `done_if` does not hold."] * unexpected,
@@ -170,15 +173,10 @@ class AssertCommand(CommandStep, Check):
     read_only: bool = Field(default=False, description="The command changes nothing, so a dry run may run it too.")
 
     def observe(self, run: Run) -> Observation:
-        if run._context.mode != "run" and not self.read_only:
+        if run.mode != "run" and not self.read_only:
             return Deferred(f"only a real run runs `{self._shown()}`, unless it is marked `read_only`")
         finished = self._execute(run, self.command)
         if finished.code == 0:
             return Done(f"`{self._shown()}` succeeds")
         message, lines = self._failure(finished)
         return Blocked(message, "Make it hold, then run the same command again.", lines)
-
-
-def orphans(run: Run) -> list[Orphan]:
-    """The programs of earlier runs from this folder that died, or whose end nobody saw."""
-    return dead_orphans(run._context.journal.store.markers)

@@ -7,13 +7,9 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import OneOrMany
-from migrator._engine.observations import Blocked, Done, Observation
-from migrator._engine.step import Check, Model
 from migrator._resources.ecs import Ecs, Service, ServiceId, family_of, revision_name
-from migrator._steps.aws import AwsStep
 from migrator._words import count, listing
+from migrator.sdk import AwsStep, Blocked, Check, Done, Model, Observation, OneOrMany, Run
 
 WAIT_FOR_DEPLOYMENT = "Let it finish, or roll it back. Then run the same command again."
 

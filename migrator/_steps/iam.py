@@ -5,15 +5,25 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Duration, OneOrMany, Text
-from migrator._engine.observations import Blocked, Done, Needed, Observation, Unchecked
-from migrator._engine.step import Check, Step
-from migrator._errors import BlockedError
-from migrator._report.model import Change, Reach
 from migrator._resources.iam import Iam
-from migrator._steps.aws import AwsStep
 from migrator._words import count, listing
+from migrator.sdk import (
+    AwsStep,
+    Blocked,
+    BlockedError,
+    Change,
+    Check,
+    Done,
+    Duration,
+    Needed,
+    Observation,
+    OneOrMany,
+    Reach,
+    Run,
+    Step,
+    Text,
+    Unchecked,
+)
 
 
 class IamAllows(AwsStep, Check):

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from migrator._engine.observations import Blocked, Done
 from migrator._words import count, did_you_mean, listing
+from migrator.sdk import Blocked, Done
 
 
 def chosen_outputs(

@@ -5,12 +5,22 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Duration, Text
-from migrator._engine.observations import Done, Needed, Observation
-from migrator._engine.step import Boundary, Check, Step
-from migrator._errors import BlockedError, PausedError, StepFailed
-from migrator._report.model import Change, Reach
+from migrator.sdk import (
+    BlockedError,
+    Boundary,
+    Change,
+    Check,
+    Done,
+    Duration,
+    Needed,
+    Observation,
+    PausedError,
+    Reach,
+    Run,
+    Step,
+    StepFailed,
+    Text,
+)
 
 
 def why_not(check: Check, run: Run) -> str:

@@ -22,7 +22,7 @@ from typing import Any, Protocol
 from migrator._errors import BlockedError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._files import create_private
-from migrator._system.orphans import end_strays
+from migrator._system.orphans import Orphan, dead_orphans, end_strays
 
 _POLL = 0.1
 _GRACE = 60
@@ -62,10 +62,16 @@ class Supervisor(Protocol):
 
 
 class Processes:
-    def __init__(self, supervisor: Supervisor) -> None:
+    def __init__(self, supervisor: Supervisor, earlier_markers: Path) -> None:
+        self._earlier_markers = earlier_markers
+        self.logs = supervisor.logs
         self.scratch = supervisor.scratch
         self._supervisor = supervisor
         self._numbers = itertools.count(1)
+
+    def orphans(self) -> list[Orphan]:
+        """The programs of earlier runs from this folder that died, or whose end nobody saw."""
+        return dead_orphans(self._earlier_markers)
 
     def private_file(self, name: str, content: bytes = b"") -> Path:
         path = self.scratch / f"{next(self._numbers)}-{name}"

@@ -56,7 +56,7 @@ def test_run_resumes_after_its_folder_has_moved_and_a_secret_was_rotated():
 
 
 def test_shipped_playbook_stays_as_first_expanded(monkeypatch):
-    monkeypatch.setattr("migrator._playbook.uses.shipped_playbooks", lambda: {"shipped": Path("release")})
+    monkeypatch.setattr("migrator._playbook.catalog.shipped_playbooks", lambda: {"shipped": Path("release")})
     playbook(shell("test -f ready"), log("old"), path="release/playbook.yaml")
     path = playbook(step("shipped"))
     assert migrator.run(path).exit_code == 1

@@ -10,10 +10,10 @@ import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from migrator._engine.checkpoint import StepRecord
 from migrator._engine.context import Context
 from migrator._engine.manifest import PREPARED, read_manifest
 from migrator._engine.observations import FileEdit
+from migrator._engine.records import StepRecord
 from migrator._report.model import Reach, furthest
 from migrator._secrets import looks_secret, strings_in
 
@@ -29,9 +29,9 @@ def note_prepared(context: Context) -> None:
     editor.remember(context.step_id, facts)
     manifest = read_manifest(program.folder, program.name)
     manifest.environments.setdefault(editor.environment, {})[context.step_id] = dict(editor.recall(context.step_id))
-    before, after = context.files.read(editor.manifest_path), manifest.serialised()
+    before, after = context.files.read(editor.path), manifest.serialised()
     if before != after:
-        editor.make([FileEdit(editor.manifest_path, before, after, "+ … what undoes the steps of your own")], [])
+        editor.make([FileEdit(editor.path, before, after, "+ … what undoes the steps of your own")], [])
 
 
 def _texts(undo: Mapping[str, Any]) -> Iterator[str]:
@@ -52,4 +52,4 @@ def take_over_prepared(context: Context, step_id: str, record: StepRecord) -> No
     if isinstance(undo := json.loads(kept) if kept else noted.get("undo"), dict):
         record.reach, record.undo = furthest([record.reach, Reach.FILES]), undo | record.undo
     elif not record.undo:
-        context.remarks.append(f'A rollback cannot undo "{step_id}": its record is in the store that `prepare` had.')
+        context.warnings.append(f'A rollback cannot undo "{step_id}": its record is in the store that `prepare` had.')

@@ -7,28 +7,22 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator._engine.context import Run
+from migrator._engine.context import context_of
 from migrator._engine.manifest import EditRecord
 from migrator._engine.observations import Done, Edits, FileEdit, Needed, Observation
-from migrator._engine.rollback.barrier import not_there_yet
+from migrator._engine.records import FileUndo
 from migrator._engine.rollback.merge import taken_back
-from migrator._engine.step import Step
+from migrator._engine.run import Run
+from migrator._engine.step import RollbackStep, Step
 from migrator._errors import BlockedError, PausedError
 from migrator._files import blob_id, matches_blob, normalised, relative, with_line_ends_of
 from migrator._report.model import Change, Reach
 from migrator._words import listing
 
 
-class RollbackStep(Step):
-    """A step that only a rollback has. A playbook cannot name it, and nothing undoes it."""
-
-    def plan_rollback(self, way: Any) -> None:
-        raise NotImplementedError
-
-
 class CallUndo(RollbackStep):
     step: Step
-    record: dict[str, Any]
+    record: Any
     furthest: Reach
 
     def observe(self, run: Run) -> Observation:
@@ -56,23 +50,26 @@ class RevertFiles(RollbackStep):
 
     def observe(self, run: Run) -> Observation:
         warnings: list[str] = []
-        return self._answer(run, self._reverts(run, warnings), warnings)
+        return self.answer(run, self.reverts(run, warnings), warnings)
 
-    def _answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
+    def answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
         if not edits:
             return Done("the files are without these edits already", warnings=warnings)
         changes = [Change(_verb(edit), relative(edit.path, run.folder), Reach.FILES) for edit in edits]
         return Edits(changes, edits=edits, warnings=warnings)
 
-    def _reverts(self, run: Run, warnings: list[str]) -> list[FileEdit]:
-        context, edits = run._context, []
+    def reverts(self, run: Run, warnings: list[str]) -> list[FileEdit]:
+        edits = []
         for name in dict.fromkeys(edit.path for edit in self.edits):
             path = normalised(run.folder / name)
-            current = content = context.files.read(path)
+            current = content = run.files.read(path)
             chain = _joined([each for each in self.edits if each.path == name])
-            own = [each for each in context.record.undo.get("files", []) if each["path"] == name]
-            is_written, is_as_found = (any(matches_blob(current, e[side]) for e in own) for side in ("after", "before"))
-            if name in self.keep or is_written or (context.record.finished and not is_as_found):
+            own = [each for each in run.record.undo_record(FileUndo).files if each.path == name]
+            is_written, is_as_found = (
+                any(matches_blob(current, e.after) for e in own),
+                any(matches_blob(current, e.before) for e in own),
+            )
+            if name in self.keep or is_written or (run.record.finished and not is_as_found):
                 continue
             if current is None and chain[0].before and chain[0].after is None:
                 content, chain = self._deleted(run, chain[0], chain[0].before), chain[1:]
@@ -96,7 +93,7 @@ class RevertFiles(RollbackStep):
             return before if is_as_edited else with_line_ends_of(content, before)
         if matches_blob(content, edit.before):
             return content
-        if edit.before is None and not self._is_made_of_blocks():
+        if edit.before is None and not self.is_made_of_blocks():
             warnings.append(f"{edit.path} has been changed since the run made it, and is left as it is.")
             return content
         before, after = (
@@ -111,7 +108,7 @@ class RevertFiles(RollbackStep):
             )
         return merged if edit.before or merged.strip() else None
 
-    def _is_made_of_blocks(self) -> bool:
+    def is_made_of_blocks(self) -> bool:
         """Whether what people added to a file that the run made can stand without the rest."""
         return False
 
@@ -120,12 +117,14 @@ class RevertFiles(RollbackStep):
         content = self._content(run, edit, blob)
         if b"\r\n" in content:
             with suppress(BlockedError):
-                return run._context.checkout.earlier_content(run, normalised(run.folder / edit.path), blob) or content
+                return (
+                    context_of(run).checkout.earlier_content(run, normalised(run.folder / edit.path), blob) or content
+                )
         return content
 
     def _content(self, run: Run, edit: EditRecord, blob: str) -> bytes:
-        if (content := run._context.editor.blob(blob)) is None:
-            content = run._context.checkout.earlier_content(run, normalised(run.folder / edit.path), blob)
+        if (content := context_of(run).editor.blob(blob)) is None:
+            content = context_of(run).checkout.earlier_content(run, normalised(run.folder / edit.path), blob)
         if content is None:
             raise BlockedError(
                 f"neither the store nor git has {edit.path} as the blob {blob}",
@@ -143,7 +142,7 @@ class AwaitEnvironments(RollbackStep):
     steps: list[str]
 
     def observe(self, run: Run) -> Observation:
-        if absent := not_there_yet(run._context, self.point, self.others):
+        if absent := run.reach_barrier(self.point, self.others):
             keep = " ".join(f"--keep {each}" for each in self.steps)
             raise PausedError(
                 f"{self.subject} also serves {listing(absent)}, so its edits are taken back only with the last of them",
@@ -160,10 +159,10 @@ class RemoveManifest(RollbackStep):
     sharers: list[str] = []
 
     def observe(self, run: Run) -> Observation:
-        context = run._context
+        context = context_of(run)
         if not run.dry:
             _remove_empty(run.folder, self.new_folders)
-        if absent := not_there_yet(context, "the end", self.sharers):
+        if absent := run.reach_barrier("the end", self.sharers):
             return Done(f"it stays for {listing(absent)}")
         # Another environment that goes back later must know what is left here.
         kept = context.journal.checkpoint.kept if context.program.others() else []

@@ -9,9 +9,6 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from migrator._engine.context import Run
-from migrator._engine.step import Model
-from migrator._errors import BlockedError, Blockers
 from migrator._files import normalised, relative
 from migrator._hcl.backend import BACKEND, settings_blocks
 from migrator._hcl.document import Block, Document
@@ -24,6 +21,7 @@ from migrator._owners.terraform.backends.s3 import state_key
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.setup import existing_file
 from migrator._secrets import looks_secret, strings_in
+from migrator.sdk import BlockedError, Blockers, Model, Run
 
 _REQUIRED = {"s3": ("bucket", "key"), "kubernetes": ("secret_suffix",)}
 # Their names sound secret, and only say where a state is.
@@ -84,7 +82,7 @@ class BackendConfig(Model):
 
     def _secrets(self, run: Run) -> dict[str, Any]:
         def is_secret(name: str, value: Any) -> bool:
-            if run._context.secrets.redact_declared(value) != value:
+            if run.secrets.redact_declared(value) != value:
                 return True
             if isinstance(value, Mapping):
                 return any(is_secret(key, item) for key, item in value.items())
@@ -148,7 +146,7 @@ def backend_block(module: Module) -> Block | None:
 def config_files(run: Run, root: Root) -> list[Document]:
     given = root.spec.backend_config
     paths = [existing_file(run, root.spec, path) for path in given] if isinstance(given, list) else []
-    return [Document(path, run._context.files.read(path), relative(path, run.folder)) for path in paths]
+    return [Document(path, run.files.read(path), relative(path, run.folder)) for path in paths]
 
 
 def configured(run: Run, root: Root) -> tuple[str, dict[str, Any]]:

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._handovers.backend.config import BackendConfig, setting_lines
 from migrator._hcl.backend import BACKEND, without
 from migrator._hcl.edits import block_lines
@@ -23,17 +21,18 @@ from migrator._owners.terraform.cli import Terraform
 from migrator._owners.terraform.root import Root
 from migrator._system.aws import Aws
 from migrator._system.kubernetes import Kubernetes, with_variables
+from migrator.sdk import BlockedError, Run
 
 _OWN_FILE = "migrator_backend.tf"
 _PASSED_ON = {"AWS_DEFAULT_REGION": "region", "AWS_REGION": "region", "AWS_PROFILE": "profile"}
 
 
 def open_backend(run: Run, root: Root, config: BackendConfig) -> Backend:
-    settings, read_only = config.config, run._context.mode != "run"
+    settings, read_only = config.config, run.mode != "run"
     if config.type == "kubernetes":
         settings = with_variables(settings, os.environ | root.spec.env)
     own = {name: value for name, value in root.spec.env.items() if name.startswith("AWS_")}
-    run._context.secrets.suspect(config._secrets(run))
+    run.secrets.suspect(config._secrets(run))
     if config.type == "local":
         return LocalBackend(root.folder, settings)
     role = dict(settings.get("assume_role") or {}) | {
@@ -43,11 +42,9 @@ def open_backend(run: Run, root: Root, config: BackendConfig) -> Backend:
     if config.type == "s3" and not (has_own_credentials or any(map(settings.get, s3.BEYOND_US))):
         settings = {setting: own[name] for name, setting in _PASSED_ON.items() if name in own} | settings
         key = (settings.get("profile"), role.get("role_arn"), read_only)
-        return s3.S3Backend(run._context.shared((Aws, key), lambda: Aws(*key)), settings)
+        return s3.S3Backend(run.shared((Aws, key), lambda: Aws(*key)), settings)
     if config.type == "kubernetes" and not any(map(settings.get, kubernetes.BEYOND_US)):
-        return kubernetes.KubernetesBackend(
-            Kubernetes(settings, root.folder, run._context.scratch, read_only), settings
-        )
+        return kubernetes.KubernetesBackend(Kubernetes(settings, root.folder, run.scratch, read_only), settings)
     endpoint = settings.get("endpoint") or (settings.get("endpoints") or {}).get("s3") or settings.get("host") or ""
     # Never the name of a place that we reach ourselves: another server may have the same bucket and key.
     name = f"{config._location(root.folder)} ({str(endpoint).rpartition('@')[2] or 'through Terraform'})"
@@ -73,7 +70,7 @@ def _blaming_the_settings(config: BackendConfig | None) -> Iterator[None]:
 
 def _with_only(run: Run, root: Root, config: BackendConfig) -> Terraform:
     """In a folder that has no other code. `init` there may still want the providers that a state names."""
-    folder = Path(tempfile.mkdtemp(dir=run._context.scratch, prefix="backend-"))
+    folder = Path(tempfile.mkdtemp(dir=run.scratch, prefix="backend-"))
     _declare(folder, config._seen_from(root.folder, None))
     users = root.as_the_user_runs_it()
     own = replace(users, folder=folder, data_folder=scratch.with_providers_of(users, folder), workspace="default")
@@ -84,7 +81,7 @@ def _with_only(run: Run, root: Root, config: BackendConfig) -> Terraform:
 
 def root_on(run: Run, root: Root, config: BackendConfig | None, workspace: str) -> Terraform:
     """The root's code in a copy, initialised for this backend or for none."""
-    copy = run._context.files.copy(root.folder)
+    copy = run.files.copy(root.folder)
     for path in filter(is_configuration, copy.refreshed().iterdir()):
         path.write_bytes(without(BACKEND, path, path.read_bytes()))
     if config:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from migrator._errors import BlockedError
 from migrator._owners.terraform.backends.base import Stored
 from migrator._words import count
+from migrator.sdk import BlockedError
 
 _FENCE = b'{"version": 999'
 _OF_A_CLUSTER = re.compile(r"(kubernetes|helm|kubectl)_.*|.*_(eks|kubernetes|container)_cluster")

@@ -5,10 +5,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import EditStep, Step
 from migrator._files import PRIVATE, relative, write_atomically
 from migrator._handovers.backend.config import (
     LOCATING,
@@ -31,9 +27,21 @@ from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.shared_root import roots_named
 from migrator._owners.terraform.steps.edit import file_edits
-from migrator._report.model import Change, Reach
-from migrator._steps.commands import processes
 from migrator._words import listing
+from migrator.sdk import (
+    Change,
+    Deferred,
+    Done,
+    Edits,
+    EditStep,
+    FileEdit,
+    Needed,
+    Observation,
+    Reach,
+    RollbackPlan,
+    Run,
+    Step,
+)
 
 _STATE_FIRST = "the state moves first: merged before that, this would show everyone an empty one"
 MERGE_AT_ONCE = (
@@ -53,7 +61,7 @@ class BackendEdit(EditStep):
     workspaces: list[str] = Field(default=["default"], description="Its output `workspaces`.")
 
     def observe(self, run: Run) -> Observation:
-        if run._context.mode == "prepare":
+        if run.mode == "prepare":
             return Deferred(_STATE_FIRST)
         root, warnings = open_root(run, self.terraform), list[str]()
         edits = backend_edits(run, root, self.to, warnings)
@@ -70,10 +78,10 @@ class BackendEdit(EditStep):
         ]
         return Edits(changes, edits=edits, warnings=warnings)
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._handovers.backend.rollback import undo_edit
 
-        undo_edit(way, self.terraform)
+        undo_edit(rollback, self.terraform)
 
 
 def backend_edits(run: Run, root: Root, to: BackendConfig, warnings: list[str]) -> list[FileEdit]:
@@ -99,7 +107,7 @@ def backend_edits(run: Run, root: Root, to: BackendConfig, warnings: list[str]) 
         warnings.append(f"The code lacks {listing(hidden)}: give that to `terraform init`, with `-backend-config`.")
     if root.spec.backend_config:
         warnings.append(f"If {root.path} also serves other backends, move those too before the edits are merged.")
-    warnings += Callers(tree, run._context.files, run.folder).mind_links(roots_named(run._context.program))
+    warnings += Callers(tree, run.files, run.folder).mind_links(roots_named(run.playbook))
     return file_edits(tree) + [
         FileEdit(e.path, e.original, e.text, safe_diff(e)) for e in files if e.changed and e.root
     ]
@@ -140,7 +148,7 @@ class BackendReconfigure(Step):
     to: BackendConfig = Field(description="The backend, with any settings that the code lacks.")
 
     def observe(self, run: Run) -> Observation:
-        if run._context.mode == "prepare":
+        if run.mode == "prepare":
             return Deferred(_STATE_FIRST)
         root = open_root(run, self.terraform)
         present, data = recorded(root), root.spec._data_folder()
@@ -153,7 +161,7 @@ class BackendReconfigure(Step):
             for name, value in self.to.config.items()
             if name in LOCATING
         )
-        if (is_set_up and run._context.record.finished) if has_block else not present:
+        if (is_set_up and run.record.finished) if has_block else not present:
             return Done(f"{relative(data, run.folder)} points there already")
         return Needed([Change("reconfigure", relative(data, run.folder), Reach.FILES)])
 
@@ -168,11 +176,9 @@ class BackendReconfigure(Step):
             # Where it does not find its kubeconfig, Terraform asks localhost.
             whole = self.to._seen_from(root.folder, None).config
             lacking |= {name: value for name, value in whole.items() if value != self.to.config[name]}
-        given = [processes(run).private_file("backend.hcl", "\n".join([*setting_lines(lacking), ""]).encode())]
+        given = [run.processes.private_file("backend.hcl", "\n".join([*setting_lines(lacking), ""]).encode())]
         # In a copy, which has no fence in it, and where no provider or lock file of the user's can change.
-        made = scratch.initialise(
-            root.as_the_user_runs_it(), run._context.files.copy(root.folder), given * bool(lacking)
-        )
+        made = scratch.initialise(root.as_the_user_runs_it(), run.files.copy(root.folder), given * bool(lacking))
         record.parent.mkdir(exist_ok=True)
         write_atomically(record, (made.data_folder / "terraform.tfstate").read_bytes(), PRIVATE)
 
@@ -180,5 +186,5 @@ class BackendReconfigure(Step):
         # Whether a checkout is initialised differs from one job to the next.
         return True
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         """That of `backend.move` ends with it."""

@@ -8,12 +8,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field, ValidationError
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import OneOrMany
-from migrator._engine.observations import Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import Step
-from migrator._errors import BlockedError
 from migrator._handovers.backend import preflight
 from migrator._handovers.backend.config import BackendConfig, configured
 from migrator._handovers.backend.connection import open_backend
@@ -27,8 +21,20 @@ from migrator._owners.terraform.backends.local import LocalBackend
 from migrator._owners.terraform.backends.s3 import S3Backend
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root, open_root
-from migrator._report.model import Change, Ownership, Reach
 from migrator._words import count
+from migrator.sdk import (
+    BlockedError,
+    Change,
+    Done,
+    Needed,
+    Observation,
+    OneOrMany,
+    Ownership,
+    Reach,
+    RollbackPlan,
+    Run,
+    Step,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +66,7 @@ class BackendMove(Step):
 
     def _ends(self, run: Run, root: Root) -> tuple[BackendConfig, BackendConfig]:
         """Once the code has been edited, only the run's record says where the state was."""
-        context = run._context
-        noted = (context.record.facts or context.editor.recall(context.step_id)).get("from")
+        noted = (run.record.facts or run.recall()).get("from")
         if self.source:
             return self.source, self.to
         kind, settings = configured(run, root)
@@ -75,7 +80,7 @@ class BackendMove(Step):
                 "For a partial configuration, run `terraform init` there, or give the root its `backend_config`.",
             ) from None
         is_edited = found.type == self.to.type and self.to._public(run).items() <= found.config.items()
-        has_begun = is_edited or context.record.went_beyond_files
+        has_begun = is_edited or run.record.went_beyond_files
         if noted and has_begun and noted != {"type": found.type, "config": found._public(run)}:
             return BackendConfig.model_validate(noted), self.to
         return found, self.to
@@ -84,7 +89,7 @@ class BackendMove(Step):
         return {}
 
     def observe(self, run: Run) -> Observation:
-        root, context, survey = open_root(run, self.terraform), run._context, Survey()
+        root, survey = open_root(run, self.terraform), Survey()
         old = None
         with survey.blockers.collect():
             old = self._ends(run, root)[0]
@@ -97,9 +102,9 @@ class BackendMove(Step):
         found = survey.found
         due = [name for name, (verdict, _) in found.items() if verdict != "moved"]
         public = {"type": old.type, "config": old._public(run)}
-        context.remember({"from": public})
+        run.remember({"from": public})
         outputs = {"from": public, "workspaces": list(found)}
-        was_cut_off = bool(context.record.undo) and not context.record.finished
+        was_cut_off = bool(run.record.undo) and not run.record.finished
         unlocking = [Change("unlock", place, Reach.STATE) for place in transfer.left_locked()]
         if not (due or unlocking or (was_cut_off and found)):
             return Done(f"{count(len(found), 'workspace')} at the new place", outputs=outputs)
@@ -153,7 +158,7 @@ class BackendMove(Step):
         if not transfer:
             with blockers.collect():
                 survey.read_alone(source)
-        elif run._context.mode == "run":
+        elif run.mode == "run":
             due = [name for name, (verdict, _) in survey.found.items() if verdict != "moved"]
             transfer.check_access(due, blockers)
         if not (survey.found or survey.blocked or self._earlier()):
@@ -166,7 +171,7 @@ class BackendMove(Step):
         known = [*survey.found, *survey.blocked]
         if known:
             preflight.check_workspace_names(root, self.workspace_var_files, known, survey.blockers)
-        if not (root.spec.backend_config or self.source or run._context.record.went_beyond_files):
+        if not (root.spec.backend_config or self.source or run.record.went_beyond_files):
             preflight.check_backend_is_told(root, survey.blockers)
         preflight.check_edits(run, root, old, self.to, known, survey.blockers)
 
@@ -174,9 +179,9 @@ class BackendMove(Step):
         self, run: Run, root: Root, source: Backend, destination: Backend | None, survey: Survey
     ) -> list[str]:
         """A real run plans after the copy. It does so now as well only if it is bound to stop."""
-        context, blockers = run._context, survey.blockers
-        is_fresh = not (self._earlier() or context.record.went_beyond_files)
-        if not (run.dry or (is_fresh and context.mode == "run")):
+        blockers = survey.blockers
+        is_fresh = not (self._earlier() or run.record.went_beyond_files)
+        if not (run.dry or (is_fresh and run.mode == "run")):
             return []
         held = {name: each for name, (verdict, each) in survey.found.items() if verdict != "moved"}
         if run.dry:
@@ -194,18 +199,18 @@ class BackendMove(Step):
         return []
 
     def _prover(self, run: Run, root: Root, destination: BackendConfig) -> Prover:
-        key = (Prover, run._context.step_id)
-        return run._context.shared(key, lambda: Prover(run, root, destination, self.workspace_var_files))
+        key = (Prover, run.step_id)
+        return run.shared(key, lambda: Prover(run, root, destination, self.workspace_var_files))
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _Moving)
         root = open_root(run, self.terraform)
         needed.transfer.carry(needed.workspaces, needed.lock_id, self._prover(run, root, self._ends(run, root)[1]))
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._handovers.backend.rollback import undo_move
 
-        undo_move(way, self)
+        undo_move(rollback, self)
 
 
 def _init_only_reads(destination: Backend | None, config: BackendConfig) -> bool:

@@ -4,8 +4,6 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError, Blockers
 from migrator._files import relative
 from migrator._handovers.backend.config import BackendConfig, given_to_init
 from migrator._handovers.backend.edit import BackendEdit, backend_edits
@@ -15,8 +13,8 @@ from migrator._owners.terraform.backends.base import Backend
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.setup import existing_file
 from migrator._owners.terraform.variables import unset_variables
-from migrator._steps.later import is_ahead
 from migrator._words import did_you_mean, listing
+from migrator.sdk import BlockedError, Blockers, Run
 
 
 def check_backend_is_told(root: Root, blockers: Blockers) -> None:
@@ -36,12 +34,12 @@ def check_edits(
     edits = []
     with blockers.collect():
         edits = backend_edits(run, root, new, [])
-    if not (old and is_ahead(run, BackendEdit.uses)) or run._context.record.went_beyond_files:
+    if not (old and run.is_ahead(BackendEdit.uses)) or run.record.went_beyond_files:
         return
     with blockers.collect():
         edits = follow_move(run, root, old, new, workspaces, edits, [])
     # A dry run may well have a checkout that is read-only.
-    folders = {each.path.parent for each in edits} if run._context.mode == "run" else set()
+    folders = {each.path.parent for each in edits} if run.mode == "run" else set()
     if closed := sorted(relative(each, run.folder) for each in folders if not os.access(each, os.W_OK)):
         message = f"cannot write to {listing(closed)}, where the code must name the new backend"
         blockers.add(BlockedError(message, "Correct the permissions, or run this in a checkout of your own."))

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._handovers.backend.config import BackendConfig
 from migrator._handovers.backend.connection import root_on
 from migrator._owners.terraform import gate
@@ -15,6 +13,7 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.scratch import Rehearsal
 from migrator._owners.terraform.setup import existing_file
 from migrator._words import count
+from migrator.sdk import BlockedError, Run
 
 
 class Prover:
@@ -49,9 +48,7 @@ class Prover:
         return plan.changes
 
     def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
-        rehearsal = Rehearsal(
-            self._run._context.files.copy(self._root.folder), self._initialised(workspace), workspace, content
-        )
+        rehearsal = Rehearsal(self._run.files.copy(self._root.folder), self._initialised(workspace), workspace, content)
         try:
             return self._plan(rehearsal.terraform(self._root.as_the_user_runs_it()), workspace)
         finally:

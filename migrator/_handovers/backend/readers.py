@@ -7,9 +7,6 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from migrator._engine.context import Run
-from migrator._engine.observations import FileEdit
-from migrator._errors import BlockedError
 from migrator._files import files_below, normalised, relative
 from migrator._handovers.backend.config import BackendConfig
 from migrator._hcl.diff import safe_diff
@@ -20,6 +17,7 @@ from migrator._hcl.module import is_configuration
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.root import Root
 from migrator._words import listing
+from migrator.sdk import BlockedError, FileEdit, Run
 
 _READER = "terraform_remote_state"
 _ONLY_FOR_WRITERS = ("use_lockfile", "dynamodb_table", "encrypt", "kms_key_id", "acl")
@@ -49,7 +47,7 @@ def follow_move(
     readers = _Readers(root.folder, old, public, workspaces)
     for path in _candidates(run, root):
         earlier = found.get(path)
-        content = earlier.after if earlier else run._context.files.read(path)
+        content = earlier.after if earlier else run.files.read(path)
         document = Document(path, content, relative(path, run.folder))
         if is_configuration(path) and _READER.encode() in document.text:
             readers.in_code(document)

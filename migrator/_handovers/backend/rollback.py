@@ -6,16 +6,12 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.manifest import EditRecord
-from migrator._engine.observations import FileEdit, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.rollback.steps import RevertFiles, RollbackStep
 from migrator._handovers.backend.config import BackendConfig
 from migrator._handovers.backend.edit import MERGE_AT_ONCE, BackendReconfigure
 from migrator._handovers.backend.move import BackendMove
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root
+from migrator.sdk import EditRecord, FileEdit, Observation, RevertFiles, RollbackPlan, RollbackStep, Run
 
 
 class _MoveBack(RollbackStep, BackendMove):
@@ -32,8 +28,8 @@ class _MoveBack(RollbackStep, BackendMove):
 
 
 class _RevertCode(RevertFiles):
-    def _answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
-        return super()._answer(run, edits, warnings + [MERGE_AT_ONCE] * bool(edits))
+    def answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
+        return super().answer(run, edits, warnings + [MERGE_AT_ONCE] * bool(edits))
 
 
 @dataclass
@@ -42,38 +38,38 @@ class _Return:
     edits: list[EditRecord] = field(default_factory=list)
     move: _MoveBack | None = None
 
-    def finish(self, way: RollbackPlan) -> None:
+    def finish(self, rollback: RollbackPlan) -> None:
         if not self.move:
-            way.refuse("the code cannot go back while the state stays where it is")
+            rollback.refuse("the code cannot go back while the state stays where it is")
             return
-        way.add("Move the current state back, and fence the new place", self.move)
+        rollback.add("Move the current state back, and fence the new place", self.move)
         if self.edits:
-            way.add(
+            rollback.add(
                 "Put the old backend back into the code",
-                _RevertCode(edits=self.edits, keep=list(way.options.keep)),
+                _RevertCode(edits=self.edits, keep=list(rollback.options.keep)),
                 recheck=True,
             )
-            way.add(
+            rollback.add(
                 "Point this checkout at it", BackendReconfigure(terraform=self.terraform, to=self.move.to), recheck=True
             )
 
 
-def _batch(way: RollbackPlan, root: TerraformRoot) -> _Return:
-    return way.batch(("backend", root.dir), lambda: _Return(root))
+def _batch(rollback: RollbackPlan, root: TerraformRoot) -> _Return:
+    return rollback.batch(("backend", root.dir), lambda: _Return(root))
 
 
-def undo_edit(way: RollbackPlan, root: TerraformRoot) -> None:
-    if way.edits:
-        _batch(way, root).edits += way.edits
+def undo_edit(rollback: RollbackPlan, root: TerraformRoot) -> None:
+    if rollback.edits():
+        _batch(rollback, root).edits += rollback.edits()
 
 
-def undo_move(way: RollbackPlan, step: BackendMove) -> None:
-    if way.record.undo:
-        old = step.source or BackendConfig.model_validate(way.record.facts["from"])
-        _batch(way, step.terraform).move = _MoveBack(
+def undo_move(rollback: RollbackPlan, step: BackendMove) -> None:
+    if rollback.record.undo:
+        old = step.source or BackendConfig.model_validate(rollback.record.facts["from"])
+        _batch(rollback, step.terraform).move = _MoveBack(
             terraform=step.terraform,
             to=old,
             new=step.to,
-            record=way.record.undo,
+            record=rollback.record.undo,
             workspace_var_files=step.workspace_var_files,
         )

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from migrator._errors import BlockedError, Blockers, LockedError
+from migrator._errors import LockedError
 from migrator._handovers.backend.contents import Held, Side, Verdict, examine, require_undamaged
 from migrator._owners.terraform.backends.base import Backend, LockInfo
+from migrator.sdk import BlockedError, Blockers
 
 
 @dataclass

@@ -9,14 +9,13 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError, Blockers, MigratorError, StepFailed
-from migrator._fault_points import fault_point
+from migrator._errors import MigratorError
 from migrator._handovers.backend.contents import Held, History, Side, Verdict, examine, fence, judge, require_undamaged
 from migrator._handovers.backend.proof import Prover, pending
 from migrator._handovers.backend.survey import Survey, locked
 from migrator._identity import holder
 from migrator._owners.terraform.backends.base import Backend, Stored
+from migrator.sdk import BlockedError, Blockers, Run, StepFailed, fault_point
 
 # A source that is written in spite of its lock is copied again.
 _MOST_ROUNDS = 3
@@ -40,7 +39,7 @@ class Transfer:
         self._earlier = earlier
 
     def _noted(self, name: str) -> list[Any]:
-        return [*self._earlier.get(name, []), *self._run._context.record.undo.get(name, [])]
+        return [*self._earlier.get(name, []), *self._run.record.undo.get(name, [])]
 
     def _pair(self, workspace: str) -> str:
         """What has been done is noted by both places, since `to` may be changed while a run is unfinished."""
@@ -50,7 +49,7 @@ class Transfer:
         pair = self._pair(workspace)
         return History(
             {digest: lineage for name, digest, lineage in self._noted("verified") if name == pair},
-            pair in self._run._context.record.undo.get("begun", []),
+            pair in self._run.record.undo.get("begun", []),
             self._source.is_direct and self._destination.is_direct,
         )
 
@@ -68,12 +67,12 @@ class Transfer:
             and not self._source.is_direct
             and source.held.digest in self._history(workspace).verified
         )
-        return "moved" if is_over and self._run._context.record.finished else verdict, source.held
+        return "moved" if is_over and self._run.record.finished else verdict, source.held
 
     @cached_property
     def _may_read_destination(self) -> bool:
         # On some backends `init` writes.
-        return self._destination.is_direct or self._run._context.mode == "run"
+        return self._destination.is_direct or self._run.mode == "run"
 
     @cached_property
     def _workspaces(self) -> list[str]:
@@ -128,10 +127,10 @@ class Transfer:
                 # Nothing is fenced until all is proven, so that a failure leaves everyone where they were.
                 copied = {name: self._copy(name) for name in workspaces}
                 for name in (name for name, each in copied.items() if each and each.needs_proof):
-                    self._run._context.remarks += pending(name, prover.prove(name, partial(self._content, name)))
+                    self._run.warnings += pending(name, prover.prove(name, partial(self._content, name)))
                 if not (workspaces := [name for name, version in copied.items() if not self._fence(name, version)]):
                     return
-                self._run._context.remarks.append(
+                self._run.warn(
                     f"{self._source.place(workspaces[0])} was written in spite of its lock, and was copied again."
                 )
         raise StepFailed(
@@ -174,7 +173,7 @@ class Transfer:
 
     def _copy(self, workspace: str) -> _Copied | None:
         """None if the source is fenced."""
-        context = self._run._context
+        context = self._run
         ours, theirs = self._source.read(workspace), self._destination.read(workspace)
         verdict, held = self._judge(workspace, ours, theirs)
         if ours is None or verdict == "moved":
@@ -210,8 +209,8 @@ class Transfer:
     def _back_up(self, stored: Stored, held: Held) -> None:
         if held.kind != "fence":
             name = f"{held.lineage}-{held.serial}" if held.is_state else hashlib.sha256(stored.content).hexdigest()
-            backup = self._run._context.journal.store.back_up(f"terraform-{name}.tfstate", stored.content)
-            self._run._context.record_undo({"backups": [backup]})
+            backup = self._run.backups().save(f"terraform-{name}.tfstate", stored.content)
+            self._run.record_undo({"backups": [backup]})
 
     def _require_same(self, workspace: str, ours: Stored, theirs: Stored | None) -> None:
         def essence(stored: Stored) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.ecs import methods
 from migrator._handovers.ecs.managed import block_of, other_users, replaces_deploys, tracks_unsafely
 from migrator._handovers.ecs.methods import Handover
@@ -17,6 +16,7 @@ from migrator._owners.terraform.steps.forget import forget
 from migrator._owners.terraform.steps.track_latest import NOT_TRACKING
 from migrator._resources.ecs import family_of
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers
 
 _FIRST_WITH_TRACK_LATEST = (5, 37)
 

@@ -8,10 +8,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Edits, FileEdit, Observation
-from migrator._engine.step import EditStep, Model
-from migrator._errors import Blockers
 from migrator._files import relative
 from migrator._handovers.ecs import terraform_state as state
 from migrator._handovers.ecs.blue_green import deployment_group
@@ -24,11 +20,10 @@ from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.sensitivity import read_sensitivity
-from migrator._report.model import Change, Reach
 from migrator._resources.ecs import Ecs, Service, ServiceId
-from migrator._steps.commands import processes
 from migrator._steps.ecs import EcsStep, ServiceName
 from migrator._words import needs_no_quotes
+from migrator.sdk import Blockers, Change, Done, Edits, EditStep, FileEdit, Model, Observation, Reach, Run
 
 # Before this release, ecspresso turned the ARN of a Service Connect namespace into its name, and compared that.
 _TAKES_NAMESPACE_AS_IT_IS = (2, 4, 1)
@@ -86,19 +81,19 @@ class EcspressoInit(EcsStep, EditStep):
         plugin = state.plugin_settings(root, project.config.parent) if root and not project.exists else None
         files = {}
         if wanted:
-            version = partial(installed_version, processes(project.run), project.run.folder)
+            version = partial(installed_version, project.run.processes, project.run.folder)
             definitions = {
                 "service_definition": service_definition(ecs, service, version),
                 "task_definition": task_definition(ecs, service),
             }
             renderer = Renderer()
             if root:
-                sensitivity = project.run._context.shared((root, "sensitivity"), lambda: read_sensitivity(root))
+                sensitivity = project.run.shared((root, "sensitivity"), lambda: read_sensitivity(root))
                 marks = state.Marks(root.state(), sensitivity, definitions["task_definition"]["family"])
                 places = Locator(root.tree(), root.state())
                 renderer = Renderer(marks, state.lookups(root.state(), places.is_remote) if plugin else {})
             files = {path: renderer.render(definitions[kind]) for kind, path in wanted.items()}
-            project.run._context.secrets.suspect(renderer.variables)
+            project.run.secrets.suspect(renderer.variables)
         if not project.exists:
             # The config goes last: once it exists, definitions are written without look-ups.
             group = deployment_group(root.state(), service) if root else {}

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from migrator._handovers.ecs.managed import Managed
 from migrator._hcl.values import to_hcl
-from migrator._report.model import Ownership
 from migrator._resources.ecs import Service, revision_name
 from migrator._words import listing
+from migrator.sdk import Ownership
 
 Method = Literal["ignore-changes", "track-latest", "whole-service"]
 

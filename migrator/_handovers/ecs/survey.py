@@ -6,10 +6,6 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import OneOrMany
-from migrator._engine.observations import Done, Observation
-from migrator._errors import BlockedError, Blockers
 from migrator._files import normalised, relative
 from migrator._handovers.ecs.blue_green import traffic_warnings
 from migrator._handovers.ecs.edits import planned_edits
@@ -20,10 +16,10 @@ from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import ResourceAddress
 from migrator._owners.terraform.steps.attributes import AttributePath
 from migrator._owners.terraform.steps.base import TerraformStep
-from migrator._report.model import Reach
 from migrator._resources.ecs import ServiceId
 from migrator._steps.ecs import WAIT_FOR_DEPLOYMENT, EcsStep, snapshot
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers, Done, Observation, OneOrMany, Reach, Run
 
 
 class EcsSurvey(TerraformStep, EcsStep):
@@ -73,7 +69,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         return self.method == "whole-service" or self.task_definition == "remove"
 
     def _managed(self, run: Run) -> list[Managed]:
-        recalled = run._context.editor.recall(run._context.step_id).get("services", [])
+        recalled = run.recall().get("services", [])
         return find_managed(self._root(run), self.service, recalled)
 
     def _service_ids(self, run: Run) -> Sequence[ServiceId]:
@@ -81,7 +77,7 @@ class EcsSurvey(TerraformStep, EcsStep):
 
     def _known_region(self, run: Run) -> str | None:
         # The state may have let go of the services, or be another state altogether.
-        arns = run._context.record.outputs.get("arns")
+        arns = run.record.outputs.get("arns")
         return ServiceId.parse(arns[0]).region if arns else super()._known_region(run)
 
     def observe(self, run: Run) -> Observation:
@@ -109,7 +105,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         code = RootEditor(run, root)
         warnings = [warning for each in handovers for warning in (*each.warnings(), *traffic_warnings(code, each))]
         edits = planned_edits(code, handovers, self.ignore, any("[" in each for each in self.service), blockers)
-        run._context.remember({"services": [each.facts() for each in managed], "method": self.method})
+        run.remember({"services": [each.facts() for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])
         leaving = [
             each for change in code.result.awaited for each in code.state.within(change.source or change.address)
@@ -138,9 +134,7 @@ class EcsSurvey(TerraformStep, EcsStep):
     def on_blocked(self, run: Run) -> None:
         self._root(run).blocked.update(one for each in self._managed(run) for one in (each.address, *each.definitions))
 
-    @classmethod
-    def _goes_stale(cls) -> bool:
-        return True
+    goes_stale = True
 
     def _folders(self, run: Run, ids: Sequence[ServiceId]) -> list[str]:
         names = [each.name for each in ids]

@@ -10,22 +10,29 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Duration
-from migrator._engine.observations import Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._errors import BlockedError, Blockers, PausedError, StepFailed
-from migrator._fault_points import fault_point
 from migrator._handovers.helm.base import ReleasesStep
 from migrator._handovers.helm.upgrades import require_no_upgrade
 from migrator._owners.argocd.admission import require_ignored_fields_kept, require_same_target
 from migrator._owners.argocd.api import INSTALLATION, REFRESH, TRACKING, Application, ArgoCd, tracker_of
 from migrator._owners.argocd.manifests import manifest_of
 from migrator._owners.helm.records import latest_record
-from migrator._report.model import Change
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, Ref, as_list, as_pointer, secret_texts, spelt, value_at, varying
 from migrator._words import count, listing
+from migrator.sdk import (
+    BlockedError,
+    Blockers,
+    Change,
+    Done,
+    Duration,
+    Needed,
+    Observation,
+    PausedError,
+    RollbackPlan,
+    Run,
+    StepFailed,
+    fault_point,
+)
 
 # With these, the first sync would pass objects over, or do more than apply.
 _NOT_FOR_THE_FIRST_SYNC = ("ApplyOutOfSyncOnly", "Replace", "Force", "CreateNamespace")
@@ -80,7 +87,7 @@ class ArgocdAdopt(ReleasesStep):
 
     def _unchecked(self, run: Run) -> dict[str, str]:
         """By its mark, the backup of the objects for each sync whose result has not been looked at."""
-        undo = run._context.record.undo
+        undo = run.record.undo
         return {mark: backup for mark, backup in undo.get("syncs", []) if mark not in undo.get("checked", [])}
 
     def apply(self, run: Run, needed: Needed) -> None:
@@ -116,16 +123,16 @@ class ArgocdAdopt(ReleasesStep):
                 )
 
     def _submit(self, run: Run, argocd: ArgoCd, wanted: Application) -> None:
-        context, spec = run._context, wanted.manual_spec
+        spec = wanted.manual_spec
         tracking = [("annotations", TRACKING), ("annotations", INSTALLATION)]
         tracking += [("labels", argocd.tracking_label())] * self._is_label_free(run, argocd, wanted)
         everywhere = {"group": "*", "kind": "*", "jsonPointers": [as_pointer(("metadata", *each)) for each in tracking]}
         spec["ignoreDifferences"] = [*(spec.get("ignoreDifferences") or []), everywhere]
-        is_known = wanted.name in [name for name, _ in context.record.undo.get("applications", [])]
+        is_known = wanted.name in [name for name, _ in run.record.undo.get("applications", [])]
         live = argocd.application(wanted.name)
         if not is_known:
-            backup = live and context.journal.store.back_up(f"application-{live.name}.json", as_list([live.data]))
-            context.record_undo({"applications": [[wanted.name, backup]]})
+            backup = live and run.backups().save(f"application-{live.name}.json", as_list([live.data]))
+            run.record_undo({"applications": [[wanted.name, backup]]})
         if live:
             argocd.update(wanted.name, partial(_give_spec, spec))
         else:
@@ -147,12 +154,12 @@ class ArgocdAdopt(ReleasesStep):
         return all(value_at(each, label) in (None, wanted.name) for each in objects)
 
     def _sync(self, run: Run, argocd: ArgoCd, wanted: Application, compared: Application) -> None:
-        context, mark = run._context, uuid.uuid4().hex
+        mark = uuid.uuid4().hex
         objects = list(filter(None, map(self._cluster(run).read, compared.resources)))
         # The message of a failed sync may quote them.
-        context.secrets.suspect([[*secret_texts(each)] for each in objects if Ref.of(each).is_secret])
-        backup = context.journal.store.back_up(f"objects-{wanted.name}-{mark[:8]}.json", as_list(objects))
-        context.record_undo({"syncs": [[mark, backup]]})
+        run.secrets.suspect([[*secret_texts(each)] for each in objects if Ref.of(each).is_secret])
+        backup = run.backups().save(f"objects-{wanted.name}-{mark[:8]}.json", as_list(objects))
+        run.record_undo({"syncs": [[mark, backup]]})
         # A sync that is asked for in this way does not take the spec's options.
         options = [each for each in wanted.options if not each.startswith(_NOT_FOR_THE_FIRST_SYNC)]
         operation = {
@@ -170,20 +177,20 @@ class ArgocdAdopt(ReleasesStep):
         fault_point("sync asked for")
 
     def _check_results(self, run: Run, argocd: ArgoCd, names: Sequence[str], may_fail: bool) -> None:
-        context, unchecked, problems = run._context, self._unchecked(run), list[str]()
+        unchecked, problems = self._unchecked(run), list[str]()
         marks = []
         for live in filter(None, map(argocd.application, names if unchecked else ())):
             for mark in live.marks & unchecked.keys():
                 marks.append(mark)
-                before = json.loads(context.journal.store.read_backup(unchecked[mark]) or "{}").get("items", [])
+                before = json.loads(run.backups().read(unchecked[mark]) or "{}").get("items", [])
                 problems += [f"{live.name}: {live.outcome[:400]}"] * (live.phase != "Succeeded" and not may_fail)
                 problems += _changes(before, self._cluster(run))
                 argocd.update(live.name, _ask_for_refresh)
-        context.record_undo({"checked": marks})
+        run.record_undo({"checked": marks})
         if problems:
             raise StepFailed(
                 "Argo CD's first sync failed, or these are not as they were before it",
-                f"The objects as they were are in {context.journal.store.location}/backups. Put right what needs it, "
+                f"The objects as they were are in {run.journal.store.location}/backups. Put right what needs it, "
                 "then run the same command again.",
                 details=problems,
             )
@@ -207,12 +214,14 @@ class ArgocdAdopt(ReleasesStep):
                 run.progress(f"waiting for Argo CD to {what}: {count(told, 'Application')}")
             run.sleep(_POLL)
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._owners.argocd.rollback import Disown
 
-        if touched := way.record.undo.get("applications"):
+        if touched := rollback.record.undo.get("applications"):
             shared = {name: value for name, value in self if name != "wait"}
-            way.add("Take the releases from Argo CD, and leave them running", Disown(**shared, touched=dict(touched)))
+            rollback.add(
+                "Take the releases from Argo CD, and leave them running", Disown(**shared, touched=dict(touched))
+            )
 
 
 def _ask_for_refresh(found: Object) -> None:

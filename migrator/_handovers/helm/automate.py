@@ -7,16 +7,26 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Edits, FileEdit, Needed, Observation
-from migrator._engine.step import Check, EditStep
 from migrator._handovers.helm.adopt import why_not_held
 from migrator._handovers.helm.base import Release, ReleasesStep, unblocked
 from migrator._owners.argocd.api import Application
 from migrator._owners.argocd.manifests import manifest_of, with_automation
-from migrator._report.model import Change, Reach
 from migrator._system.kubernetes_objects import Object
 from migrator._words import count
+from migrator.sdk import (
+    Blocked,
+    Change,
+    Check,
+    Deferred,
+    Done,
+    Edits,
+    EditStep,
+    FileEdit,
+    Needed,
+    Observation,
+    Reach,
+    Run,
+)
 
 _SYNC_FIRST = (
     "Read `argocd app diff` first: a sync applies that and runs the chart's hooks. Put what must stay into the "
@@ -30,8 +40,8 @@ class ArgocdSynced(ReleasesStep, Check):
     uses = "argocd.synced"
 
     def observe(self, run: Run) -> Observation:
-        if run.dry and run._context.withheld:
-            return Deferred(f'it can be judged only after "{run._context.withheld}"', [])
+        if run.dry and run.first_unapplied:
+            return Deferred(f'it can be judged only after "{run.first_unapplied}"', [])
         argocd, warnings = self._argocd(run), []
         for release in self.releases:
             if not (live := argocd.application(release.application)):
@@ -53,11 +63,11 @@ class ArgocdAutomate(EditStep):
     self_heal: bool = Field(default=False, description="Whether it takes back changes that are made in the cluster.")
 
     def observe(self, run: Run) -> Observation:
-        if run._context.mode == "prepare":
+        if run.mode == "prepare":
             return Deferred("Argo CD takes hold first")
         edits: dict[str, FileEdit] = {}
         for release in (each for each in unblocked(run, self.releases) if manifest_of(run, each).automation is None):
-            before = run._context.files.read(release._path(run)) or b""
+            before = run.files.read(release._path(run)) or b""
             latest = edits[release.file].after if release.file in edits else before
             automated = {"prune": self.prune, "selfHeal": self.self_heal}
             after = with_automation(latest or b"", release.application, automated, release.file)
@@ -86,7 +96,7 @@ class ArgocdEnable(ReleasesStep):
             lacking += [each for each in _finalizers(wanted.data) if not live or each not in _finalizers(live.data)]
             if not lacking:
                 continue
-            if not run._context.withheld and (
+            if not run.first_unapplied and (
                 why := why_not_held(live, wanted, self._cluster(run), argocd) if live else f"{wanted.name} is gone"
             ):
                 return Blocked(f"{why}, so automated sync would change something at once", _SYNC_FIRST)

@@ -7,14 +7,13 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.step import Model
 from migrator._files import normalised
 from migrator._hcl.literals import literal_settings
 from migrator._owners.argocd.api import ArgoCd
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._system.kubernetes import Kubernetes, UnusableSettings, with_variables
+from migrator.sdk import Model, Run
 
 KubernetesName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
@@ -52,16 +51,16 @@ def open_cluster(run: Run, root: Root | None, access: ClusterAccess | None = Non
         settings = with_variables(written if isinstance(written, dict) and is_whole else {}, variables)
     if not settings.keys() & {"config_path", "config_paths", "host", "in_cluster_config"}:
         settings["config_paths"] = (variables.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-    context, folder = run._context, root.folder if root else run.folder
+    folder = root.folder if root else run.folder
 
     def connect() -> Kubernetes:
         try:
-            return Kubernetes(settings, folder, context.scratch, read_only=context.mode != "run")
+            return Kubernetes(settings, folder, run.scratch, read_only=run.mode != "run")
         except UnusableSettings as error:
             error.remedy += " A playbook names its cluster with `kubernetes: {config_path, config_context}`."
             raise
 
-    return context.shared((Kubernetes, repr(settings), folder), connect)
+    return run.shared((Kubernetes, repr(settings), folder), connect)
 
 
 class ClusterStep(TerraformStep):
@@ -95,7 +94,7 @@ class ReleasesStep(ClusterStep):
 
 def blocked_releases(run: Run) -> set[str]:
     """Those that the survey has left out, or for which `argocd.write` has reported a blocker, in this command."""
-    return (run._context.real or run._context).shared("blocked releases", set[str])
+    return (run.real or run).shared("blocked releases", set[str])
 
 
 def unblocked(run: Run, releases: Iterable[Release]) -> list[Release]:

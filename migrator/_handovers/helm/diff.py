@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from migrator._errors import BlockedError, Blockers
 from migrator._owners.argocd.api import TRACKING, Application, tracker_of
 from migrator._owners.argocd.ignore_differences import as_far_as_kept, entry_for, is_ignored, spellings
 from migrator._owners.helm.chart import Rendering, hook_events
@@ -22,6 +21,7 @@ from migrator._system.kubernetes_objects import (
     value_at,
     varying,
 )
+from migrator.sdk import BlockedError, Blockers
 
 _AT_EVERY_SYNC = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "PreSync", "Sync", "PostSync"}
 _AT_DELETION = {"pre-delete", "post-delete", "PreDelete", "PostDelete"}

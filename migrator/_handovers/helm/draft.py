@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from migrator._errors import BlockedError
 from migrator._handovers.helm.diff import Comparison, Difference
 from migrator._handovers.helm.renderer import Renderer
 from migrator._hcl.diff import new_file_diff
@@ -15,6 +14,7 @@ from migrator._owners.helm.records import Record
 from migrator._owners.helm.values import helm_settings, replaced, with_placeholders
 from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import Field, Object, Ref, spelt, touches, value_at, varying
+from migrator.sdk import BlockedError
 
 # From here on, Go prints a float with an exponent.
 _LARGE = 1_000_000

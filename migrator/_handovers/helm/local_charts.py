@@ -7,9 +7,6 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from migrator._engine.context import Run
-from migrator._engine.step import Model
-from migrator._errors import BlockedError
 from migrator._files import normalised, relative
 from migrator._handovers.helm.base import Release
 from migrator._handovers.helm.renderer import Renderer
@@ -18,10 +15,10 @@ from migrator._owners.argocd.api import ArgoCd
 from migrator._owners.helm.records import Record
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance
-from migrator._steps.commands import processes
 from migrator._system import go_yaml
 from migrator._system.git_remote import WorkTree, files_in, spellings, without_credentials
 from migrator._system.kubernetes_objects import Object, leaves, value_at
+from migrator.sdk import BlockedError, Model, Run
 
 _NAME_IT = "name that place with `git: {url, path}` in the playbook"
 
@@ -110,7 +107,7 @@ class LocalChart:
             )
         # An absolute path is that of whoever applied last, and their clone may be elsewhere.
         places = [folder]
-        if Path(written).is_absolute() and (own := WorkTree.around(processes(self.run), self.root.folder)):
+        if Path(written).is_absolute() and (own := WorkTree.around(self.run.processes, self.root.folder)):
             ends = [own.top.joinpath(*folder.parts[start:]) for start in range(1, len(folder.parts))]
             places = [*ends, folder]
         if found := next((each for each in places if (each / "Chart.yaml").is_file()), None):
@@ -143,7 +140,7 @@ class LocalChart:
 
     def _unpushed(self, folder: Path, pushed: Path) -> list[str]:
         ours, theirs = (
-            {name: _text((place / name).read_bytes()) for name in files_in(processes(self.run), place) if _is_own(name)}
+            {name: _text((place / name).read_bytes()) for name in files_in(self.run.processes, place) if _is_own(name)}
             for place in (folder, pushed)
         )
         return sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))

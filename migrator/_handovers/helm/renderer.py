@@ -7,17 +7,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import normalised
 from migrator._owners.argocd.api import Application, plain_url
 from migrator._owners.helm.chart import Rendering
 from migrator._owners.helm.cli import Helm
-from migrator._steps.commands import processes
 from migrator._system import go_yaml
 from migrator._system.git_remote import Remote, WorkTree, without_credentials
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, value_at
+from migrator.sdk import BlockedError, Run
 
 _OF_THE_MOMENT = re.compile(rb"\{\{[^}]*(\blookup\b|\bnow\b|\.Release\.(Revision|IsUpgrade|IsInstall))")
 
@@ -32,10 +30,10 @@ class Renderer:
         self._run = run
         self._cluster = cluster
         self._access = access
-        self._helm = Helm(processes(run))
+        self._helm = Helm(run.processes)
         self._work_tree: WorkTree | None = None
         self._rendered: dict[tuple[str, int], Rendering] = {}
-        self._private = run._context.shared("repositories that need a login", set[str])
+        self._private = run.shared("repositories that need a login", set[str])
 
     def twice(self, application: Application) -> tuple[Rendering, Rendering]:
         """What differs between the two is generated."""
@@ -67,7 +65,7 @@ class Renderer:
         if not chart:
             return self._in_git(source)
         url, version = url if "://" in url else f"oci://{url}", source.get("targetRevision") or "*"
-        return self._run._context.shared((Helm, url, chart, version), lambda: self._pull(url, chart, version))
+        return self._run.shared((Helm, url, chart, version), lambda: self._pull(url, chart, version))
 
     def _pull(self, url: str, chart: str, version: str) -> Path:
         """With no login first, to learn whether Argo CD needs one. The state's comes last: it may have expired."""
@@ -96,16 +94,16 @@ class Renderer:
 
     def work_tree(self, folder: Path) -> WorkTree | None:
         """From now on, its remote is fetched with its credentials."""
-        around = partial(WorkTree.around, processes(self._run), folder)
-        self._work_tree = self._run._context.shared((WorkTree, folder), around)
+        around = partial(WorkTree.around, self._run.processes, folder)
+        self._work_tree = self._run.shared((WorkTree, folder), around)
         return self._work_tree
 
     def remote(self, url: str) -> Remote:
-        return Remote(processes(self._run), url, self._work_tree or self.work_tree(self._run.folder))
+        return Remote(self._run.processes, url, self._work_tree or self.work_tree(self._run.folder))
 
     def clone(self, source: Object) -> Path:
         url, revision = source.get("repoURL", ""), source.get("targetRevision") or "HEAD"
-        return self._run._context.shared((Remote, url, revision), lambda: self.remote(url).check_out(revision))
+        return self._run.shared((Remote, url, revision), lambda: self.remote(url).check_out(revision))
 
     def _in_git(self, source: Object) -> Path:
         folder = normalised(self.clone(source) / source.get("path", "").lstrip("/"))
@@ -143,7 +141,7 @@ class Renderer:
             elif not helm.get("ignoreMissingValueFiles"):
                 raise BlockedError(f"the sources of {application.name} have no file {name}", "Push it first.")
         if values := go_yaml.dump(helm["valuesObject"]) if helm.get("valuesObject") else helm.get("values"):
-            yield f"--values={processes(self._run).private_file('values.yaml', values.encode())}"
+            yield f"--values={self._run.processes.private_file('values.yaml', values.encode())}"
         for each in helm.get("parameters") or []:
             value = each.get("value", "")
             value = value if value.startswith("{") and value.endswith("}") else re.sub(r"(?<!\\),", r"\\,", value)

@@ -7,21 +7,26 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.rollback.steps import RollbackStep
-from migrator._errors import BlockedError, Blockers
-from migrator._fault_points import fault_point
 from migrator._handovers.helm.base import Release, ReleasesStep
 from migrator._handovers.helm.installation import RELEASE, Installation
 from migrator._handovers.helm.upgrades import require_no_upgrade
 from migrator._owners.argocd.api import LAST_APPLIED
 from migrator._owners.helm.records import OWNER, Record, record_secrets, secrets_path
-from migrator._report.model import Change
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, annotations, as_list, differences
 from migrator._words import count, listing
+from migrator.sdk import (
+    BlockedError,
+    Blockers,
+    Change,
+    Done,
+    Needed,
+    Observation,
+    RollbackPlan,
+    RollbackStep,
+    Run,
+    fault_point,
+)
 
 # No release can have this name, and Helm shows it when it refuses to install over the object.
 _FENCE = "MOVED-to-Argo-CD"
@@ -45,7 +50,7 @@ class HelmRetire(ReleasesStep):
         changes, due, blockers = [], [], Blockers()
         for release in self._unblocked(run):
             if secrets := record_secrets(self._cluster(run), release.namespace, release.name):
-                if not run._context.withheld:
+                if not run.first_unapplied:
                     with blockers.collect():
                         self._require_new_owner(run, release, Record.of(secrets[-1]))
                 due.append(release)
@@ -73,24 +78,24 @@ class HelmRetire(ReleasesStep):
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _Due)
-        cluster, context = self._cluster(run), run._context
+        cluster = self._cluster(run)
         for release in needed.releases:
             secrets = record_secrets(cluster, release.namespace, release.name)
             # After the read, so that no revision is deleted unchecked.
             require_no_upgrade(self, run, release)
             content = as_list(secrets)
             name = f"helm-{release.namespace}-{release.name}-{hashlib.sha256(content).hexdigest()[:8]}.json"
-            context.record_undo({"records": [[str(release), context.journal.store.back_up(name, content)]]})
-            context.record_undo({"retired": [[str(release), Record.of(secrets[-1]).revision]]})
+            run.record_undo({"records": [[str(release), run.backups().save(name, content)]]})
+            run.record_undo({"retired": [[str(release), Record.of(secrets[-1]).revision]]})
             _rename_owner(cluster, Record.of(secrets[-1]), release.name, _FENCE)
             # The latest goes last, since it lists the objects.
             for each in secrets:
                 fault_point("before a record is deleted")
                 cluster.call("DELETE", f"{secrets_path(release.namespace)}/{each['metadata']['name']}", refusals=(404,))
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
-        if backups := way.record.undo.get("records"):
-            way.add("Give Helm its records back", _RestoreRecords(**dict(self), backups=backups))
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
+        if backups := rollback.record.undo.get("records"):
+            rollback.add("Give Helm its records back", _RestoreRecords(**dict(self), backups=backups))
 
 
 class _RestoreRecords(RollbackStep, ReleasesStep):
@@ -100,7 +105,7 @@ class _RestoreRecords(RollbackStep, ReleasesStep):
     def _saved(self, run: Run, release: Release) -> list[Object]:
         found: dict[int, Object] = {}
         for path in (path for name, path in self.backups if name == str(release)):
-            store = run._context.journal.store
+            store = run.journal.store
             if (content := store.read_backup(path)) is None:
                 raise BlockedError(f"the backup {path} is not in {store.location}", "Put it back there.")
             found |= {int(each["metadata"]["labels"]["version"]): each for each in json.loads(content)["items"]}

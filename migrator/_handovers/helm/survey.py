@@ -7,10 +7,6 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import OneOrMany
-from migrator._engine.observations import Done, Observation
-from migrator._errors import BlockedError, Blockers
 from migrator._files import relative
 from migrator._handovers.helm.base import ClusterStep, Release, blocked_releases
 from migrator._handovers.helm.installation import RELEASE, Installation
@@ -20,9 +16,9 @@ from migrator._owners.helm.records import Record, latest_record
 from migrator._owners.terraform.address import covers
 from migrator._owners.terraform.inputs import ResourceAddress
 from migrator._owners.terraform.steps.base import handed_over
-from migrator._report.model import Ownership, Reach
 from migrator._system.kubernetes import Kubernetes
 from migrator._words import count
+from migrator.sdk import BlockedError, Blockers, Done, Observation, OneOrMany, Ownership, Reach, Run
 
 
 class HelmSurvey(ClusterStep):
@@ -45,9 +41,7 @@ class HelmSurvey(ClusterStep):
     application: Path = Field(description="The Application's manifest, or a folder with one for each release.")
     destination: str = Field(default=IN_CLUSTER, description="The URL by which Argo CD knows the releases' cluster.")
 
-    @classmethod
-    def _goes_stale(cls) -> bool:
-        return True
+    goes_stale = True
 
     def observe(self, run: Run) -> Observation:
         blockers, records, releases = Blockers(), list[Record](), list[Release]()
@@ -70,7 +64,7 @@ class HelmSurvey(ClusterStep):
                     releases.append(release)
         blocked_releases(run).update({f"{e.namespace}/{e.name}" for e in held} - {*map(str, releases)})
         if not blockers.found:
-            run._context.remember({"releases": [*map(asdict, held)]})
+            run.remember({"releases": [*map(asdict, held)]})
         answer = Done(
             f"{count(len(held), 'release')} deployed",
             outputs={"releases": [each.model_dump() for each in releases], "addresses": self._addresses(held)},
@@ -83,8 +77,8 @@ class HelmSurvey(ClusterStep):
         return answer
 
     def _installations(self, run: Run, blockers: Blockers) -> list[Installation]:
-        root, context, addresses = self._root(run), run._context, list[str]()
-        recalled = {e["address"]: Installation(**e) for e in context.editor.recall(context.step_id).get("releases", [])}
+        root, addresses = self._root(run), list[str]()
+        recalled = {e["address"]: Installation(**e) for e in run.recall().get("releases", [])}
         known = recalled | {each.address: Installation.of(each) for each in root.state().managed(RELEASE)}
         for each in self.release:
             with blockers.collect():
@@ -133,7 +127,7 @@ class HelmSurvey(ClusterStep):
         self, run: Run, held: Installation, all_held: Sequence[Installation], live: Sequence[Application]
     ) -> Release:
         is_file = self.application.suffix in YAML_ENDINGS
-        if is_file and len(all_held) > 1 and run._context.files.read(self.application) is None:
+        if is_file and len(all_held) > 1 and run.files.read(self.application) is None:
             raise BlockedError(
                 f"{count(len(all_held), 'release')} need a manifest each",
                 "Give `application` in the playbook a folder.",

@@ -12,7 +12,6 @@ from typing import Any
 
 from tree_sitter import Node
 
-from migrator._errors import BlockedError
 from migrator._hcl.document import Block, Document, ancestors, descendants
 from migrator._hcl.literals import NotLiteral, literal
 from migrator._hcl.tree import Calls, Tree
@@ -21,6 +20,7 @@ from migrator._owners.terraform.address import Address, without_keys
 from migrator._owners.terraform.state import Instance, State
 from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import Field, leaves
+from migrator.sdk import BlockedError
 
 # What stands in a template for each interpolation.
 _PLAIN, _SENSITIVE = "zzPlainValuezz", "zzSensitiveValuezz"

@@ -8,11 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, ClassVar
 
-from migrator._engine.context import Run
 from migrator._engine.manifest import read_manifest
-from migrator._engine.observations import Done, Observation
-from migrator._engine.step import Check
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.helm.base import Release, ReleasesStep
 from migrator._owners.argocd.api import Application
 from migrator._owners.argocd.manifests import manifest_of
@@ -22,6 +18,7 @@ from migrator._system import go_yaml
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Field, Object, annotations, leaves, spelt, varying
 from migrator._words import count
+from migrator.sdk import BlockedError, Blockers, Check, Done, Observation, Run
 
 # With this annotation a person says which revision a manifest is up to date with, where that cannot be checked.
 REVIEWED = "migrator/helm-revision"
@@ -45,16 +42,15 @@ class HelmUnchanged(ReleasesStep, Check):
 
 def written_from(run: Run, release: Release) -> int:
     """The revision that a release had when its manifest was written or first checked. 0 before that."""
-    context = run._context
-    records, revision = context.journal.checkpoint.steps, 0
-    for task in context.program.tasks:
+    records, revision = run.records, 0
+    for task in run.playbook.steps:
         if task.uses == "argocd.write":
             # The run's manifest comes first, since it travels with the file.
-            for facts in (context.editor.recall(task.id), records[task.id].facts):
+            for facts in (run.manifest.recall(task.id), records[task.id].facts):
                 revision = revision or facts.get("revisions", {}).get(str(release), 0)
     if not revision:
         # An earlier release of migrator kept only the survey's revision, which a new survey replaces in memory.
-        stored = read_manifest(run.folder, context.program.name).environments.get(context.editor.environment, {})
+        stored = read_manifest(run.folder, run.playbook.name).environments.get(run.manifest.environment, {})
         surveyed = (each for facts in stored.values() for each in facts.get("releases", []))
         revision = next((each.get("revision", 0) for each in surveyed if each["address"] == release.address), 0)
     # A retirement that was cut off has checked its revision, and deleted the earlier ones.
@@ -143,14 +139,13 @@ def _changed_objects(old: Record, new: Record, cluster: Kubernetes) -> Iterator[
 
 
 def _remedy(step: ReleasesStep, run: Run, release: Release, revision: int) -> str:
-    context = run._context
     by_hand = (
         f"give {release.file} the values and chart of that revision, with `{PLACEHOLDER}` for each secret, and the "
         f'annotation `{REVIEWED}: "{revision}"`. Then run the same command again.'
     )
-    writers = [task.id for task in context.program.tasks if task.uses == "argocd.write" and task.recheck]
+    writers = [task.id for task in run.playbook.steps if task.uses == "argocd.write" and task.recheck]
     # Only the state knows which values are secret, and where the chart is from.
-    if release._path(run) in context.editor.edited_by(writers) and release.address in step._root(run).state().instances:
+    if release._path(run) in run.manifest.edited_by(writers) and release.address in step._root(run).state().instances:
         return (
             f"Do not sync the Application. Delete {release.file}, without committing that, and run the same command "
             f"again: it writes the file anew from revision {revision}. To keep edits of your own instead, {by_hand}"

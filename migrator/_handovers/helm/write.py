@@ -9,10 +9,6 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Edits, FileEdit, Observation
-from migrator._engine.step import EditStep
-from migrator._errors import BlockedError, Blockers
 from migrator._files import files_below
 from migrator._handovers.helm.base import KubernetesName, Release, ReleasesStep, blocked_releases
 from migrator._handovers.helm.diff import Comparison, remaining_risks, require_no_change
@@ -30,11 +26,11 @@ from migrator._owners.helm import values
 from migrator._owners.helm.records import Record, latest_record
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance
-from migrator._report.model import Change, Reach
 from migrator._secrets import strings_in
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Field as ObjectField, Object, leaves, spelt
 from migrator._words import did_you_mean, listing
+from migrator.sdk import BlockedError, Blockers, Change, Done, Edits, EditStep, FileEdit, Observation, Reach, Run
 
 _VARIABLE = re.compile(r'(?ms)^variable\s+"[^"]*"\s*\{(?:[^\n]*\}\s*$|.*?^\})')
 
@@ -98,7 +94,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
         if found.edits:
             answer = Edits(found.changes, edits=found.edits, notes=found.notes, warnings=found.warnings)
         blockers.raise_all(answer)
-        run._context.remember({"revisions": found.revisions})
+        run.remember({"revisions": found.revisions})
         return answer
 
     def _check_patterns(self, records: Sequence[Record], blockers: Blockers) -> None:
@@ -111,20 +107,18 @@ class ArgocdWrite(ReleasesStep, EditStep):
     def _examine(self, run: Run, release: Release, record: Record, found: _Found, blockers: Blockers) -> None:
         """A fault that leaves more to check goes to `blockers`."""
         root, cluster, argocd = self._root(run), self._cluster(run), self._argocd(run)
-        instance, content = root.state().instances.get(release.address), run._context.files.read(release._path(run))
+        instance, content = root.state().instances.get(release.address), run.files.read(release._path(run))
         if content is not None:
             # The differences that an upgrade has made would only be reported again, with a worse remedy.
             require_no_upgrade(self, run, release)
             if self._is_left_to_argocd(run, release, record, instance):
                 return
-        if run._context.mode == "run":
+        if run.mode == "run":
             with blockers.collect():
                 admission.require_permitted(argocd, cluster, release, record.installed(cluster).objects)
         repository = Repository.of(instance, root.folder) if instance else Repository("", {})
         secrecy = self._secrecy(run, root, record, instance) if instance else values.Secrecy([], [], [])
-        run._context.secrets.suspect(
-            [values.texts_of(record.values, secrecy.hidden), repository.access.get("password")]
-        )
+        run.secrets.suspect([values.texts_of(record.values, secrecy.hidden), repository.access.get("password")])
         run.progress(f"rendering {record.chart} {record.version} for {release}")
         renderer, compared = None, None
         # Until it is drafted, this is enough to check its project and its destination.
@@ -161,7 +155,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
     def _check_sources(
         self, run: Run, release: Release, application: Application, renderer: Renderer, blockers: Blockers
     ) -> None:
-        argocd, is_new = self._argocd(run), run._context.files.read(release._path(run)) is None
+        argocd, is_new = self._argocd(run), run.files.read(release._path(run)) is None
         with blockers.collect():
             admission.require_same_target(argocd.application(release.application), application, release)
         may_be_named = is_new and "path" in application.sources[0]
@@ -179,7 +173,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
         compared: Comparison | None,
         blockers: Blockers,
     ) -> None:
-        argocd, cluster, content = self._argocd(run), self._cluster(run), run._context.files.read(release._path(run))
+        argocd, cluster, content = self._argocd(run), self._cluster(run), run.files.read(release._path(run))
         file = "" if content is None else release.file
         # A manifest that is yet to be drafted will render what is installed.
         objects = compared.first.objects if compared else {} if file else record.installed(cluster).objects
@@ -200,7 +194,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
     def _is_left_to_argocd(self, run: Run, release: Release, record: Record, instance: Instance | None) -> bool:
         """Once it has synced, Argo CD's own comparison serves. A forgotten release has no login to pull with."""
         live = self._argocd(run).application(release.application)
-        was_checked = run._context.record.finished and record.revision == written_from(run, release)
+        was_checked = run.record.finished and record.revision == written_from(run, release)
         if not (live and live.phase == "Succeeded"):
             return False
         return not instance or (was_checked and live.says_the_same_as(manifest_of(run, release)))
@@ -236,7 +230,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
         )
         draft = Drafter(source, renderer, partial(_compare, renderer, cluster)).draft(self.drift == "keep")
         for document in instance.attributes.get("values") or []:
-            run._context.secrets.exempt_lines(document or "", draft.shown())
+            run.secrets.exempt_lines(document or "", draft.shown())
         found.edits.append(FileEdit(release._path(run), None, draft.text().encode(), draft.shown()))
         found.changes.append(Change("create", release.file, Reach.FILES))
         found.notes += [f"{release.application}: {each}" for each in draft.notes]
@@ -250,7 +244,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
             instance,
             [*installed.objects.values(), *installed.hooks.values()],
             list(strings_in(root.state().sensitive_values())),
-            run._context.shared((root, "spelt out"), lambda: "\n".join(_spelt_out(root))),
+            run.shared((root, "spelt out"), lambda: "\n".join(_spelt_out(root))),
             self.sensitive_values,
             self.plain_values,
             Templates(root.tree(), root.state()).plain_paths(instance) if "values" in instance.sensitive else {},

@@ -2,12 +2,10 @@
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.step import Step
 from migrator._handovers.security_group.handover import Handover
 from migrator._owners.terraform.root import Root
 from migrator._resources.ec2 import Ec2
-from migrator._steps.aws import AwsStep
+from migrator.sdk import AwsStep, Run, Step
 
 
 class HandoverStep(Step):

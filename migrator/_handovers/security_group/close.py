@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group.handover import Handover, side
 from migrator._handovers.security_group.in_terraform import COMPUTED, Estate
 from migrator._handovers.security_group.ownership import users_in_terraform
@@ -17,6 +16,7 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.variables import var_files_of
 from migrator._resources.rules import DIRECTIONS, Rule
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers
 
 _KEEP_THE_RULE = (
     "Keep each rule, since the group's users need it until they have moved: give it an `ingress` or `egress` block of "

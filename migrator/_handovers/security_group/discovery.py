@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group import ownership
 from migrator._handovers.security_group.handover import Group, Handover, side
 from migrator._handovers.security_group.in_pulumi import Claims
@@ -16,6 +15,7 @@ from migrator._resources.ec2 import Ec2, LiveGroup
 from migrator._resources.rules import Rule
 from migrator._secrets import looks_secret
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers
 
 _USUAL_QUOTA = 60
 

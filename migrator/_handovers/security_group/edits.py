@@ -2,13 +2,6 @@
 
 from functools import partial
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Observation
-from migrator._engine.program import NotKnownYet, Results
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.rollback.steps import RollbackStep
-from migrator._engine.step import Step
-from migrator._errors import BlockedError
 from migrator._handovers.security_group.base import HandoverStep, LiveHandoverStep
 from migrator._handovers.security_group.blocks import older_import_id
 from migrator._handovers.security_group.close import mentions, remove_old_rules
@@ -22,9 +15,9 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._owners.terraform.steps.edit import TerraformEdit
 from migrator._owners.terraform.steps.import_ import TerraformImport
-from migrator._report.model import Reach
 from migrator._resources.rules import Rule
 from migrator._words import listing
+from migrator.sdk import BlockedError, Done, Observation, Reach, RollbackPlan, RollbackStep, Run
 
 
 class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
@@ -37,9 +30,9 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     reach = Reach.CLOUD
 
     def _edit(self, code: RootEditor) -> None:
-        run, root, module, work, context = code.run, code.root, code.module, code.result, code.run._context
+        run, root, module, work, context = code.run, code.root, code.module, code.result, code.run
         # Once the edits have been applied, old rules that are missing were taken out on purpose.
-        was_applied = context.editor.edited_by([context.step_id]) and self._ids_in_terraform(root)
+        was_applied = context.manifest.edited_by([context.step_id]) and self._ids_in_terraform(root)
         writer = Writer(self.handover, module, root.state(), work)
         writer.write(keep_old_rules=not was_applied)
         if code.shared.others:
@@ -62,26 +55,24 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
         live = [each.id for each in ec2.rules([rule.group]) if each.rule.identity == rule.identity]
         return older_import_id([rule]) if live and address.startswith(f"{OLDER_RULE}.") else next(iter(live), "")
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         if self.handover.strategy == "adopt":
-            super().plan_rollback(way)
+            super().plan_rollback(rollback)
             return
         # The old code lacks the old group's rules too, so Terraform is not the one to take the new ones away.
-        found = way.add("Find the new group", _NewGroups(terraform=self.terraform, handover=self.handover))
+        found = rollback.add("Find the new group", _NewGroups(terraform=self.terraform, handover=self.handover))
 
         def retiring(name: str, kind: type[LiveHandoverStep]) -> None:
-            def build(results: Results) -> Step:
-                return kind(handover=results[found].values["handover"], aws=self.aws)
-
-            def enabled(results: Results) -> bool:
-                if found not in results or results[found].state == "partial":
-                    raise NotKnownYet(found)
-                return bool(results[found].values["handover"]["groups"])
-
-            way.add_later(name, kind, build, enabled=enabled)
+            rollback.add_from(
+                found,
+                name,
+                kind,
+                lambda new: {"handover": new["handover"], "aws": self.aws},
+                lambda new: bool(new["handover"]["groups"]),
+            )
 
         retiring("Wait until nothing uses the new group", SecurityGroupWaitUnused)
-        super().plan_rollback(way)
+        super().plan_rollback(rollback)
         retiring("Delete the new group and its rules", SecurityGroupDelete)
 
 

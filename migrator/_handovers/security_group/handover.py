@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from migrator._engine.step import Model
 from migrator._resources.rules import Rule
+from migrator.sdk import Model
 
 Style = Literal["inline", "standalone"]
 

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group.handover import Handover, side
 from migrator._owners.pulumi.canary.diagnosis import CANARY
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.state import Resource, State, holds_secret, label_of
 from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, expand, inline_rules
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers
 
 GROUP = "aws:ec2/securityGroup:SecurityGroup"
 MOVABLE_GROUPS = (GROUP, "aws-native:ec2:SecurityGroup")

@@ -5,10 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from migrator._engine.inputs import OneOrMany, Patterns, Text
-from migrator._engine.step import Model
 from migrator._handovers.security_group.handover import Style
 from migrator._owners.pulumi.inputs import ExpectedChange, PulumiStack
+from migrator.sdk import Model, OneOrMany, Patterns, Text
 
 MissingRules = Literal["block", "restore", "drop"]
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group.handover import HeldRule, side
 from migrator._handovers.security_group.in_pulumi import Claims, secret_tags
 from migrator._handovers.security_group.in_terraform import EXCLUSIVE_TYPE, Estate
@@ -13,6 +12,7 @@ from migrator._owners.terraform.plan import GROUP_TYPES
 from migrator._resources.ec2 import LiveRule, User
 from migrator._resources.rules import DIRECTIONS, Rule
 from migrator._secrets import looks_secret, strings_in
+from migrator.sdk import BlockedError, Blockers
 
 
 def safe_tags(tags: Mapping[str, str], claims: Claims, live_id: str) -> dict[str, Any]:

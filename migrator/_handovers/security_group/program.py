@@ -7,11 +7,6 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import Boundary
-from migrator._errors import BlockedError, PausedError
 from migrator._files import relative
 from migrator._handovers.security_group import in_pulumi
 from migrator._handovers.security_group.base import HandoverStep
@@ -26,6 +21,7 @@ from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import PulumiStep
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._words import listing
+from migrator.sdk import BlockedError, Boundary, Done, Observation, PausedError, RollbackPlan, Run
 
 # By runtime: the option that retains, and the expression that reads a key of the config.
 _SPELLINGS = {
@@ -90,10 +86,10 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
             + ("would delete none of them" if self.until == "retained" else "has let go")
         )
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         """From this pause on, a colleague's `up` may have let go of the group and moved its users."""
-        take_back(way, self.pulumi, list(self.handover.resources))
-        allow_update(way, self.pulumi, in_pulumi.moves(self.handover))
+        take_back(rollback, self.pulumi, list(self.handover.resources))
+        allow_update(rollback, self.pulumi, in_pulumi.moves(self.handover))
 
     def pull_request_note(self, run: Run) -> str:
         message, lines = self._to_do(run, self._stack(run))

@@ -6,18 +6,28 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Duration
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation, Unchecked
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import Boundary, Check
-from migrator._errors import BlockedError, PausedError
-from migrator._fault_points import fault_point
 from migrator._handovers.security_group.base import LiveHandoverStep
 from migrator._handovers.security_group.handover import side
-from migrator._report.model import Change, Reach
 from migrator._resources.ec2 import LiveRule
 from migrator._words import count, listing
+from migrator.sdk import (
+    Blocked,
+    BlockedError,
+    Boundary,
+    Change,
+    Check,
+    Deferred,
+    Done,
+    Duration,
+    Needed,
+    Observation,
+    PausedError,
+    Reach,
+    RollbackPlan,
+    Run,
+    Unchecked,
+    fault_point,
+)
 
 _LONGEST_POLL = 30
 
@@ -41,8 +51,8 @@ class SecurityGroupUnused(_OldGroups, Check):
     uses = "security_group.unused"
 
     def observe(self, run: Run) -> Observation:
-        if run._context.withheld:
-            return Deferred(f'it depends on "{run._context.withheld}"')
+        if run.first_unapplied:
+            return Deferred(f'it depends on "{run.first_unapplied}"')
         found = self._vacancy(run)
         if isinstance(found, Done) and found.warnings:
             return Unchecked(f"not everything that may use {self._label()} could be searched", warnings=found.warnings)
@@ -62,7 +72,7 @@ class SecurityGroupWaitUnused(_OldGroups, Boundary):
     def observe(self, run: Run) -> Observation:
         if isinstance(found := self._vacancy(run), Done):
             return found
-        if run._context.mode == "prepare":
+        if run.mode == "prepare":
             raise self._pause(found)
         return Needed(
             [Change("wait", f"up to {self.wait:g} s, then pause", Reach.NOTHING, f"until {self._label()} is free")]
@@ -113,8 +123,8 @@ class SecurityGroupDelete(_OldGroups):
         ]
         changes = [Change("revoke", f"{each.rule} on {each.rule.group}") for each in rules]
         changes += [Change("delete", f"security group {group}", final=True) for group in groups]
-        if run._context.withheld:
-            return Deferred(f'it depends on "{run._context.withheld}"', changes)
+        if run.first_unapplied:
+            return Deferred(f'it depends on "{run.first_unapplied}"', changes)
         if isinstance(found := self._vacancy(run), Blocked):
             return found
         surveyed = {each.rule.identity for each in self.handover.rules}
@@ -134,11 +144,10 @@ class SecurityGroupDelete(_OldGroups):
             fault_point("rules revoked")
             self._ec2(run).delete(group)
 
-    def _bars_the_way(self) -> bool:
-        return True
+    blocks_rollback = True
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
-        if way.record.reach is not Reach.NOTHING:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
+        if rollback.record.reach is not Reach.NOTHING:
             raise BlockedError(
                 f"the run is past its point of no return: it has begun to delete {self._label()}. Nothing was undone",
                 "Finish the run. Giving the new group to Pulumi is a handover of its own.",

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._handovers.security_group.handover import Handover
 from migrator._handovers.security_group.writer import estate_of
 from migrator._hcl.edits import set_attribute
@@ -17,6 +15,7 @@ from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.shared_root import SharedRoot
 from migrator._words import listing
+from migrator.sdk import BlockedError, Run
 
 
 def fit_for_sharing(
@@ -29,7 +28,7 @@ def fit_for_sharing(
         )
     added = {change.target for change in work.changes}
     described = _described(handover, root, module)
-    recorded = run._context.editor.recall_by_environment(run._context.step_id)
+    recorded = run.manifest.recall_by_environment(run.step_id)
     for name, facts in recorded.items():
         written = facts.get("written", {}) if name in shared.others else {}
         differences = [
@@ -45,7 +44,7 @@ def fit_for_sharing(
                 f"take them out: if {name} has applied them, its next apply would delete the group.",
                 details=differences or [f"would be added: {each}" for each in sorted(added)],
             )
-    own = run._context.editor.recall(run._context.step_id).get("written", {})
+    own = run.recall().get("written", {})
     work.facts["written"] = own or {
         key: lines for key, lines in described.items() if key in added or (added and key == "rules")
     }
@@ -73,9 +72,9 @@ def _described(handover: Handover, root: Root, module: Module) -> dict[str, list
 
 def mind_other_stacks(run: Run, own: PulumiStack, handover: Handover, has_dropped: bool) -> None:
     """A program that drops a group deletes it in each stack that has not retained it."""
-    context, labels = run._context, {label_of(urn) for urn in handover.resources}
-    for name, other in context.program.others().items() if labels else ():
-        step = task.peek(PulumiStep) if (task := other.task(context.step_id)) else None
+    labels = {label_of(urn) for urn in handover.resources}
+    for name, other in run.playbook.others().items() if labels else ():
+        step = task.peek(PulumiStep) if (task := other.step(run.step_id)) else None
         if not step or step.pulumi.dir != own.dir or step.pulumi.stack == own.stack:
             continue
         remedy = (
@@ -84,11 +83,11 @@ def mind_other_stacks(run: Run, own: PulumiStack, handover: Handover, has_droppe
         try:
             held = open_stack(run, step.pulumi).state().resources.values()
         except BlockedError as error:
-            context.remarks.append(f"The program also serves {name}, which was not read: {error.message}. {remedy}")
+            run.warn(f"The program also serves {name}, which was not read: {error.message}. {remedy}")
             continue
         exposed = [label_of(each.urn) for each in held if label_of(each.urn) in labels and not each.is_retained]
         message = f"program also serves {name}, where dropping the group would delete it"
         if exposed and has_dropped:
             raise BlockedError(f"this {message}", remedy, details=exposed)
         if exposed:
-            context.remarks.append(f"The {message}. {remedy}")
+            run.warn(f"The {message}. {remedy}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group import in_pulumi
 from migrator._handovers.security_group.handover import Handover
 from migrator._owners.pulumi import gate
@@ -11,6 +10,7 @@ from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.steps.base import require_releasable
+from migrator.sdk import BlockedError, Blockers
 
 # For a group that was not found, or canaries that were not read: what might be theirs is not called unexpected.
 ANY_DEPARTURE = [

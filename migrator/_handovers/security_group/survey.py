@@ -4,9 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Observation
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group import in_pulumi, stack_checks
 from migrator._handovers.security_group.close import check_closing
 from migrator._handovers.security_group.discovery import Discovery
@@ -26,13 +23,11 @@ from migrator._owners.pulumi.steps.base import find, require_releasable, stack_b
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import TerraformStep
-from migrator._report.model import Ownership, Reach
 from migrator._resources.ec2 import Ec2
 from migrator._resources.synthetics import Synthetics
-from migrator._steps.aws import AwsStep
-from migrator._steps.later import is_ahead
 from migrator._system.aws import Arn
 from migrator._words import count, listing
+from migrator.sdk import AwsStep, BlockedError, Blockers, Done, Observation, Ownership, Reach, Run
 
 
 @dataclass
@@ -74,10 +69,8 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         "expect": "For `pulumi.up`: all the changes that are expected.",
     }
 
-    @classmethod
-    def _goes_stale(cls) -> bool:
-        """An apply that a later blocker asks for can revoke Pulumi's rules."""
-        return True
+    # An apply that a later blocker asks for can revoke Pulumi's rules.
+    goes_stale = True
 
     def observe(self, run: Run) -> Observation:
         progress = _Progress()
@@ -95,7 +88,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
             opened = self._root(run)
             opened.state()
             root = opened
-        if not root and run._context.editor.recall(run._context.step_id):
+        if not root and run.recall():
             # Only the root's state says whether the stack may have let go by now.
             return None
         stack = open_stack(run, self.pulumi) if self.pulumi else None
@@ -118,7 +111,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
             return None
         outputs = self._expectations(stack, handover) if stack else {"roles": [], "iam": [], "expect": []}
         found = handover.model_dump(mode="json", exclude_defaults=True)
-        run._context.remember(found)
+        run.remember(found)
         touched = {each.rule.group for each in handover.rules}
         hosts = [
             each.address for each in root.state().managed("aws_security_group") if each.attributes["id"] in touched
@@ -138,7 +131,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
 
     def _under_way(self, run: Run, root: Root) -> Handover | None:
         """Once Terraform holds a group, AWS and the stack no longer show how things began. The manifest does."""
-        recalled = run._context.editor.recall(run._context.step_id)
+        recalled = run.recall()
         handover = Handover.model_validate(recalled) if recalled else None
         if not (handover and any(group.address in root.state().instances for group in handover.groups)):
             return None
@@ -207,7 +200,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         if self.strategy == "replace" and is_fresh:
             with blockers.collect():
                 discovery.check_new_names()
-            if is_ahead(run, SecurityGroupClose.uses):
+            if run.is_ahead(SecurityGroupClose.uses):
                 with blockers.collect():
                     progress.warnings += check_closing(writable, root, blockers)
 
@@ -254,7 +247,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         }
 
     def _known_region(self, run: Run) -> str | None:
-        found = run._context.editor.recall(run._context.step_id) or run._context.record.outputs.get("handover", {})
+        found = run.recall() or run.record.outputs.get("handover", {})
         return str(found["region"]) if found else None
 
     def target_identity(self, run: Run) -> dict[str, str]:
@@ -267,9 +260,8 @@ def _plain(expected: Sequence[ExpectedChange]) -> list[dict[str, Any]]:
 
 def _has_begun(run: Run) -> bool:
     """Whether this handover has written anything, here or in the checkout that made the manifest."""
-    context = run._context
-    later = context.journal.after(context.step_id)
-    in_manifest = context.editor.recall(context.step_id) and context.editor.edited_by(later)
+    later = run.later_records()
+    in_manifest = run.recall() and run.manifest.edited_by(later)
     return bool(in_manifest) or any(record.went_beyond_files for record in later.values())
 
 

@@ -2,13 +2,11 @@
 
 from typing import ClassVar
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Observation
-from migrator._engine.step import Check
 from migrator._handovers.security_group.base import LiveHandoverStep
 from migrator._handovers.security_group.handover import translated
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._words import count, listing
+from migrator.sdk import Blocked, Check, Deferred, Done, Observation, Run
 
 
 class SecurityGroupVerify(TerraformStep, LiveHandoverStep, Check):

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from migrator._errors import BlockedError, Blockers
 from migrator._handovers.security_group import blocks
 from migrator._handovers.security_group.handover import Group, Handover, HeldRule, side, translated
 from migrator._handovers.security_group.in_terraform import OLDER_RULE, RULE_TYPES, Estate, has_inline
@@ -20,6 +19,7 @@ from migrator._owners.terraform.plan import NEW_GROUP
 from migrator._owners.terraform.state import State
 from migrator._resources.rules import DIRECTIONS, Rule
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers
 
 _TEMPORARY = "The old group. This block goes once nothing uses it."
 WithTags = TypeVar("WithTags", Group, HeldRule)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._system import go_yaml
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, Ref, annotations, value_at, varying
+from migrator.sdk import BlockedError
 
 IN_CLUSTER = "https://kubernetes.default.svc"
 TRACKING = "argocd.argoproj.io/tracking-id"

@@ -7,13 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import relative
 from migrator._handovers.helm.base import KubernetesName, Release
 from migrator._owners.argocd.api import Application
 from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import spelt
+from migrator.sdk import BlockedError, Run
 
 YAML_ENDINGS = (".yaml", ".yml")
 
@@ -67,7 +66,7 @@ def is_application(document: Any) -> bool:
 
 def applications_in(run: Run, path: Path) -> list[Application]:
     name = relative(path, run.folder)
-    found = [each for each in go_yaml.load_all(run._context.files.read(path) or b"", name) if is_application(each)]
+    found = [each for each in go_yaml.load_all(run.files.read(path) or b"", name) if is_application(each)]
     try:
         for each in found:
             _Manifest.model_validate(each)
@@ -79,7 +78,7 @@ def applications_in(run: Run, path: Path) -> list[Application]:
 
 def find_manifest(run: Run, given: Path, usual: Path, namespace: str, name: str) -> tuple[Path, Application] | None:
     """The Application for a release: in the file that it would get, or in another of the given folder."""
-    files = run._context.files
+    files = run.files
     others = [each for each in files.within(given) if each.suffix in YAML_ENDINGS and each != usual]
     for path in [usual, *(each for each in others if name.encode() in (files.read(each) or b""))]:
         try:

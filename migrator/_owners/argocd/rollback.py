@@ -3,15 +3,10 @@
 import json
 from functools import partial
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Done, Needed, Observation
-from migrator._engine.rollback.steps import RollbackStep
-from migrator._errors import BlockedError
-from migrator._fault_points import fault_point
 from migrator._handovers.helm.base import ReleasesStep
 from migrator._owners.argocd.api import INSTALLATION, LAST_APPLIED, TRACKING, tracker_of
-from migrator._report.model import Change
 from migrator._system.kubernetes_objects import Object, annotations
+from migrator.sdk import Blocked, BlockedError, Change, Done, Needed, Observation, RollbackStep, Run, fault_point
 
 
 class Disown(RollbackStep, ReleasesStep):
@@ -36,7 +31,7 @@ class Disown(RollbackStep, ReleasesStep):
         return Needed(changes) if changes else Done("there is no Application")
 
     def apply(self, run: Run, needed: Needed) -> None:
-        argocd, cluster, store = self._argocd(run), self._cluster(run), run._context.journal.store
+        argocd, cluster, store = self._argocd(run), self._cluster(run), run.journal.store
         for name, backup in self.touched.items():
             if backup:
                 if (content := store.read_backup(backup)) is None:

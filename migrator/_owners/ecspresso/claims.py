@@ -7,12 +7,11 @@ from pathlib import Path
 
 from migrator._audit.claims import ECSPRESSO, Claims, DeployedService, Holder
 from migrator._audit.discovery import text_of
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import relative
 from migrator._owners.ecspresso.project import Project, without_comments
 from migrator._owners.ecspresso.steps import EcspressoDiff
 from migrator._owners.ecspresso.templates import is_templated
+from migrator.sdk import BlockedError, Run
 
 _FLAG = "--no-update-service"
 

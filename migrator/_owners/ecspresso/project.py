@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import normalised, relative
 from migrator._owners.ecspresso.cli import CONFIG_NAMES
 from migrator._owners.ecspresso.templates import COMPUTED, Template, is_templated
 from migrator._resources.ecs import Ecs, Service, ServiceId
 from migrator._words import listing
+from migrator.sdk import BlockedError, Run
 
 _NAMING = ("region", "cluster", "service")
 DEFAULT_FILES = {"service_definition": "ecs-service-def.json", "task_definition": "ecs-task-def.json"}
@@ -29,7 +28,7 @@ class Project:
     @classmethod
     def at(cls, run: Run, path: Path) -> "Project":
         """From a config file, or from the folder that holds or is to hold one."""
-        files = run._context.files
+        files = run.files
         candidates = [path] if files.read(path) is not None else [path / name for name in CONFIG_NAMES]
         for config in candidates:
             if (content := files.read(config)) is not None:
@@ -70,7 +69,7 @@ class Project:
 
     def read(self, definition: str) -> bytes | None:
         path = self.path(definition)
-        return self.run._context.files.read(path) if path else None
+        return self.run.files.read(path) if path else None
 
     def template(self, definition: str) -> Template:
         return Template.read(self.read(definition) or b"")

@@ -8,20 +8,30 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Duration, OneOrMany, Text
-from migrator._engine.observations import Blocked, Done, Needed, Observation, Unchecked
-from migrator._engine.step import Check
-from migrator._errors import BlockedError, PausedError, StepFailed
 from migrator._files import relative
 from migrator._owners.ecspresso import cli as ecspresso
 from migrator._owners.ecspresso.project import Project
-from migrator._report.model import Change, Reach
 from migrator._resources.ecs import Ecs, Service, ServiceId, family_of, revision_name
-from migrator._steps.commands import processes
 from migrator._steps.ecs import WAIT_FOR_DEPLOYMENT, EcsStep, ServiceName
 from migrator._system.process import Finished
 from migrator._words import count, listing
+from migrator.sdk import (
+    Blocked,
+    BlockedError,
+    Change,
+    Check,
+    Done,
+    Duration,
+    Needed,
+    Observation,
+    OneOrMany,
+    PausedError,
+    Reach,
+    Run,
+    StepFailed,
+    Text,
+    Unchecked,
+)
 
 _POLL_SECONDS = 5
 _SUPPLY = "If it lacks a variable, set that in the environment, or in the step's `env` (`ecspresso_env` in a handover)."
@@ -46,10 +56,10 @@ class EcspressoStep(EcsStep):
         if not ecspresso.is_installed():
             raise BlockedError("the program ecspresso was not found on PATH", "Install ecspresso 2.3 or later.")
         environment = {**inferred, **self.env, **self._unchecked(run).credentials_for_children()}
-        run._context.secrets.suspect_environment(environment)
+        run.secrets.suspect_environment(environment)
         run.progress(f"ecspresso {arguments[0]} for {project.label}")
-        place = run._context.files.for_tools(project.config.parent)
-        return ecspresso.run_ecspresso(processes(run), place / project.config.name, environment, *arguments)
+        place = run.files.for_tools(project.config.parent)
+        return ecspresso.run_ecspresso(run.processes, place / project.config.name, environment, *arguments)
 
     def _live_values(self, project: Project, live: tuple[Ecs, Service] | None) -> dict[str, str]:
         """The files' `must_env` variables as the live service has them, so that nobody must fetch secrets to check."""

@@ -3,10 +3,10 @@
 import base64
 from dataclasses import dataclass, field
 
-from migrator._errors import BlockedError
 from migrator._system import go_yaml
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, Ref, annotations
+from migrator.sdk import BlockedError
 
 
 @dataclass

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from migrator._errors import BlockedError
 from migrator._system.process import Finished, Processes, find_program
+from migrator.sdk import BlockedError
 
 
 class Helm:

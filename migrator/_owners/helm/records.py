@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._owners.helm.chart import Rendering
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object
+from migrator.sdk import BlockedError
 
 # Helm takes over no object on which this names another release.
 OWNER = "meta.helm.sh/release-name"

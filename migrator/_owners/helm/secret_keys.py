@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._secrets import looks_secret, secret_name, strings_in
 from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import Field, leaves, value_at
+from migrator.sdk import BlockedError
 
 # These patterns are for keys in snake case. The keys below the first kind are the user's own, and say nothing.
 _ALL_SECRET = re.compile(

@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
+from migrator._errors import LockedError, MigratorError
 from migrator._owners.pulumi.state import label_of, name_of, type_of
 from migrator._system.process import Finished, json_lines
+from migrator.sdk import BlockedError, StepFailed
 
 _LINES_OF_EACH = 4
 _MOST_LINES = 24

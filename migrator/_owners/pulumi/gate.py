@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from migrator._errors import BlockedError
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.state import label_of, name_of, type_of
-from migrator._report.model import Change, Reach
 from migrator._report.phrases import described
 from migrator._words import fits
+from migrator.sdk import BlockedError, Change, Reach
 
 FINAL_ACTIONS = ("delete", "replace")
 

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from migrator._engine.inputs import Text
-from migrator._engine.step import Model
+from migrator.sdk import Model, Text
 
 
 class PulumiStack(Model):

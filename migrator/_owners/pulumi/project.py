@@ -8,9 +8,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from migrator._errors import BlockedError
 from migrator._files import normalised
 from migrator._owners.pulumi.names import StackName
+from migrator.sdk import BlockedError
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
 _NOT_COPIED = frozenset({".git", ".migrator", ".pulumi", ".terraform", "node_modules"})

@@ -3,13 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
-from migrator._engine.program import Program
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.rollback.steps import RollbackStep
-from migrator._engine.step import Boundary
-from migrator._errors import PausedError
 from migrator._owners.pulumi.canary.base import CanaryStep, canary_step_for
 from migrator._owners.pulumi.gate import FINAL_ACTIONS
 from migrator._owners.pulumi.inputs import ExpectedChange, PulumiStack
@@ -18,8 +11,22 @@ from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import PulumiStep, held
 from migrator._owners.pulumi.steps.release import PulumiRetain, StateEdit, StateToWrite
 from migrator._owners.pulumi.steps.up import PulumiUp
-from migrator._report.model import Change, Reach
 from migrator._words import listing
+from migrator.sdk import (
+    Blocked,
+    Boundary,
+    Change,
+    Deferred,
+    Done,
+    LoadedPlaybook,
+    Needed,
+    Observation,
+    PausedError,
+    Reach,
+    RollbackPlan,
+    RollbackStep,
+    Run,
+)
 
 
 @dataclass
@@ -30,63 +37,65 @@ class _Return:
     updated: list[str] = field(default_factory=list)
     canary_step: CanaryStep | None = None
 
-    def finish(self, way: RollbackPlan) -> None:
+    def finish(self, rollback: RollbackPlan) -> None:
         if self.expect:
             step = _UpdateBack(
                 pulumi=self.pulumi,
                 expect=self.expect,
                 unrelated="leave",
                 updated=self.updated,
-                canary_step=self.canary_step or canary_step_for(way.program, self.pulumi),
+                canary_step=self.canary_step or canary_step_for(rollback.run.playbook, self.pulumi),
             )
-            way.add("Have Pulumi go back to what its program and config now say", step)
+            rollback.add("Have Pulumi go back to what its program and config now say", step)
 
 
-def _batch(way: RollbackPlan, pulumi: PulumiStack) -> _Return:
-    return way.batch(pulumi._key(), lambda: _Return(pulumi))
+def _batch(rollback: RollbackPlan, pulumi: PulumiStack) -> _Return:
+    return rollback.batch(pulumi._key(), lambda: _Return(pulumi))
 
 
-def take_back(way: RollbackPlan, pulumi: PulumiStack, urns: Sequence[str]) -> None:
-    if urns and (new := sorted(set(urns) - (batch := _batch(way, pulumi)).taken_back)):
+def take_back(rollback: RollbackPlan, pulumi: PulumiStack, urns: Sequence[str]) -> None:
+    if urns and (new := sorted(set(urns) - (batch := _batch(rollback, pulumi)).taken_back)):
         batch.taken_back.update(new)
         putting = _PutBack(pulumi=pulumi, resources=dict.fromkeys(new, ""), put_back=True)
-        way.add("Put them back into Pulumi's state, retained", putting, pulumi._key(), recheck=True)
-        way.add("Wait for the program to declare them again", _AwaitDeclared(pulumi=pulumi, urns=new), pulumi._key())
+        rollback.add("Put them back into Pulumi's state, retained", putting, pulumi._key(), recheck=True)
+        rollback.add(
+            "Wait for the program to declare them again", _AwaitDeclared(pulumi=pulumi, urns=new), pulumi._key()
+        )
 
 
-def allow_update(way: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange]) -> None:
+def allow_update(rollback: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange]) -> None:
     """An update may be made in either direction."""
-    batch = _batch(way, pulumi)
+    batch = _batch(rollback, pulumi)
     for each in (each for each in expect if each.action in ("create", "update")):
         batch.expect += [each] if each not in batch.expect else []
 
 
 def undo_update(
-    way: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange], canary_step: CanaryStep | None
+    rollback: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange], canary_step: CanaryStep | None
 ) -> None:
-    made = way.record.undo.get("changes", [])
+    made = rollback.record.undo.get("changes", [])
     if final := [f"{each['action']} {label_of(each['urn'])}" for each in made if each["action"] in FINAL_ACTIONS]:
-        way.refuse(", ".join(final))
+        rollback.refuse(", ".join(final))
     elif made:
-        allow_update(way, pulumi, expect)
-        batch = _batch(way, pulumi)
+        allow_update(rollback, pulumi, expect)
+        batch = _batch(rollback, pulumi)
         batch.canary_step = batch.canary_step or canary_step
         batch.expect += [
             ExpectedChange(resource=each["urn"], action="delete") for each in made if each["action"] == "create"
         ]
         batch.updated += [each["urn"] for each in made if each["action"] in ("create", "update")]
-        take_back(way, pulumi, [each["urn"] for each in made if each["action"] == "forget"])
+        take_back(rollback, pulumi, [each["urn"] for each in made if each["action"] == "forget"])
 
 
-def undo_marks(way: RollbackPlan, pulumi: PulumiStack) -> None:
-    if marked := way.record.undo.get("marked"):
-        way.add("Take the `retainOnDelete` marks off", _Unmark(pulumi=pulumi, resources=dict.fromkeys(marked, "")))
+def undo_marks(rollback: RollbackPlan, pulumi: PulumiStack) -> None:
+    if marked := rollback.record.undo.get("marked"):
+        rollback.add("Take the `retainOnDelete` marks off", _Unmark(pulumi=pulumi, resources=dict.fromkeys(marked, "")))
 
 
 class _PutBack(PulumiRetain):
     def observe(self, run: Run) -> Observation:
         # Once the pause that follows is over, the marks have done their work, and a later step takes them off.
-        if next(iter(run._context.journal.after(run._context.step_id).values())).finished:
+        if next(iter(run.later_records().values())).finished:
             return Done("they are back, and the program declares them")
         return super().observe(run)
 
@@ -117,14 +126,14 @@ class _UpdateBack(PulumiUp):
     updated: list[str]
     canary_step: CanaryStep | None = None
 
-    def _canary_step(self, program: Program) -> CanaryStep | None:
+    def _canary_step(self, program: LoadedPlaybook) -> CanaryStep | None:
         return self.canary_step
 
     def observe(self, run: Run) -> Observation:
         found = super().observe(run)
         if not isinstance(found, Done | Needed):
             return found
-        undos = [run._context.record.undo, found.undo if isinstance(found, Needed) else {}]
+        undos = [run.record.undo, found.undo if isinstance(found, Needed) else {}]
         undone = {each["urn"] for undo in undos for each in undo.get("changes", [])}
         names = listing(dict.fromkeys(label_of(urn) for urn in self.updated if urn not in undone))
         return replace(

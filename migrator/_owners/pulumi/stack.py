@@ -9,8 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError, StepFailed
 from migrator._files import blob_id, normalised, relative
 from migrator._owners.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
 from migrator._owners.pulumi.diagnostics import locked, pending_operations
@@ -21,21 +19,20 @@ from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.project import Project
 from migrator._owners.pulumi.state import State
 from migrator._steps.branch import default_branch
-from migrator._steps.commands import orphans, processes
 from migrator._system.process import find_program
+from migrator.sdk import BlockedError, Run, StepFailed
 
 
 def open_stack(run: Run, spec: PulumiStack) -> "Stack":
-    stack = run._context.shared((Stack, spec.dir, spec.stack), lambda: Stack(run, spec))
+    stack = run.shared((Stack, spec.dir, spec.stack), lambda: Stack(run, spec))
     stack.spec = spec
-    run._context.secrets.suspect_environment(spec.env)
+    run.secrets.suspect_environment(spec.env)
     return stack
 
 
 class Stack:
     def __init__(self, run: Run, spec: PulumiStack) -> None:
         self._run = run
-        self._context = run._context
         self.spec = spec
         path = relative(spec.dir, run.folder)
         if not (project := Project.find(spec.dir)):
@@ -65,14 +62,14 @@ class Stack:
 
     def _stored(self) -> State:
         # Any step that has acted since may have written it. Nothing acts in a dry run.
-        moment = 0 if self._run.dry else self._context.actions_made
+        moment = 0 if self._run.dry else self._run.applied_count
         if not self._exported or self._exported[0] != moment:
             self._exported = (moment, self.pulumi().export())
         return self._exported[1]
 
     def unsettle(self) -> None:
-        if self._context.mode != "run":
-            self.unsettled_by = self.unsettled_by or self._context.step_id
+        if self._run.mode != "run":
+            self.unsettled_by = self.unsettled_by or self._run.step_id
 
     def look_afresh(self) -> None:
         self._exported = self._previewed = None
@@ -80,40 +77,45 @@ class Stack:
     def require_idle(self) -> None:
         """Block on a lock or a pending operation, unless our own killed Pulumi left it and clearing it is safe."""
         locks = lock_holders(self.pulumi(), self._backend_url, self.project.name)
-        if not all(lock.was_left_by(orphans(self._run)) for lock in locks):
+        if not all(lock.was_left_by(self._run.processes.orphans()) for lock in locks):
             raise locked(self.label, [lock.holder for lock in locks])
-        is_real = self._context.mode == "run"
+        is_real = self._run.mode == "run"
         if locks and is_real:
             self.pulumi().cancel()
-            self._context.mended(f"freed the lock on {self.label}, which our own Pulumi had left")
-        state, records = self.state(), self._context.journal.all_records()
-        ours = {urn for each in records if self._is_named_in(each.doubts) for urn in each.doubts["urns"]}
+            self._run.note_recovery(f"freed the lock on {self.label}, which our own Pulumi had left")
+        state, records = self.state(), self._run.all_records()
+        ours = {
+            urn
+            for each in records
+            if self._is_named_in(each.pending_operations)
+            for urn in each.pending_operations["urns"]
+        }
         # What exists can be read again. What was being created may exist under a name that nobody knows.
         if any(operation == "creating" or urn not in ours for operation, urn in state.pending):
             raise pending_operations(self.label, self.spec.stack, state.pending)
         if state.pending and is_real:
             # An import drops them.
             self.write(state, state)
-            self._context.mended(f"cleared the operations that our own update had left pending in {self.label}")
+            self._run.note_recovery(f"cleared the operations that our own update had left pending in {self.label}")
         unread = [urn for urn in ours if urn in self.state().resources] if is_real else []
         if unread:
             self.back_up(self.state())
             self.pulumi().refresh(sorted(unread))
             self.look_afresh()
         for record in records if is_real else ():
-            if self._is_named_in(record.doubts):
-                record.doubts = {}
+            if self._is_named_in(record.pending_operations):
+                record.pending_operations = {}
 
     def preview(self, targets: Sequence[str] = ()) -> Preview:
         """Steps share a preview while nothing happens between them. One that asks twice is waiting for news."""
         if targets and self._rehearsed:
             # Pulumi sees the stored state, and fails with targets while that holds what the program has dropped.
             return Preview([step for step in self.preview().steps if step.urn in targets], targets)
-        moment = (self._run.dry or self._context.actions_made, self._context.files.read(self.config_file), targets)
-        if not self._previewed or self._previewed[0] != moment or self._context.step_id in self._previewed[2]:
+        moment = (self._run.dry or self._run.applied_count, self._run.files.read(self.config_file), targets)
+        if not self._previewed or self._previewed[0] != moment or self._run.step_id in self._previewed[2]:
             made = self._previewer({}).preview(targets, save_plan=self.spec.saved_plans and not self._run.dry)
             self._previewed = (moment, made, set())
-        self._previewed[2].add(self._context.step_id)
+        self._previewed[2].add(self._run.step_id)
         return self._as_rehearsed(self._previewed[1])
 
     def preview_supposing(self, config: Mapping[str, str]) -> Preview:
@@ -150,10 +152,8 @@ class Stack:
 
     def with_copy_of_config(self) -> Pulumi:
         # Pulumi would add a blank line for each comment that ends in CRLF.
-        content = (
-            (self._context.files.read(self.config_file) or b"").removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-        )
-        copy = processes(self._run).private_file(self.config_file.name, content)
+        content = (self._run.files.read(self.config_file) or b"").removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        copy = self._run.processes.private_file(self.config_file.name, content)
         return replace(self.pulumi(), config_file=copy)
 
     def write(self, before: State, after: State) -> None:
@@ -176,16 +176,16 @@ class Stack:
             )
 
     def back_up(self, state: State) -> None:
-        store = self._context.journal.store
+        store = self._run.journal.store
         backup = store.back_up(
             f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json", state.content
         )
-        self._context.record_undo(self.identity | {"backups": [backup]})
+        self._run.record_undo(self.identity | {"backups": [backup]})
         self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
 
     def backups(self) -> list[State]:
         """Those that this run has made."""
-        journal = self._context.journal
+        journal = self._run.journal
         records = [each for each in journal.all_records() if self._is_named_in(each.undo)]
         found = [journal.store.read_backup(name) for record in records for name in record.undo.get("backups", [])]
         return [State(content) for content in found if content]
@@ -198,15 +198,15 @@ class Stack:
         differing = {
             *(path for folder in self.project.folders for path in repository.differing_below(branch, folder)),
             *repository.differing(branch, [self.config_file], [self.spec.dir], lambda _: False),
-            *({self.config_file} & self._context.files.overlay.keys()),
+            *({self.config_file} & self._run.files.overlay.keys()),
         }
         return branch.name, sorted(relative(path, self._run.folder) for path in differing)
 
     def supposes_merge(self) -> bool:
         """A dry run of a pull request that lacks nothing goes on, to show what will follow its merge."""
-        if not self._run.dry or self.config_file in self._context.files.overlay:
+        if not self._run.dry or self.config_file in self._run.files.overlay:
             return False
-        self._context.remarks.append(f"The run goes on only once the program of {self.label} is on the default branch.")
+        self._run.warn(f"The run goes on only once the program of {self.label} is on the default branch.")
         return True
 
     def pulumi(self) -> Pulumi:
@@ -215,7 +215,7 @@ class Stack:
         if not (binary := find_program("pulumi", environment, self._run.folder)):
             raise BlockedError("the program pulumi was not found on PATH", "Install Pulumi 3.125 or later.")
         place = (self.spec.dir, self.spec.stack)
-        return Pulumi(processes(self._run), binary, self.label, environment, *place, self._run.progress)
+        return Pulumi(self._run.processes, binary, self.label, environment, *place, self._run.progress)
 
     @cached_property
     def _backend_url(self) -> str:
@@ -223,4 +223,4 @@ class Stack:
 
     @cached_property
     def _shadow(self) -> Path:
-        return self.project.shadow(Path(tempfile.mkdtemp(dir=self._context.scratch, prefix="shadow-")))
+        return self.project.shadow(Path(tempfile.mkdtemp(dir=self._run.scratch, prefix="shadow-")))

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._owners.terraform.collection_types import types_of, with_types
 from migrator._owners.terraform.diagnostics import explain
 from migrator._owners.terraform.plan import PlannedChange, from_show, from_stream
 from migrator._owners.terraform.release import Release
 from migrator._system.process import Finished, Processes, json_lines
+from migrator.sdk import BlockedError
 
 # These would change what a command does, or write secrets to a log, behind the gate's back.
 IGNORED_VARIABLES = ("TF_CLI_ARGS", "TF_LOG", "TF_REATTACH_PROVIDERS")

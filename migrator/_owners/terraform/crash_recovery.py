@@ -5,8 +5,6 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import write_atomically
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.cli import Plan
@@ -16,6 +14,7 @@ from migrator._owners.terraform.plan import NEW_GROUP
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State
 from migrator._resources.types import is_imported_by_its_id
+from migrator.sdk import BlockedError, Run
 
 _UNSAVED = "errored.tfstate"
 
@@ -26,28 +25,27 @@ class Leftovers:
     def __init__(self, run: Run, root: Root) -> None:
         self._run = run
         self._root = root
-        self._context = run._context
-        self._record = run._context.record
+        self._record = run.record
         self._found_ids: list[str] = []
 
     def begin(self, plan: Plan) -> str:
         """Returns the name by which the apply's log is found."""
         name, state = uuid.uuid4().hex[:12], self._root.state()
         # On this machine, and until a restart may have lost some of it, the log says all that the apply began.
-        write_atomically(self._context.logs / f"{name}.begun", _boot_id())
+        write_atomically(self._run.logs / f"{name}.begun", _boot_id())
         creates = [
             change.address for change in plan.changes if change.action in ("create", "replace") and not change.is_output
         ]
-        self._record.doubts = {"log": name, "serial": state.serial, "creates": creates}
-        self._context.journal.save()
+        self._record.pending_operations = {"log": name, "serial": state.serial, "creates": creates}
+        self._run.journal.save()
         return name
 
     def ended_well(self) -> None:
-        self._record.doubts = {}
+        self._record.pending_operations = {}
 
     def narrow(self) -> dict[str, str]:
         """Leave in doubt only what the log says was begun, and return the ids that it gives."""
-        doubts, logs = self._record.doubts, self._context.journal.store.folder / "logs"
+        doubts, logs = self._record.pending_operations, self._run.store_folder / "logs"
         if not doubts or not (mark := logs / f"{doubts['log']}.begun").exists():
             return {}
         begun = creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{doubts['log']}.out")))
@@ -63,8 +61,8 @@ class Leftovers:
             logged = ids.get(address) if is_imported_by_its_id(Address.parse(address).type) else None
             found = logged or root.finders.get(address, lambda: None)()
             if found == "":
-                self._record.doubts["creates"].remove(address)
-            elif found and self._context.mode == "run":
+                self._record.pending_operations["creates"].remove(address)
+            elif found and self._run.mode == "run":
                 self._import(address, found)
             needed |= bool(found)
         return needed
@@ -73,7 +71,9 @@ class Leftovers:
         """What we left half made may be made again, and a group that was new to the plan has an id now."""
         instances = self._root.state().instances
         tainted = [
-            each for each in self._record.doubts.get("creates", []) if each in instances and instances[each].tainted
+            each
+            for each in self._record.pending_operations.get("creates", [])
+            if each in instances and instances[each].tainted
         ]
         return [
             *(each.model_copy(update={"adds": self._with_ids(each.adds)}) if each.adds else each for each in allowed),
@@ -81,7 +81,7 @@ class Leftovers:
         ]
 
     def refuse_duplicates(self, plan: Plan) -> None:
-        instances, doubtful = self._root.state().instances, self._record.doubts.get("creates", [])
+        instances, doubtful = self._root.state().instances, self._record.pending_operations.get("creates", [])
         again = [
             change.address
             for change in plan.changes
@@ -105,7 +105,11 @@ class Leftovers:
             )
 
     def _lost(self) -> list[str]:
-        return [each for each in self._record.doubts.get("creates", []) if each not in self._root.state().instances]
+        return [
+            each
+            for each in self._record.pending_operations.get("creates", [])
+            if each not in self._root.state().instances
+        ]
 
     def _with_ids(self, rules: Sequence[str]) -> list[str]:
         return [*rules, *(rule.replace(NEW_GROUP, found) for rule in rules for found in self._found_ids)]
@@ -119,7 +123,7 @@ class Leftovers:
             return
         root.awaited[:] = [each for each in root.awaited if each.address != address]
         self._found_ids.append(resource_id)
-        self._context.mended(f"imported {address}, which our own apply had created and not recorded")
+        self._run.note_recovery(f"imported {address}, which our own apply had created and not recorded")
 
     def _save_unsaved_state(self) -> bool:
         root, file = self._root, self._root.folder / _UNSAVED
@@ -128,9 +132,9 @@ class Leftovers:
         unsaved, stored, doubts = (
             State(file.read_bytes(), f"{root.path}/{_UNSAVED}"),
             root.current_state(),
-            self._record.doubts,
+            self._record.pending_operations,
         )
-        begun = self._context.journal.store.folder / "logs" / f"{doubts.get('log')}.begun"
+        begun = self._run.store_folder / "logs" / f"{doubts.get('log')}.begun"
         is_ours = begun.exists() and begun.stat().st_mtime <= file.stat().st_mtime
         is_saved = is_ours and unsaved.instances == stored.instances
         if not is_ours and (unsaved.lineage != stored.lineage or unsaved.serial <= stored.serial):
@@ -142,15 +146,13 @@ class Leftovers:
                 f"In that folder, compare it with `terraform state pull`. If it has all that that has, run `terraform "
                 f"state push {_UNSAVED}`; else `terraform import` what only it has. Then delete it, and run again.",
             )
-        if self._context.mode == "run":
-            self._context.journal.store.back_up(
-                f"terraform-{unsaved.lineage}-{unsaved.serial}-errored.tfstate", unsaved.content
-            )
+        if self._run.mode == "run":
+            self._run.backups().save(f"terraform-{unsaved.lineage}-{unsaved.serial}-errored.tfstate", unsaved.content)
             if not is_saved:
                 root.write(lambda terraform: terraform.push_state(file))
             file.unlink()
             root.awaited.clear()
-            self._context.mended(f"saved the state that our own apply had left in {root.path}/{_UNSAVED}")
+            self._run.note_recovery(f"saved the state that our own apply had left in {root.path}/{_UNSAVED}")
         return True
 
 

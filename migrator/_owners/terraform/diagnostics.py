@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from migrator._errors import BlockedError, LockedError, MigratorError, StepFailed
+from migrator._errors import LockedError, MigratorError
 from migrator._system.process import Finished, json_lines
+from migrator.sdk import BlockedError, StepFailed
 
 _MOST_LINES = 16
 _REMEDIES = {

@@ -8,11 +8,11 @@ from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.patterns import as_written_by_a_person, is_wild, names, plain
 from migrator._owners.terraform.plan import TRAFFIC_ATTRIBUTES, PlannedChange
 from migrator._report import phrases
-from migrator._report.model import Change, Reach
 from migrator._resources.rules import DIRECTIONS
 from migrator._resources.types import has_secret_import_id
 from migrator._secrets import MASK
 from migrator._words import fits, listing
+from migrator.sdk import Change, Reach
 
 FINAL_ACTIONS = ("delete", "replace", "invoke")
 

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from migrator._engine.inputs import OneOrMany, Text
-from migrator._engine.step import Model
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.patterns import plain
+from migrator.sdk import Model, OneOrMany, Text
 
 
 def _checked_address(text: str) -> str:

@@ -4,7 +4,6 @@ Colleagues apply that branch at any time. Were the state ahead of it, their appl
 and duplicate what was forgotten.
 """
 
-from migrator._engine.context import Run
 from migrator._errors import AwaitingMerge
 from migrator._files import relative
 from migrator._hcl.module import is_configuration
@@ -13,19 +12,19 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.variables import var_files_of
 from migrator._steps.branch import default_branch, for_submodules
 from migrator._words import listing
+from migrator.sdk import Run
 
 
 def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
-    context = run._context
     if not (upstream := default_branch(run, root.folder)):
         return None
     repository, branch = upstream
     folders = {module.folder for _, module in root.tree().local_modules()}
-    code = [path for folder in folders for path in context.files.within(folder) if is_configuration(path)]
-    files = sorted({*code, *context.editor.edited_by(context.stage())})
-    rehearsed = [path for path in files if path in context.files.overlay]
+    code = [path for folder in folders for path in run.files.within(folder) if is_configuration(path)]
+    files = sorted({*code, *run.manifest.edited_by(run.stage())})
+    rehearsed = [path for path in files if path in run.files.overlay]
     # One that git does not have may be a secret or a build's output, and nobody is told to commit that.
-    inputs = [*var_files_of(root), *data_files(root.folder, context.files)]
+    inputs = [*var_files_of(root), *data_files(root.folder, run.files)]
     differing = {*rehearsed, *repository.differing(branch, files, folders, is_configuration, if_tracked=inputs)}
     if not differing:
         return None
@@ -39,6 +38,6 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
 
 def merge_ahead(run: Run, root: Root, merge: AwaitingMerge) -> str:
     """For a dry run. On a pull request that has all the edits, the merge is the very next thing."""
-    if any(map(is_configuration, run._context.files.overlay)):
+    if any(map(is_configuration, run.files.overlay)):
         return f"The run will pause before it writes: {merge.message}: {listing(merge.details)}."
     return f"The state of {root.label} is written only once this code is on the default branch."

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from migrator._errors import BlockedError
 from migrator._owners.terraform.cli import Plan
 from migrator._owners.terraform.plan import PlannedChange
 from migrator._owners.terraform.root import Root
+from migrator.sdk import BlockedError
 
 
 def copy_plans_alike(root: Root) -> bool:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from migrator._errors import BlockedError
+from migrator.sdk import BlockedError
 
 # OpenTofu kept Terraform's numbers up to 1.6, and got each of these in the version of the same number.
 _FIRST_WITH = {

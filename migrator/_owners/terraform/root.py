@@ -9,9 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from migrator._engine.context import Run
-from migrator._engine.state_lock import take_turn
-from migrator._errors import BlockedError, PausedError
 from migrator._files import blob_id, relative
 from migrator._hcl.encoding import require_utf8
 from migrator._hcl.module import Module, as_opentofu_sees, is_configuration, is_for_opentofu
@@ -27,17 +24,17 @@ from migrator._owners.terraform.setup import Setup, existing_file
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.wrappers import program_for, refuse_terragrunt_unit
 from migrator._secrets import secret_name
-from migrator._steps.commands import orphans, processes
+from migrator.sdk import BlockedError, PausedError, Run
 
 Result = TypeVar("Result")
 
 
 def open_root(run: Run, spec: TerraformRoot) -> "Root":
-    root = run._context.shared((Root, spec._state_key()), lambda: Root(run, spec))
+    root = run.shared((Root, spec._state_key()), lambda: Root(run, spec))
     root.spec = spec
     given = {**spec.vars, **(spec.backend_config if isinstance(spec.backend_config, dict) else {})}
-    run._context.secrets.suspect([value for name, value in given.items() if secret_name(name)])
-    run._context.secrets.suspect_environment(spec.env)
+    run.secrets.suspect([value for name, value in given.items() if secret_name(name)])
+    run.secrets.suspect_environment(spec.env)
     return root
 
 
@@ -48,14 +45,13 @@ def backup_name(state: State) -> str:
 class Root:
     def __init__(self, run: Run, spec: TerraformRoot) -> None:
         self._run = run
-        self._context = run._context
         self.spec = spec
         self.folder = spec.dir
         self.path = relative(spec.dir, run.folder)
         self.workspace = spec._workspace()
         self.label = self.path if self.workspace == "default" else f"{self.path} (workspace {self.workspace})"
         # In a preflight: the run's own, whose `init`, state and version serve here too.
-        self.real = open_root(Run(self._context.real), spec) if self._context.real else None
+        self.real = open_root(self._run.real, spec) if self._run.real else None
         if not (code := self.code_in(self.folder)):
             refuse_terragrunt_unit(spec, self.path, has_code=False, has_backend=False)
             problem = "holds no Terraform files" if spec.dir.is_dir() else "is not a folder"
@@ -89,10 +85,10 @@ class Root:
     @property
     def unsettled_by(self) -> str:
         """In a dry run: a step whose changes to this root could not be rehearsed, so that plans cannot be known."""
-        return self._unsettled_by or self._context.unmade_edit
+        return self._unsettled_by or self._run.first_unmade_edit
 
     def unsettle(self) -> None:
-        self._unsettled_by = self._unsettled_by or self._context.step_id
+        self._unsettled_by = self._unsettled_by or self._run.step_id
         self.awaited.clear()
 
     @property
@@ -100,12 +96,12 @@ class Root:
         return bool(self.spec.backend_config) or self.setup.is_partial or len(self.setup.workspaces) > 1
 
     def take_turn(self) -> None:
-        if self._context.mode == "run" and take_turn(self._run, self.setup.place_of(self.workspace), self.label):
+        if self._run.mode == "run" and self._run.lock_state(self.setup.place_of(self.workspace), self.label):
             self._state = None
 
     def code_in(self, folder: Path, changed: Mapping[Path, bytes | None] = {}) -> dict[Path, bytes]:
         """The files that this root's program reads in a folder, as they will be with some of them changed."""
-        files = self._context.files
+        files = self._run.files
         paths = {*files.within(folder), *(path for path in changed if path.parent == folder)}
         found = sorted(path for path in paths if is_configuration(path) and changed.get(path, b"") is not None)
         if any(map(is_for_opentofu, found)):
@@ -115,8 +111,8 @@ class Root:
         code = {path: (changed[path] if path in changed else files.read(path)) or b"" for path in found}
         for path, content in code.items():
             warning = require_utf8(path, content, relative(path, self._run.folder))
-            if warning and warning not in self._context.remarks:
-                self._context.remarks.append(warning)
+            if warning:
+                self._run.warn(warning)
         return code
 
     def tree(self, changed: Mapping[Path, bytes | None] = {}) -> Tree:
@@ -131,11 +127,11 @@ class Root:
         if self.real:
             return self.real.state()
         # Any step that has acted since, such as a `run` of Terraform, may have written it.
-        if self._state is None or self._state_read_after != self._context.actions_made:
+        if self._state is None or self._state_read_after != self._run.applied_count:
             own = self._rehearsal if self._run.dry else None
             content = own.state_file.read_bytes() if own else self.setup.read_state(self.workspace)
-            self._state, self._state_read_after = State(content, self.label), self._context.actions_made
-            self._context.secrets.suspect(self._state.sensitive_values())
+            self._state, self._state_read_after = State(content, self.label), self._run.applied_count
+            self._run.secrets.suspect(self._state.sensitive_values())
         return self._state
 
     def current_state(self) -> State:
@@ -150,7 +146,7 @@ class Root:
         files = self.var_files()
         if values := self.spec.vars | self.secret_variables:
             # In a file, since anyone on the machine can read a command line.
-            files.append(processes(self._run).private_file("vars.tfvars.json", json.dumps(values).encode()))
+            files.append(self._run.processes.private_file("vars.tfvars.json", json.dumps(values).encode()))
         return files
 
     def plan(self, targets: list[str] | None = None, lock: bool = True) -> Plan:
@@ -202,14 +198,14 @@ class Root:
 
     def back_up(self, as_last_read: bool = False) -> None:
         if not self._run.dry and (state := self.state() if as_last_read else self.current_state()).content:
-            store = self._context.journal.store
+            store = self._run.journal.store
             backup = store.back_up(backup_name(state), state.content)
-            self._context.record_undo({"backups": [backup]})
+            self._run.record_undo({"backups": [backup]})
             self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
 
     def push(self, state: State) -> None:
         """Terraform refuses it if someone has written the state since the one that this was made from."""
-        file = processes(self._run).private_file("edited.tfstate", state.content)
+        file = self._run.processes.private_file("edited.tfstate", state.content)
         self.write(lambda terraform: terraform.push_state(file))
 
     def left_to_hcp(self, changes: Sequence[str] = ()) -> PausedError:
@@ -225,7 +221,7 @@ class Root:
         try:
             return self._with_current_modules(command)
         except ProvidersChanged as error:
-            if self._context.program.is_rollback:
+            if self._run.playbook.is_rollback:
                 error.remedy = (
                     "The old code needs a provider that the root has dropped since. Name it under `required_providers` "
                     "with the version that it had, and run `terraform init`. Then run the same command again."
@@ -248,7 +244,7 @@ class Root:
         """With a data folder that may be written."""
         if not self.plans_in_a_copy:
             self.setup.own_data_folder()
-        self._context.remarks.append(
+        self._run.warn(
             f"The module calls of {self.path} have changed, so each checkout needs a `terraform init` there."
         )
         return self.terraform()
@@ -257,23 +253,23 @@ class Root:
     def plans_in_a_copy(self) -> bool:
         if self._supposed or self.setup.is_hcp:
             return True
-        return bool(self._context.files.overlay) if self.real else self._run.dry
+        return bool(self._run.files.overlay) if self.real else self._run.dry
 
     def _past_own_lock(self, command: Callable[[Terraform], Result]) -> Result:
         try:
             return command(self.terraform())
         except StateLocked as locked:
-            if self._context.mode != "run" or not is_own_lock(
-                locked.lock, self.terraform().subject, orphans(self._run)
+            if self._run.mode != "run" or not is_own_lock(
+                locked.lock, self.terraform().subject, self._run.processes.orphans()
             ):
                 raise
             self.terraform().force_unlock(locked.lock["ID"])
-            self._context.mended(f"freed the lock on the state of {self.label}, which our own Terraform had left")
+            self._run.note_recovery(f"freed the lock on the state of {self.label}, which our own Terraform had left")
         return command(self.terraform())
 
     def terraform(self) -> Terraform:
         """Terraform where plans are made: in the root itself, or for a dry run and for HCP Terraform in its copy."""
-        state, initialised = self.state(), self.setup.initialise(self._context.files)
+        state, initialised = self.state(), self.setup.initialise(self._run.files)
         if not self.plans_in_a_copy:
             self.setup.lend_lock_file()
             return replace(self.as_the_user_runs_it(), data_folder=self.setup.data_folder)
@@ -281,14 +277,14 @@ class Root:
             self._copy_on_backend = self._copy_on_backend or self.copy_on_backend()
             return self._copy_on_backend.terraform(self.as_the_user_runs_it())
         # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
-        copied_at = None if self._run.dry else (state.serial, self._context.editor.changes())
+        copied_at = None if self._run.dry else (state.serial, self._run.manifest.changes())
         if self._rehearsal is None or copied_at != self._copied_at:
-            files = self._context.files.copy(self.folder)
+            files = self._run.files.copy(self.folder)
             self._rehearsal, self._copied_at = Rehearsal(files, initialised, self.workspace, state.content), copied_at
         return self._rehearsal.terraform(self.as_the_user_runs_it())
 
     def copy_on_backend(self) -> CopyOnItsBackend:
-        files, file = self._context.files.copy(self.folder), self.setup.local_state_file(self.workspace)
+        files, file = self._run.files.copy(self.folder), self.setup.local_state_file(self.workspace)
         return CopyOnItsBackend(files, self.setup.initialised, self.workspace, file)
 
     @cached_property
@@ -304,5 +300,5 @@ class Root:
         binary = program_for(self.spec, environment, self._run.folder)
         place = (self.folder, self.spec._data_folder(), self.workspace)
         return Terraform(
-            processes(self._run), binary, self.label, environment, *place, self._run.progress, self._early_variables
+            self._run.processes, binary, self.label, environment, *place, self._run.progress, self._early_variables
         )

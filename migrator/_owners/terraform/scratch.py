@@ -5,13 +5,13 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from migrator._engine.files import Copy
 from migrator._hcl.backend import BACKEND, ENCRYPTION, without
 from migrator._hcl.document import Document
 from migrator._hcl.module import is_configuration
 from migrator._owners.terraform.backends.local import local_state_file
 from migrator._owners.terraform.cli import LOCK_FILE, Terraform
 from migrator._owners.terraform.diagnostics import ProvidersChanged
+from migrator.sdk import Copy
 
 
 def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path], workspace: str = "default") -> Terraform:

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from migrator._errors import BlockedError
 from migrator._hcl.document import Document, descendants
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import unescaped
 from migrator._owners.terraform.root import Root
 from migrator._secrets import strings_in
+from migrator.sdk import BlockedError
 
 _TEMPLATES = (".json", ".tpl", ".tftpl", ".tmpl", ".yaml", ".yml")
 SHORTEST_PART = 6

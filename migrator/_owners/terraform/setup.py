@@ -9,9 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from migrator._engine.context import Run
-from migrator._engine.files import Files
-from migrator._errors import BlockedError
 from migrator._files import blob_id, relative, write_atomically
 from migrator._hcl.backend import BACKEND, ENCRYPTION, alone, declares
 from migrator._hcl.document import Document
@@ -24,8 +21,8 @@ from migrator._owners.terraform.diagnostics import ModulesChanged
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.installed_modules import installed_modules
 from migrator._owners.terraform.release import parse_version
-from migrator._steps.commands import processes
 from migrator._words import did_you_mean
+from migrator.sdk import BlockedError, Files, Run
 
 _LOCATING_SETTINGS = ("bucket", "key", "prefix", "path", "container_name", "namespace", "secret_suffix", "schema_name")
 # These count only where they are set, so that the names of other backends' locks stay as they are.
@@ -58,13 +55,13 @@ class Setup:
         self._lock = spec.dir / LOCK_FILE
         self._initialised: Terraform | None = None
         self._own_data_folder: Path | None = None
-        self._loan = run._context.journal.store.folder / f"lent-lock-file-{blob_id(bytes(spec.dir))[:12]}"
+        self._loan = run.store_folder / f"lent-lock-file-{blob_id(bytes(spec.dir))[:12]}"
         if not run.dry:
             self._take_back_lock_file()
 
     @property
     def initialised(self) -> Terraform:
-        return self.initialise(self._run._context.files)
+        return self.initialise(self._run.files)
 
     def initialise(self, files: Files) -> Terraform:
         """Terraform with a data folder that is ready: the user's where that will do, else our own. It is made once."""
@@ -95,7 +92,7 @@ class Setup:
         if isinstance(given, list) or not given:
             return [existing_file(self._run, self._spec, Path(path)) for path in given]
         lines = "".join(f"{name} = {to_hcl(value)}\n" for name, value in given.items())
-        return [processes(self._run).private_file("backend.hcl", lines.encode())]
+        return [self._run.processes.private_file("backend.hcl", lines.encode())]
 
     def lend_lock_file(self) -> None:
         """Terraform reads the lock file from the root alone. A root that had none has none afterwards."""
@@ -103,7 +100,7 @@ class Setup:
         if own.exists() and not self._lock.exists():
             write_atomically(self._loan, own.read_bytes())
             write_atomically(self._lock, own.read_bytes())
-            self._run._context.cleanup.callback(self._take_back_lock_file)
+            self._run.cleanup.callback(self._take_back_lock_file)
 
     def _take_back_lock_file(self) -> None:
         if self._loan.exists():
@@ -143,7 +140,7 @@ class Setup:
     def own_data_folder(self) -> Path:
         """From now on, in place of the user's: their record of the modules is left as it is."""
         if not self._own_data_folder:
-            place = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="data-"))
+            place = Path(tempfile.mkdtemp(dir=self._run.scratch, prefix="data-"))
             self._own_data_folder = scratch.borrowed_data_folder(self.initialised.data_folder, place)
         return self._own_data_folder
 
@@ -222,7 +219,7 @@ class Setup:
         blocks = {path: alone(BACKEND, path, content) for path, content in self._backend_files_in_code.items()}
         if None in blocks.values():
             return None
-        folder = Path(tempfile.mkdtemp(dir=self._run._context.scratch, prefix="backend-"))
+        folder = Path(tempfile.mkdtemp(dir=self._run.scratch, prefix="backend-"))
         for path, content in blocks.items():
             (folder / path.name).write_bytes(content or b"")
         for name in _VERSION_FILES:

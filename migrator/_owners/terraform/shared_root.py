@@ -2,14 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from migrator._engine.context import Run
-from migrator._engine.manifest import EditRecord
-from migrator._engine.program import NotKnownYet, Program
-from migrator._errors import BlockedError, PlaybookError
 from migrator._files import normalised
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import set_attribute
@@ -21,24 +16,25 @@ from migrator._owners.terraform.setup import existing_file
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._secrets import looks_secret
 from migrator._words import listing
+from migrator.sdk import BlockedError, EditRecord, LoadedPlaybook, Run
 
 _WORKSPACE = "terraform.workspace"
 _LIKELY_NAMES = ("environment", "environment_name", "env", "env_name", "stage")
 
 
-def sharers(program: Program, step_id: str, folder: Path) -> dict[str, TerraformRoot | None]:
+def sharers(program: LoadedPlaybook, step_id: str, folder: Path) -> dict[str, TerraformRoot | None]:
     """The other environments in which a step has this root. One whose root is not known offline counts."""
     found = {}
     for name, other in program.others().items():
-        step = task.peek(TerraformStep) if (task := other.task(step_id)) else None
+        step = task.peek(TerraformStep) if (task := other.step(step_id)) else None
         if step is None or step.terraform.dir == folder:
             found[name] = step and step.terraform
     return found
 
 
-def roots_named(program: Program) -> Iterator[Path]:
+def roots_named(program: LoadedPlaybook) -> Iterator[Path]:
     """By any Terraform step of the playbook, in any environment."""
-    tasks = (task for each in (program, *program.others().values()) for task in each.tasks)
+    tasks = (task for each in (program, *program.others().values()) for task in each.steps)
     return (step.terraform.dir for task in tasks if (step := task.peek(TerraformStep)))
 
 
@@ -64,23 +60,19 @@ class SharedRoot:
     def __init__(self, run: Run, root: Root, step_id: str = "") -> None:
         self._run = run
         self._root = root
-        self._own = run._context.editor.environment
-        self._step_id = step_id or run._context.step_id
-        self.others = sharers(run._context.program, self._step_id, root.folder)
+        self._own = run.manifest.environment
+        self._step_id = step_id or run.step_id
+        self.others = sharers(run.playbook, self._step_id, root.folder)
 
     def inputs_elsewhere(self, model: type[TerraformStep]) -> dict[str, Any]:
         """The step as the other environments have it, where that is known offline."""
-        tasks = {name: self._run._context.program.others()[name].task(self._step_id) for name in self.others}
+        tasks = {name: self._run.playbook.others()[name].step(self._step_id) for name in self.others}
         return {name: step for name, task in tasks.items() if task and (step := task.peek(model))}
 
     def leaving_the_step_out(self) -> list[str]:
         """The other environments in which its `if` is known not to hold."""
-        found = []
-        for name in self.others:
-            task = self._run._context.program.others()[name].task(self._step_id)
-            with suppress(NotKnownYet, PlaybookError):
-                found += [name] * bool(task and not task.enabled({}))
-        return found
+        listed = {name: self._run.playbook.others()[name].step(self._step_id) for name in self.others}
+        return [name for name, step in listed.items() if step and step.is_left_out()]
 
     def unlisted_workspaces(self) -> list[str]:
         listed = {self._root.workspace, *(_workspace(spec) for spec in self.others.values() if spec)}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._hcl.values import quoted_key, with_keys_normalised
 from migrator._owners.terraform.address import containers, covers, joined, key_of, parts, without_keys
+from migrator.sdk import BlockedError
 
 
 @dataclass(frozen=True)

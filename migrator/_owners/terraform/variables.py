@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from migrator._errors import BlockedError
 from migrator._hcl.document import Block, Document
 from migrator._owners.terraform.root import Root
+from migrator.sdk import BlockedError
 
 _AUTOMATIC = ("terraform.tfvars", "terraform.tfvars.json", "*.auto.tfvars", "*.auto.tfvars.json")
 

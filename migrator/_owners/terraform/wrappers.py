@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from migrator._errors import BlockedError
 from migrator._owners.terraform.cli import LOCK_FILE
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._system.process import find_program
+from migrator.sdk import BlockedError
 
 TERRAGRUNT_FILE = "terragrunt.hcl"
 _THE_OTHER_WAY = (

@@ -6,16 +6,13 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Duration
-from migrator._engine.program import Program
 from migrator._owners.pulumi.canary.diagnosis import CANARY
 from migrator._owners.pulumi.inputs import PulumiStack
 from migrator._owners.pulumi.steps.base import PulumiStep, stack_region
 from migrator._resources.synthetics import Canary, Synthetics
-from migrator._steps.aws import AwsStep
 from migrator._system.aws import Arn
 from migrator._words import listing
+from migrator.sdk import AwsStep, Duration, LoadedPlaybook, Run
 
 _LONGEST_POLL = 5
 
@@ -50,9 +47,9 @@ class CanaryStep(PulumiStep, AwsStep):
             run.sleep(pause := min(2 * pause, _LONGEST_POLL))
 
 
-def canary_step_for(program: Program, pulumi: PulumiStack) -> CanaryStep | None:
+def canary_step_for(program: LoadedPlaybook, pulumi: PulumiStack) -> CanaryStep | None:
     """A step with the `aws` input of the playbook's first canary step on that stack."""
-    for task in program.tasks:
+    for task in program.steps:
         named = task.peek(PulumiStep) if issubclass(task.kind, CanaryStep) else None
         if named and named.pulumi._key() == pulumi._key():
             return CanaryStep(pulumi=pulumi, aws=(task.peek(AwsStep) or AwsStep()).aws)

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.state import State, type_of
-from migrator._resources.iam import IAM_LAG
 from migrator._resources.synthetics import Canary
+from migrator._system.iam_lag import IAM_LAG
+from migrator.sdk import BlockedError
 
 CANARY = "aws:synthetics/canary:Canary"
 

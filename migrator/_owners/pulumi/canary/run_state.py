@@ -8,16 +8,13 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from migrator._engine.checkpoint import StepRecord
-from migrator._engine.context import Run
-from migrator._errors import StepFailed
-from migrator._fault_points import fault_point
+from migrator._engine.records import StepRecord
 from migrator._owners.pulumi.canary.base import CanaryStep
 from migrator._owners.pulumi.canary.diagnosis import CANARY, has_other_state
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.state import type_of
-from migrator._report.model import Change, Reach
 from migrator._resources.synthetics import Canary
+from migrator.sdk import Change, Reach, Run, StepFailed, fault_point
 
 # The output of a survey that says, by URN, whether each canary ran.
 SURVEYED = "canaries_running"
@@ -40,7 +37,7 @@ def _saved_in(records: Iterable[StepRecord], stack: str) -> list[_Saved]:
 def expected_states(run: Run, stack: str) -> dict[str, bool]:
     """By URN, whether a canary ran when this run last surveyed it or began to update it."""
     found: dict[str, bool] = {}
-    for record in run._context.journal.checkpoint.steps.values():
+    for record in run.records.values():
         found |= record.outputs.get(SURVEYED, {})
         found |= {each.urn: each.running for each in _saved_in([record], stack)}
     return found
@@ -67,7 +64,7 @@ class RunStates:
                 running = live.is_running
             saved.append(_Saved(uuid.uuid4().hex, self._stack.spec.stack, urn, running))
         if saved:
-            self._run._context.record_undo({_SAVED: [*map(asdict, saved)]})
+            self._run.record_undo({_SAVED: [*map(asdict, saved)]})
 
     def changes(self) -> list[Change]:
         """What an attempt that was cut off has left to restore."""
@@ -95,13 +92,13 @@ class RunStates:
                     details=left,
                 )
         if unrestored := self._unrestored():
-            self._run._context.record_undo({_RESTORED: [each.id for each in unrestored]})
+            self._run.record_undo({_RESTORED: [each.id for each in unrestored]})
         return list(differing)
 
     def _unrestored(self) -> list[_Saved]:
         """This step's, and in a rollback also those of the run that it undoes."""
-        context = self._run._context
-        records = [*(context.journal.checkpoint.reversing or {}).values(), context.record]
+        context = self._run
+        records = [*(context.journal.checkpoint.original or {}).values(), context.record]
         restored = {each for record in records for each in record.undo.get(_RESTORED, [])}
         return [each for each in _saved_in(records, self._stack.spec.stack) if each.id not in restored]
 

@@ -4,13 +4,6 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Patterns
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import Check
-from migrator._errors import StepFailed
-from migrator._fault_points import fault_point
 from migrator._owners.pulumi.canary.base import CanaryStep
 from migrator._owners.pulumi.canary.diagnosis import (
     CANARY,
@@ -27,13 +20,27 @@ from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import require_releasable
 from migrator._owners.pulumi.steps.up import PulumiUp
-from migrator._report.model import Change, Reach
 from migrator._words import listing
+from migrator.sdk import (
+    Blocked,
+    Change,
+    Check,
+    Deferred,
+    Done,
+    Needed,
+    Observation,
+    Patterns,
+    Reach,
+    RollbackPlan,
+    Run,
+    StepFailed,
+    fault_point,
+)
 
 
 def known_failures(run: Run, stack: Stack) -> set[str]:
     """The canaries whose creation failed by Pulumi's account, or that this run has deleted for that reason."""
-    records = run._context.journal.checkpoint.steps.values()
+    records = run.records.values()
     deleted = {
         name for each in records if each.uses == CanaryDeleteBroken.uses for name in each.undo.get("deleted", [])
     }
@@ -100,11 +107,13 @@ class CanaryDeleteBroken(CanaryStep):
         if held := {each.urn for each in needed.canaries} & stack.state().resources.keys():
             stack.write(stack.state(), stack.state().without(held))
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         """Nobody wants a broken canary back. One that is still missing, the program creates."""
-        if way.record.reach is not Reach.NOTHING:
+        if rollback.record.reach is not Reach.NOTHING:
             allow_update(
-                way, self.pulumi, [ExpectedChange(resource=urn, action="create") for urn in way.record.undo["urns"]]
+                rollback,
+                self.pulumi,
+                [ExpectedChange(resource=urn, action="create") for urn in rollback.record.undo["urns"]],
             )
 
 
@@ -131,7 +140,7 @@ class CanaryHealthy(CanaryStep, Check):
                 found,
             )
         # As the `verify` of an update it may come long after, and is no place to judge what people have done since.
-        is_verify = run._context.record.uses == PulumiUp.uses
+        is_verify = run.record.uses == PulumiUp.uses
         if changed := state_changes(canaries, {} if is_verify else expected_states(run, self.pulumi.stack)):
             return Blocked(
                 f"a canary of {stack.label} has not kept the state that it had",

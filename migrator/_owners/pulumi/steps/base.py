@@ -5,9 +5,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.step import Step
-from migrator._errors import BlockedError, Blockers
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.inputs import ExpectedChange, PulumiStack
 from migrator._owners.pulumi.preview import Planned
@@ -15,6 +12,7 @@ from migrator._owners.pulumi.stack import Stack, open_stack
 from migrator._owners.pulumi.state import Resource, label_of, name_of
 from migrator._system.aws import Arn
 from migrator._words import did_you_mean, listing
+from migrator.sdk import BlockedError, Blockers, Run, Step
 
 
 class PulumiStep(Step):
@@ -37,7 +35,7 @@ def expectations_as_meant(
     run: Run, stack: Stack, expect: Sequence[ExpectedChange], changes: Iterable[Planned]
 ) -> list[ExpectedChange]:
     """With those that this run has deleted: a name that meant one resource must not turn wild when that has gone."""
-    made = (each for record in run._context.journal.all_records() for each in record.undo.get("changes", []))
+    made = (each for record in run.all_records() for each in record.undo.get("changes", []))
     earlier = (each["urn"] for each in made if isinstance(each, dict) and "urn" in each)
     return gate.as_meant(expect, {*stack.state().resources, *(each.urn for each in changes), *earlier})
 

@@ -4,14 +4,9 @@ import codecs
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import Text
-from migrator._engine.observations import Done, Edits, FileEdit, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import EditStep
 from migrator._owners.pulumi.steps.base import PulumiStep
-from migrator._report.model import Change, Reach
 from migrator._secrets import MASK, looks_secret
+from migrator.sdk import Change, Done, Edits, EditStep, FileEdit, Observation, Reach, RollbackPlan, Run, Text
 
 
 class PulumiConfig(PulumiStep, EditStep):
@@ -21,11 +16,11 @@ class PulumiConfig(PulumiStep, EditStep):
 
     values: dict[str, Text] = Field(description="For each key, its value. A key without a colon is the project's.")
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
-        way.revert_files(within=self.pulumi._key())
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
+        rollback.revert_files(within=self.pulumi._key())
 
     def observe(self, run: Run) -> Observation:
-        stack, secrets = self._stack(run), run._context.secrets
+        stack, secrets = self._stack(run), run.secrets
         if not self.values:
             return Done("there is no key to set")
         pulumi = stack.with_copy_of_config()
@@ -48,7 +43,7 @@ class PulumiConfig(PulumiStep, EditStep):
         for key, value in secret.items():
             pulumi.set_secret(key, value)
         assert pulumi.config_file
-        before = run._context.files.read(stack.config_file)
+        before = run.files.read(stack.config_file)
         shown = {key: MASK if looks_secret(value, key) else value for key, value in plain.items()}
         diff = "\n".join(f"+ {key}: {value}" for key, value in (shown | dict.fromkeys(secret, MASK)).items())
         edit = FileEdit(stack.config_file, before, _saved_like(before or b"", pulumi.config_file.read_bytes()), diff)

@@ -4,17 +4,13 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import OneOrMany
-from migrator._engine.observations import Deferred, Done, Observation
-from migrator._engine.step import Check
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.state import holds_secret
 from migrator._owners.pulumi.steps.base import PulumiStep, expectations_as_meant
-from migrator._report.model import Reach
 from migrator._steps.outputs import chosen_outputs
 from migrator._words import count
+from migrator.sdk import Check, Deferred, Done, Observation, OneOrMany, Reach, Run
 
 
 class PulumiOutputs(PulumiStep):

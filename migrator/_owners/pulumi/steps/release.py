@@ -5,15 +5,22 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import StateWriter
-from migrator._errors import PausedError
 from migrator._owners.pulumi.inputs import Resources
 from migrator._owners.pulumi.state import State, label_of
 from migrator._owners.pulumi.steps.base import PulumiStep, held, require_releasable
-from migrator._report.model import Change, Reach
+from migrator.sdk import (
+    Blocked,
+    Change,
+    Deferred,
+    Done,
+    Needed,
+    Observation,
+    PausedError,
+    Reach,
+    RollbackPlan,
+    Run,
+    StateWriter,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,13 +63,9 @@ class PulumiRetain(StateEdit):
     def observe(self, run: Run) -> Observation:
         stack = self._stack(run)
         before = after = stack.state()
-        released = [
-            each
-            for each in run._context.journal.after(run._context.step_id).values()
-            if each.uses == PulumiRelease.uses
-        ]
+        released = [each for each in run.later_records().values() if each.uses == PulumiRelease.uses]
         gone = {urn for record in released for urn in record.undo.get("released", [])}
-        resources = held(stack, self.resources, gone | set(run._context.record.undo.get("marked", [])))
+        resources = held(stack, self.resources, gone | set(run.record.undo.get("marked", [])))
         holding = self.put_back and not any(record.finished and not record.undo for record in released[:1])
         if holding and stack.unsettled_by:
             at_most = [_change("put back", urn) for urn in self.resources if urn not in gone]
@@ -74,8 +77,8 @@ class PulumiRetain(StateEdit):
                 backup, [urn for urn in kept if self.resources[urn] in ("", backup.resources[urn].id)]
             )
         restored = [urn for urn in absent if after.knows(urn)]
-        if len(restored) < len(absent) and run._context.withheld:
-            return Deferred(f'it depends on "{run._context.withheld}"', [_change("put back", urn) for urn in absent])
+        if len(restored) < len(absent) and run.first_unapplied:
+            return Deferred(f'it depends on "{run.first_unapplied}"', [_change("put back", urn) for urn in absent])
         marked = [each.urn for each in resources if not each.is_retained]
         if not (marked or restored):
             return Done(f"{stack.label} would delete none of them")
@@ -86,10 +89,10 @@ class PulumiRetain(StateEdit):
         undo = {"marked": marked, "restored": restored}
         return StateToWrite(changes, undo, before=before, after=after.retaining({*marked, *restored}))
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._owners.pulumi.rollback import undo_marks
 
-        undo_marks(way, self.pulumi)
+        undo_marks(rollback, self.pulumi)
 
     def is_incidental(self, change: Change) -> bool:
         """Any colleague's `up` can clear the mark, which only protects."""
@@ -106,10 +109,10 @@ class PulumiRelease(StateEdit):
     uses = "pulumi.release"
 
     def observe(self, run: Run) -> Observation:
-        stack, context = self._stack(run), run._context
-        resources = held(stack, self.resources, context.record.undo.get("released", []))
+        stack = self._stack(run)
+        resources = held(stack, self.resources, run.record.undo.get("released", []))
         urns = [each.urn for each in resources]
-        if stack.unsettled_by and (urns or context.withheld):
+        if stack.unsettled_by and (urns or run.first_unapplied):
             at_most = [_change("release", urn) for urn in urns or self.resources]
             return Deferred(f'it depends on what happens at "{stack.unsettled_by}"', at_most)
         if not urns:
@@ -132,10 +135,10 @@ class PulumiRelease(StateEdit):
         before, changes = stack.state(), [_change("release", urn) for urn in urns]
         return StateToWrite(changes, {"released": urns}, before=before, after=before.without(urns))
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._owners.pulumi.rollback import take_back
 
-        take_back(way, self.pulumi, way.record.undo.get("released", []))
+        take_back(rollback, self.pulumi, rollback.record.undo.get("released", []))
 
 
 def _change(action: str, name: str) -> Change:

@@ -8,13 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation, Unchecked
-from migrator._engine.program import Program
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import Check
 from migrator._errors import MigratorError, VerifyFailed
-from migrator._fault_points import fault_point
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.canary.base import CanaryStep, canary_step_for
 from migrator._owners.pulumi.canary.run_state import RunStates
@@ -23,7 +17,21 @@ from migrator._owners.pulumi.inputs import ExpectedChange, Resources
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import PulumiStep, expectations_as_meant, held
-from migrator._report.model import Change, Reach
+from migrator.sdk import (
+    Blocked,
+    Change,
+    Check,
+    Deferred,
+    Done,
+    LoadedPlaybook,
+    Needed,
+    Observation,
+    Reach,
+    RollbackPlan,
+    Run,
+    Unchecked,
+    fault_point,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +74,7 @@ class PulumiUp(PulumiStep):
             if len(wanted) < len(preview.changes):
                 preview = stack.preview(wanted) if wanted else Preview([])
         gate.refuse_unexpected(stack.label, preview.changes, expect)
-        outputs = {"changed_at": run._context.record.outputs.get("changed_at", 0)}
+        outputs = {"changed_at": run.record.outputs.get("changed_at", 0)}
         restoring = states.changes() if (states := self._canary_states(run)) else []
         if preview.changes or restoring:
             stack.unsettle()
@@ -76,13 +84,13 @@ class PulumiUp(PulumiStep):
                 ]
             }
             return _PreviewToApply([*map(gate.as_change, preview.changes), *restoring], undo, preview=preview)
-        if run._context.withheld and self.expect:
+        if run.first_unapplied and self.expect:
             # A command or a person may yet bring about what this step expects.
             stack.unsettle()
             return Deferred(
-                f'its preview depends on what happens at "{run._context.withheld}"', [*map(gate.at_most, self.expect)]
+                f'its preview depends on what happens at "{run.first_unapplied}"', [*map(gate.at_most, self.expect)]
             )
-        if states and run._context.mode == "run":
+        if states and run.mode == "run":
             # Nothing differs. This only records that what was saved no longer binds.
             states.restore()
         if not run.dry and (unchecked := self._verify(run)):
@@ -107,41 +115,43 @@ class PulumiUp(PulumiStep):
         fault_point("stack updated")
         restored = states.restore() if states else []
         if unchecked := self._verify(run):
-            run._context.record.unchecked_conditions.append(run._context.secrets.redact(unchecked.reason))
+            run.record.unchecked_conditions.append(run.secrets.redact(unchecked.reason))
         if restored:
             # The provider's next update goes by the `status` in the state. A refresh before `verify` would blind it.
             stack.pulumi().refresh(restored)
             stack.look_afresh()
         reached_aws = any(gate.as_change(each).reach is Reach.CLOUD for each in needed.preview.changes)
-        return {"changed_at": time.time() if reached_aws else run._context.record.outputs.get("changed_at", 0)}
+        return {"changed_at": time.time() if reached_aws else run.record.outputs.get("changed_at", 0)}
 
     def _update(self, run: Run, preview: Preview) -> None:
-        stack, record = self._stack(run), run._context.record
-        record.doubts = stack.identity | {"urns": [each.urn for each in preview.changes if not each.is_bookkeeping]}
-        run._context.journal.save()
+        stack, record = self._stack(run), run.record
+        record.pending_operations = stack.identity | {
+            "urns": [each.urn for each in preview.changes if not each.is_bookkeeping]
+        }
+        run.journal.save()
         try:
             stack.pulumi().up(preview)
         except MigratorError:
             stack.look_afresh()
-            record.doubts = record.doubts if stack.state().pending else {}
+            record.pending_operations = record.pending_operations if stack.state().pending else {}
             raise
         stack.look_afresh()
-        record.doubts = {}
+        record.pending_operations = {}
 
-    def _canary_step(self, program: Program) -> CanaryStep | None:
+    def _canary_step(self, program: LoadedPlaybook) -> CanaryStep | None:
         """Only a playbook that minds the canaries is known to have credentials for them."""
         if isinstance(self.verify, CanaryStep) and self.verify.pulumi._key() == self.pulumi._key():
             return self.verify
         return canary_step_for(program, self.pulumi)
 
     def _canary_states(self, run: Run) -> RunStates | None:
-        step = self._canary_step(run._context.program)
+        step = self._canary_step(run.playbook)
         return RunStates(run, step) if step else None
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._owners.pulumi.rollback import undo_update
 
-        undo_update(way, self.pulumi, self.expect, self._canary_step(way.program))
+        undo_update(rollback, self.pulumi, self.expect, self._canary_step(rollback.run.playbook))
 
     def is_incidental(self, change: Change) -> bool:
         """Pulumi's own bookkeeping: components, and the versions of providers. And a canary put back as it was."""
@@ -186,5 +196,5 @@ class PulumiRefresh(PulumiStep):
         finally:
             stack.look_afresh()
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         """The state only says what is so."""

@@ -8,10 +8,9 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from migrator._errors import BlockedError
-from migrator._fault_points import fault_point
 from migrator._owners.terraform.backends.base import Backend, LockInfo, Stored, lock_info
 from migrator._system.kubernetes import Kubernetes
+from migrator.sdk import BlockedError, fault_point
 
 # With either, only Terraform knows how to reach the cluster.
 BEYOND_US = ("config_context_auth_info", "config_context_cluster", "username")

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from migrator._errors import BlockedError
 from migrator._files import PRIVATE, normalised, relative, write_atomically
 from migrator._owners.terraform.backends.base import Backend, LockInfo, Stored, lock_info
+from migrator.sdk import BlockedError
 
 
 def local_state_file(folder: Path, workspace: str, settings: Mapping[str, Any]) -> Path:

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from migrator._errors import BlockedError
-from migrator._fault_points import fault_point
 from migrator._owners.terraform.backends.base import Backend, LockInfo, Stored, lock_info
 from migrator._system.aws import AccessDenied, Aws, error_code, plain_errors
 from migrator._system.conditional_writes import SUFFIX, WRONG_ETAG, WriteCheck
+from migrator.sdk import BlockedError, fault_point
 
 # With any of these, only Terraform knows how to reach the bucket.
 BEYOND_US = (

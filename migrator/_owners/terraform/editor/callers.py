@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from migrator._engine.files import Files
-from migrator._errors import BlockedError, Blockers
 from migrator._files import files_below, relative
 from migrator._hcl.backend import BACKEND, declares
 from migrator._hcl.document import Block
@@ -18,6 +16,7 @@ from migrator._hcl.tree import Calls, Tree, folder_of, is_local
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers, Files
 
 _SOURCE = re.compile(r"""\bsource"?\s*[=:]\s*"([^"\n]*(?:"[^"\n]*"[^"\n]*)*?)"\s*(?:[,}#]|//|/\*|$)""", re.MULTILINE)
 _NOT_A_MODULES_OWN = r"\.git|\.terraform.*|\.migrator|terraform\.tfstate.*|.*\.tfvars(\.json)?"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from migrator._owners.terraform.inputs import Expected
-from migrator._report.model import Change, Reach
+from migrator.sdk import Change, Reach
 
 
 @dataclass

@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from migrator._errors import BlockedError
 from migrator._hcl import split
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, assignments, block_lines, remove_nested, set_attribute
@@ -22,6 +21,7 @@ from migrator._owners.terraform.editor.callers import Callers
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._words import listing
+from migrator.sdk import BlockedError
 
 _ONE_OR_NONE = re.compile(r"1|[^?]*\?\s*(1\s*:\s*0|0\s*:\s*1)")
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from migrator._errors import BlockedError
 from migrator._hcl.dependents import followers
 from migrator._hcl.document import Block
 from migrator._hcl.json_syntax import JsonBlock
@@ -15,6 +14,7 @@ from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.state import Instance, State
 from migrator._words import did_you_mean
+from migrator.sdk import BlockedError
 
 Declaration = Block | JsonBlock
 

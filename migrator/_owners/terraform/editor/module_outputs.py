@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from migrator._engine.context import Run
 from migrator._files import relative
 from migrator._hcl.overrides import argument_of
 from migrator._hcl.values import assignment_lines, to_hcl
@@ -17,6 +16,7 @@ from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import rewritten, with_empty_blocks
 from migrator._secrets import looks_secret
+from migrator.sdk import Run
 
 # From a module down to one of its outputs, or to something inside one.
 Keys = tuple[str | int, ...]
@@ -54,11 +54,10 @@ class ModuleOutputs:
 
     def __init__(self, run: Run, root: Root, wanted: Mapping[str, Sequence[Keys]]) -> None:
         """`wanted` is by the address of each module's instance, in the code as it is before this step."""
-        context = run._context
         self._root = root
-        self._secrets = context.secrets
+        self._secrets = run.secrets
         self._wanted = wanted
-        self._known = (context.real or context).shared((ModuleOutputs, root.state().content), dict[object, Any])
+        self._known = (run.real or run).shared((ModuleOutputs, root.state().content), dict[object, Any])
 
     def value(self, module: str, keys: Keys) -> Any:
         """`HIDDEN` if it is sensitive, looks secret or is not known."""

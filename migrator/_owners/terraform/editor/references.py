@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from migrator._errors import BlockedError, Blockers
 from migrator._hcl.dependents import owner
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, assignments, block_lines, ignored, is_covered, remove_item, set_attribute
@@ -22,6 +21,7 @@ from migrator._owners.terraform.editor.leaving_outputs import LeavingOutputs
 from migrator._owners.terraform.state import Instance
 from migrator._secrets import looks_secret
 from migrator._words import listing
+from migrator.sdk import BlockedError, Blockers
 
 # Attributes whose values may be copied into the code and shown.
 _HARMLESS = re.compile(

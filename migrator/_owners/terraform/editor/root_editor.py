@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError, Blockers
 from migrator._owners.terraform.address import Address, joined, parts
 from migrator._owners.terraform.editor.callers import Callers
 from migrator._owners.terraform.editor.edit_result import EditResult
@@ -16,6 +14,7 @@ from migrator._owners.terraform.installed_modules import update_record
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.shared_root import SharedRoot
 from migrator._owners.terraform.steps.base import not_in_state
+from migrator.sdk import BlockedError, Blockers, Run
 
 
 class NotByInputs(BlockedError):
@@ -30,7 +29,7 @@ class RootEditor(Locator):
         self.module = self.tree.root
         self.result = EditResult()
         self.shared = SharedRoot(run, root)
-        self.callers = Callers(self.tree, run._context.files, run.folder)
+        self.callers = Callers(self.tree, run.files, run.folder)
         self.why_no_inputs: dict[str, str] = {}
 
     def serves_other_states(self) -> bool:
@@ -77,7 +76,7 @@ class RootEditor(Locator):
             update_record(self.root.tree(), terraform.data_folder)
             terraform.check_modules()
 
-        (self.run._context.real or self.run._context).shared(("current modules", self.root.folder), check)
+        (self.run.real or self.run).shared(("current modules", self.root.folder), check)
 
     @contextmanager
     def trying_inputs(self, addresses: Sequence[str]) -> Iterator[None]:

@@ -111,7 +111,7 @@ def _switch(code: RootEditor, addresses: Sequence[str]) -> _Switched:
             code.result.did("mark removed", each.address, "left running")
         else:
             blocks += [
-                kept_block(address, switched.kept, _from_the_call(instance, each), code.run._context.secrets),
+                kept_block(address, switched.kept, _from_the_call(instance, each), code.run.secrets),
                 moved,
             ]
             code.result.did("add", instance.caller_prefix + address, f"for {each.address}")

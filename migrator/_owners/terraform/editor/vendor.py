@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._files import files_below, relative
 from migrator._hcl.document import Block
 from migrator._hcl.edits import remove_attribute, set_attribute
@@ -16,8 +14,8 @@ from migrator._hcl.tree import Calls, Installed, Tree, is_local, shown_source
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.editor.callers import MOST_FILES, why_not_copied
 from migrator._owners.terraform.editor.edit_result import EditResult
-from migrator._steps.commands import processes
 from migrator._system.git import Repository
+from migrator.sdk import BlockedError, Run
 
 OFFER = (
     "Set `vendor_modules: true` on the Terraform root, as in `terraform: {dir: …, vendor_modules: true}`. The run then "
@@ -41,7 +39,7 @@ def vendor(run: Run, tree: Tree, calls: Calls, work: EditResult) -> None:
     )
     folders = list(dict.fromkeys(each.folder for _, each in tree.local_modules(calls)))
     assert call and caller and installed
-    package, files = _package(installed, calls), run._context.files
+    package, files = _package(installed, calls), run.files
     found = itertools.chain(*(_files_of(folder) for folder in folders))
     paths = list(itertools.islice(dict.fromkeys(found), MOST_FILES + 1))
     why = why_not_copied(paths, files, lambda path: relative(path, package))
@@ -107,7 +105,7 @@ def _files_of(folder: Path) -> Iterator[Path]:
 
 def _free_folder(run: Run, tree: Tree, name: str) -> Path:
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    taken = [*tree.copies, *(path for path, content in run._context.files.overlay.items() if content is not None)]
+    taken = [*tree.copies, *(path for path, content in run.files.overlay.items() if content is not None)]
     folders = (tree.root.folder / "modules" / each for each in names)
     return next(e for e in folders if not any(files_below(e)) and not any(path.is_relative_to(e) for path in taken))
 
@@ -117,6 +115,6 @@ def _record(run: Run, source: str, installed: Installed, package: Path) -> Itera
     # Of a URL's parameters, any other may be a key.
     if version := installed.version or parse_qs(source.partition("?")[2]).get("ref", [""])[0]:
         yield f"version: {version}\n"
-    if (package / ".git").exists() and (commit := Repository(processes(run), package).head()):
+    if (package / ".git").exists() and (commit := Repository(run.processes, package).head()):
         yield f"commit: {commit}\n"
     yield _RECORD_END

@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from migrator._engine.checkpoint import Checkpoint
-from migrator._engine.context import Run
-from migrator._engine.rollback.barrier import checkpoint_of
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
 from migrator._resources.types import TASK_DEFINITION, import_id
 from migrator._stores.base import Store
+from migrator.sdk import Run
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Backups:
         self, store: Store, checkpoint: Checkpoint, lineage: str, facts: Iterable[Mapping[str, Any]] = ()
     ) -> None:
         self._store = store
-        records = checkpoint.steps if checkpoint.reversing is None else checkpoint.reversing
+        records = checkpoint.steps if checkpoint.original is None else checkpoint.original
         paths = [path for record in records.values() for path in record.undo.get("backups", [])]
         # `prepare` writes no checkpoint, so the manifest names its backup.
         paths += [each["backup"] for each in (*facts, *(e.facts for e in records.values())) if "backup" in each]
@@ -64,17 +63,17 @@ def _held(state: State, places: Iterable[str]) -> BackedUp | None:
 
 
 def own_backups(run: Run, root: Root) -> Backups:
-    journal, lineage = run._context.journal, root.state().lineage
-    return run._context.shared((Backups, lineage), lambda: Backups(journal.store, journal.checkpoint, lineage))
+    journal, lineage = run.journal, root.state().lineage
+    return run.shared((Backups, lineage), lambda: Backups(journal.store, journal.checkpoint, lineage))
 
 
 def backups_of(run: Run, environment: str, root: Root) -> Backups:
     """Those of another environment that the root serves."""
-    context = run._context
     noted = (
-        context.editor.recall_by_environment(each).get(environment, {})
-        for each in context.journal.checkpoint.reversing or ()
+        run.manifest.recall_by_environment(each).get(environment, {}) for each in run.journal.checkpoint.original or ()
     )
     facts = [each for each in noted if each.get("state", {}).get("root") == root.path]
-    store = context.journal.store.beside(context.program.name, environment)
-    return Backups(store, checkpoint_of(context, environment), facts[0]["state"]["lineage"] if facts else "", facts)
+    store = run.journal.store.beside(run.playbook.name, environment)
+    return Backups(
+        store, run.journal.beside(environment).checkpoint, facts[0]["state"]["lineage"] if facts else "", facts
+    )

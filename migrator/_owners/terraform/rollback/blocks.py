@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from migrator._errors import BlockedError, ConflictAhead
+from migrator._errors import ConflictAhead
 from migrator._hcl.document import Document
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._hcl.module import Module
@@ -19,6 +19,7 @@ from migrator._owners.terraform.release import Release
 from migrator._owners.terraform.rollback.backups import BackedUp
 from migrator._owners.terraform.rollback.changes import id_to_import
 from migrator._owners.terraform.shared_root import SharedRoot
+from migrator.sdk import BlockedError
 
 BLOCKS_FILE = "rollback.tf"
 OVERRIDE_FILE = "rollback_override.tf"

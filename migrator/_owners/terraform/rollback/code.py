@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Done, Edits, FileEdit, Observation
-from migrator._engine.rollback.barrier import not_there_yet
-from migrator._engine.rollback.steps import RevertFiles, RollbackStep
 from migrator._errors import ConflictAhead
 from migrator._files import normalised, relative
 from migrator._hcl.tree import Tree
@@ -28,9 +24,9 @@ from migrator._owners.terraform.shared_root import SharedRoot
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.steps.base import ExclusiveStep
 from migrator._owners.terraform.steps.edit import file_edits
-from migrator._report.model import Change, Reach
 from migrator._steps.branch import default_branch
 from migrator._words import listing
+from migrator.sdk import Blocked, Change, Done, Edits, FileEdit, Observation, Reach, RevertFiles, RollbackStep, Run
 
 
 class RestoreCode(RevertFiles, ExclusiveStep):
@@ -41,9 +37,9 @@ class RestoreCode(RevertFiles, ExclusiveStep):
     accept: bool
 
     def observe(self, run: Run) -> Observation:
-        root, files, warnings = self._root(run), run._context.files, list[str]()
-        reverts = self._reverts(run, warnings)
-        if run._context.record.finished and not reverts:
+        root, files, warnings = self._root(run), run.files, list[str]()
+        reverts = self.reverts(run, warnings)
+        if run.record.finished and not reverts:
             return Done("the code is without these edits already")
         restored = {each.path: each.after for each in reverts}
         bridged = {path: files.read(path) for path in rollback_files(root.tree(restored))}
@@ -58,10 +54,10 @@ class RestoreCode(RevertFiles, ExclusiveStep):
             warnings += self._mind_other_workspaces(root, shared)
         # A kill must leave neither the old code without the bridge, nor an override without the block that it changes.
         edits = sorted([*bridge, *reverts], key=lambda each: each.path.name == OVERRIDE_FILE)
-        return self._answer(run, edits, warnings)
+        return self.answer(run, edits, warnings)
 
     def _states(self, run: Run, root: Root) -> dict[str, StateRollback]:
-        editor = run._context.editor
+        editor = run.manifest
         states = {editor.environment: StateRollback(self.inverse, restorable(run, root, self.inverse))}
         for name, inverse in self.elsewhere.items():
             entries = {} if root.setup.is_hcp else backups_of(run, name, root).entries(inverse)
@@ -75,12 +71,12 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         unfenced = [each.address for each in imports if tree.first_remote(Address.parse(each.address).calls)]
         if not ((folders or unfenced) and default_branch(run, root.folder)):
             return
-        run._context.remarks += [
+        run.warnings += [
             f"While {each} has the rollback's files, no caller of that module changes or creates what they name."
             for each in folders
         ]
         if unfenced:
-            run._context.remarks.append(
+            run.warn(
                 f"Hold applies back from the merge until the rollback has ended: they would create {listing(unfenced)} "
                 "again."
             )
@@ -101,7 +97,7 @@ class RestoreCode(RevertFiles, ExclusiveStep):
             raise ConflictAhead(message, f"To go back all the same, add `--accept-conflict`. {by_hand}")
         return [f"T{message[1:]}. {by_hand}"]
 
-    def _is_made_of_blocks(self) -> bool:
+    def is_made_of_blocks(self) -> bool:
         return True
 
 
@@ -112,11 +108,11 @@ class DropBridge(RollbackStep, ExclusiveStep):
     others: list[str] = []
 
     def observe(self, run: Run) -> Observation:
-        context, root = run._context, self._root(run)
-        found = {path: context.files.read(path) for path in self._files(run, root)}
+        root = self._root(run)
+        found = {path: run.files.read(path) for path in self._files(run, root)}
         edits = [FileEdit(path, text, None, "- … all of it") for path, text in found.items() if text]
-        absent = not_there_yet(context, self.point, self.others)
-        later = context.journal.after(context.step_id).values()
+        absent = run.reach_barrier(self.point, self.others)
+        later = run.later_records().values()
         names = {relative(path, run.folder) for path in found}
         # Blocks that a later step has written, here or for another environment, are that one's to remove.
         written = (file for record in later for file in record.undo.get("files", []) if file["path"] in names)
@@ -126,7 +122,7 @@ class DropBridge(RollbackStep, ExclusiveStep):
         # A dry run goes on to judge the code as it will be in the end.
         if absent and not run.dry:
             hides = " Until then, no plan shows what the old code would change in a resource that was restored."
-            context.remarks.append(
+            run.warn(
                 f"{root.path}/{BLOCKS_FILE} stays until the rollback of {listing(absent)} is run again."
                 + f"{hides} Read one afterwards, before anyone applies."
                 * any(e.path.name == OVERRIDE_FILE for e in edits)
@@ -136,9 +132,7 @@ class DropBridge(RollbackStep, ExclusiveStep):
 
     def _files(self, run: Run, root: Root) -> list[Path]:
         """In a module, the rollback of another root may have one too."""
-        records = [
-            file for record in run._context.journal.checkpoint.steps.values() for file in record.undo.get("files", [])
-        ]
+        records = [file for record in run.records.values() for file in record.undo.get("files", [])]
         ours = {normalised(run.folder / each["path"]) for each in records}
         is_shared = bool(self.others)
         return [path for path in rollback_files(root.tree()) if path.parent == root.folder or path in ours or is_shared]

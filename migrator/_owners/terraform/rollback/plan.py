@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from migrator._engine.manifest import EditRecord
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.rollback.steps import AwaitEnvironments
 from migrator._files import relative
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
@@ -23,6 +20,7 @@ from migrator._owners.terraform.shared_root import is_shared_edit, sharers
 from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.edit import TerraformEdit
 from migrator._words import listing
+from migrator.sdk import EditRecord, RollbackPlan
 
 _OUTPUTS = [Expected(address="output.*", action="update"), Expected(address="output.*", action="delete")]
 
@@ -38,46 +36,46 @@ class _Restoration:
     inverse: list[Expected] = field(default_factory=list)
     elsewhere: dict[str, list[Expected]] = field(default_factory=dict)
 
-    def finish(self, way: RollbackPlan) -> None:
+    def finish(self, rollback: RollbackPlan) -> None:
         root, inverse, steps = self.terraform, self.inverse, self.steps[::-1]
         if self.others:
-            way.sharers.update(self.others)
-            subject = relative(root.dir, way.program.folder)
-            meeting = AwaitEnvironments(point=self.point, others=self.others, subject=subject, steps=steps)
-            way.add("Wait for the environments that share the code", meeting)
+            subject = relative(root.dir, rollback.run.playbook.folder)
+            rollback.add_barrier(self.point, self.others, subject, steps)
         code = RestoreCode(
             terraform=root,
             edits=self.edits,
             inverse=inverse,
-            keep=list(way.options.keep),
+            keep=list(rollback.options.keep),
             edited_by=steps[0],
             elsewhere=self.elsewhere,
-            accept=way.options.accept_conflict,
+            accept=rollback.options.accept_conflict,
         )
-        way.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
+        rollback.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
         if any(each.action == "import" or (each.action == "move" and is_in_a_module(each)) for each in inverse):
-            way.add("Restore forgotten resources from the backup", Reinstate(terraform=root, inverse=inverse))
+            rollback.add("Restore forgotten resources from the backup", Reinstate(terraform=root, inverse=inverse))
         if inverse or self.others:
-            way.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
-            way.add("Carry Terraform's state back", _restore_state(way, root, inverse, by_hand=False))
+            rollback.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
+            rollback.add("Carry Terraform's state back", _restore_state(rollback, root, inverse, by_hand=False))
             dropping = DropBridge(terraform=root, point=f"after {self.point}", others=self.others)
-            way.add("Remove the blocks that carried it", dropping, recheck=True)
-        _judge_at_the_end(way, root)
+            rollback.add("Remove the blocks that carried it", dropping, recheck=True)
+        _judge_at_the_end(rollback, root)
 
 
-def undo_edit(way: RollbackPlan, root: TerraformRoot) -> None:
-    _require_nothing_lost(way, root)
-    sharing = sharers(way.program, way.step_id, root.dir)
-    others, inverse = list(sharing), recorded_inverses(way.record.facts)
-    edits = way.edits_with(lambda edit: bool(sharing) and is_shared_edit(edit, way.program.folder, root, sharing))
+def undo_edit(rollback: RollbackPlan, root: TerraformRoot) -> None:
+    _require_nothing_lost(rollback, root)
+    sharing = sharers(rollback.run.playbook, rollback.step_id, root.dir)
+    others, inverse = list(sharing), recorded_inverses(rollback.record.facts)
+    edits = rollback.edits(
+        lambda edit: bool(sharing) and is_shared_edit(edit, rollback.run.playbook.folder, root, sharing)
+    )
     if edits or inverse:
         # Without edits, there is nothing that this environment's way back could do to another.
         others = others if edits else []
-        point = f"{_first_of_its_row(way)} in {root.dir.name}" if others else ""
-        batch = way.batch(("terraform", root._state_key(), point), lambda: _Restoration(root, others, point))
-        batch.steps.append(way.step_id)
+        point = f"{_first_of_its_row(rollback)} in {root.dir.name}" if others else ""
+        batch = rollback.batch(("terraform", root._state_key(), point), lambda: _Restoration(root, others, point))
+        batch.steps.append(rollback.step_id)
         batch.edits += edits
-        for name, facts in way.editor.recall_by_environment(way.step_id).items():
+        for name, facts in rollback.run.manifest.recall_by_environment(rollback.step_id).items():
             if name in others:
                 theirs = recorded_inverses(facts)
                 batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), theirs)
@@ -101,16 +99,16 @@ def _joined(later: list[Expected], earlier: list[Expected]) -> list[Expected]:
     return [each for each in later if each.address not in settled or each.action == "move"] + earlier
 
 
-def _first_of_its_row(way: RollbackPlan) -> str:
+def _first_of_its_row(rollback: RollbackPlan) -> str:
     """Environments must meet at the same points, however far each has run. So these follow from the playbook alone."""
-    rows = groupby(way.program.tasks, lambda task: issubclass(task.kind, TerraformEdit))
-    return next(ids[0] for _, row in rows if way.step_id in (ids := [task.id for task in row]))
+    rows = groupby(rollback.run.playbook.steps, lambda task: issubclass(task.kind, TerraformEdit))
+    return next(ids[0] for _, row in rows if rollback.step_id in (ids := [task.id for task in row]))
 
 
-def undo_apply(way: RollbackPlan, step: TerraformApply) -> None:
+def undo_apply(rollback: RollbackPlan, step: TerraformApply) -> None:
     """What edit steps called for is undone with them. The rest came from code that a person wrote."""
     root = step.terraform
-    _require_nothing_lost(way, root)
+    _require_nothing_lost(rollback, root)
     recorded = [
         PlannedChange(
             each["address"],
@@ -120,21 +118,23 @@ def undo_apply(way: RollbackPlan, step: TerraformApply) -> None:
             tuple(each.get("adds", ())),
             tuple(each.get("removes", ())),
         )
-        for each in way.record.undo.get("changes", [])
+        for each in rollback.record.undo.get("changes", [])
     ]
     # An import's id is not on record.
     written = [each.model_copy(update={"source": None}) if each.action == "import" else each for each in step.expect]
     made = [*filter(gate.Expectations(gate.as_meant(written, {each.address for each in recorded})).allow, recorded)]
     if final := [f"{each.action} {each.address}" for each in made if each.action in gate.FINAL_ACTIONS]:
-        way.refuse(", ".join(final))
+        rollback.refuse(", ".join(final))
     elif made:
-        way.add(f"Undo: {way.record.name}", _restore_state(way, root, [*map(_inverse, made)], by_hand=True))
-        _judge_at_the_end(way, root)
+        rollback.add(
+            f"Undo: {rollback.record.name}", _restore_state(rollback, root, [*map(_inverse, made)], by_hand=True)
+        )
+        _judge_at_the_end(rollback, root)
 
 
-def _require_nothing_lost(way: RollbackPlan, root: TerraformRoot) -> None:
-    if lost := way.record.doubts.get("creates"):
-        way.add("Check that the state lacks nothing", RequireNothingLost(terraform=root, addresses=lost))
+def _require_nothing_lost(rollback: RollbackPlan, root: TerraformRoot) -> None:
+    if lost := rollback.record.pending_operations.get("creates"):
+        rollback.add("Check that the state lacks nothing", RequireNothingLost(terraform=root, addresses=lost))
 
 
 def _inverse(change: PlannedChange) -> Expected:
@@ -154,13 +154,13 @@ def _inverse(change: PlannedChange) -> Expected:
     return Expected.model_validate({"address": change.address, "action": opposite})
 
 
-def _restore_state(way: RollbackPlan, root: TerraformRoot, inverse: list[Expected], by_hand: bool) -> RestoreState:
+def _restore_state(rollback: RollbackPlan, root: TerraformRoot, inverse: list[Expected], by_hand: bool) -> RestoreState:
     leaving = root.model_copy(update={"unrelated": "leave"})
     return RestoreState(
-        terraform=leaving, expect=[*inverse, *_OUTPUTS], by_hand=by_hand, accept=way.options.accept_conflict
+        terraform=leaving, expect=[*inverse, *_OUTPUTS], by_hand=by_hand, accept=rollback.options.accept_conflict
     )
 
 
-def _judge_at_the_end(way: RollbackPlan, root: TerraformRoot) -> None:
-    step = JudgeRestored(terraform=root, accept=way.options.accept_conflict)
-    way.last["terraform", root._state_key()] = ("See what Terraform's next apply would do", step)
+def _judge_at_the_end(rollback: RollbackPlan, root: TerraformRoot) -> None:
+    step = JudgeRestored(terraform=root, accept=rollback.options.accept_conflict)
+    rollback.add_last(("terraform", root._state_key()), "See what Terraform's next apply would do", step)

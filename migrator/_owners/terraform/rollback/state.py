@@ -5,11 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Blocked, Deferred, Done, Needed, Observation
-from migrator._engine.rollback.steps import RollbackStep
-from migrator._engine.step import StateWriter
-from migrator._errors import ConflictAhead, PausedError
+from migrator._errors import ConflictAhead
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.address import containers
 from migrator._owners.terraform.cli import Plan
@@ -22,9 +18,21 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
 from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep
-from migrator._report.model import Change, Reach
 from migrator._resources.types import TASK_DEFINITION, import_id
 from migrator._words import listing
+from migrator.sdk import (
+    Blocked,
+    Change,
+    Deferred,
+    Done,
+    Needed,
+    Observation,
+    PausedError,
+    Reach,
+    RollbackStep,
+    Run,
+    StateWriter,
+)
 
 
 class StateStep(RollbackStep, ExclusiveStep, StateWriter):
@@ -122,7 +130,7 @@ class RestoreState(TerraformApply):
             for each in unplanned
             # What is to be imported may instead be on its way back from another address.
             if not (each.action == "import" and each.address in arriving)
-            and not _holds(root, each, self.by_hand and run._context.record.reach is Reach.NOTHING)
+            and not _holds(root, each, self.by_hand and run.record.reach is Reach.NOTHING)
         ]
         if undone:
             raise PausedError(

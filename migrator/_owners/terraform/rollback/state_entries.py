@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Done, Needed, Observation
-from migrator._errors import BlockedError, ConflictAhead
+from migrator._errors import ConflictAhead
 from migrator._owners.terraform.address import Address, containers, parts
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.merge import awaited_merge
@@ -14,11 +12,11 @@ from migrator._owners.terraform.rollback.state import StateStep, held_for
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State, rewritten, with_instances
 from migrator._owners.terraform.steps.state_edits import StateToWrite
-from migrator._report.model import Change, Reach
 from migrator._resources.ecs import family_of
 from migrator._resources.types import TASK_DEFINITION, import_id
 from migrator._secrets import MASK
 from migrator._words import listing
+from migrator.sdk import BlockedError, Change, Done, Needed, Observation, Reach, Run
 
 
 class Reinstate(StateStep):

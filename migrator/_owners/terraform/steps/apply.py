@@ -6,11 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Deferred, Done, Needed, Observation
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import StateWriter
-from migrator._errors import BlockedError, MigratorError
+from migrator._errors import MigratorError
 from migrator._hcl.dependents import followers
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.address import Address, covers, parts, without_keys
@@ -25,8 +21,19 @@ from migrator._owners.terraform.plan import PlannedChange
 from migrator._owners.terraform.rollback.changes import reimport
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import PlanningStep, declarations, expectations
-from migrator._report.model import Change, Reach
 from migrator._words import listing
+from migrator.sdk import (
+    BlockedError,
+    Change,
+    Deferred,
+    Done,
+    Needed,
+    Observation,
+    Reach,
+    RollbackPlan,
+    Run,
+    StateWriter,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +61,12 @@ class TerraformApply(PlanningStep, StateWriter):
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
-        declared = declarations(run, root, run._context.stage())
+        declared = declarations(run, root, run.stage())
         if root.unsettled_by:
             return self._deferred(root, root.unsettled_by, declared)
         if root.blocked:
             refuse_unrelated(run, root, self.expect, expectations(declared))
-            return self._deferred(root, run._context.blocked, declared)
+            return self._deferred(root, run.first_blocked, declared)
         if root.real and root.plans_in_a_copy and any(not e.address.startswith("output.") for e in self.expect):
             # What a person's code makes may hold a path or a file of the folder in which it was planned.
             return self._deferred(root, "the edits", declared)
@@ -70,9 +77,9 @@ class TerraformApply(PlanningStep, StateWriter):
         own = self._own_expectations(run, root, plan)
         plan, left = self._gated_plan(run, root, plan, leftovers.widened([*own, *expectations(declared)]), declared)
         leftovers.refuse_duplicates(plan)
-        if run._context.withheld and self._lacks_some(own, plan):
+        if run.first_unapplied and self._lacks_some(own, plan):
             # A command or a person may yet bring about what this step expects and today's plan lacks.
-            return self._deferred(root, run._context.withheld, declared)
+            return self._deferred(root, run.first_unapplied, declared)
         warnings = self._judge(run, root, plan, left)
         if not plan.changes:
             leftovers.ended_well()
@@ -80,12 +87,12 @@ class TerraformApply(PlanningStep, StateWriter):
         if not root.real and (merge := awaited_merge(run, root)):
             if not run.dry:
                 raise merge
-            run._context.remarks.append(merge_ahead(run, root, merge))
+            run.warn(merge_ahead(run, root, merge))
         if root.setup.is_hcp:
             pause = root.left_to_hcp(gate.described(plan.changes))
             if not run.dry:
                 raise pause
-            run._context.remarks.append(f"The run will pause: {pause.message}.")
+            run.warn(f"The run will pause: {pause.message}.")
         changes = [gate.as_change(change) for change in plan.changes]
         if root.setup.is_hcp:
             # No entry can be restored there.
@@ -132,13 +139,13 @@ class TerraformApply(PlanningStep, StateWriter):
         for pattern in (each.address for each in self.expect if may_turn_wild(each.address, known)):
             # A colleague's apply may remove that instance while the run is paused.
             meant = as_written_by_a_person(pattern, known)
-            run._context.record_undo({"root": root.path, "exact_keys": sorted(e for e in known if names(meant, e))[:1]})
-            run._context.remarks.append(
+            run.record_undo({"root": root.path, "exact_keys": sorted(e for e in known if names(meant, e))[:1]})
+            run.warn(
                 f"{pattern} means the instance with that very key. To keep it so if that instance goes before a run "
                 "has seen it, put a backslash before the `*` or `?`."
             )
         expect = gate.as_meant(self.expect, known)
-        run._context.remarks += [
+        run.warnings += [
             f"No instance has the key of {written.address}, so it is read as a wildcard, and may {each.action} several."
             for written, each in zip(self.expect, expect, strict=True)
             if each.address != written.address and each.action in gate.FINAL_ACTIONS
@@ -152,10 +159,10 @@ class TerraformApply(PlanningStep, StateWriter):
         """Returns warnings."""
         return [left_unapplied(root, left)] if left else []
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._owners.terraform.rollback.plan import undo_apply
 
-        undo_apply(way, self)
+        undo_apply(rollback, self)
 
     def _gated_plan(
         self, run: Run, root: Root, plan: Plan, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
@@ -194,7 +201,7 @@ def _has_no_id_to_import(root: Root, address: str) -> bool:
 def known_addresses(run: Run, root: Root, plan: Plan) -> set[str]:
     """With those that this run has met: a key that meant one instance must not turn wild when that has gone."""
     known = {*root.state().instances, *(each.address for each in plan.changes)}
-    for undo in (each.undo for each in run._context.journal.all_records() if each.undo.get("root") == root.path):
+    for undo in (each.undo for each in run.all_records() if each.undo.get("root") == root.path):
         known |= {*undo.get("exact_keys", []), *(e["address"] for e in undo.get("changes", []) if "address" in e)}
     return known
 
@@ -206,7 +213,7 @@ def _moves_to_make_too(run: Run, root: Root, changes: Sequence[PlannedChange]) -
     unmet = {*map(id, gate.Expectations(theirs).unmet_by(moves))}
     named = [each for each in theirs if id(each) not in unmet]
     if named:
-        run._context.remarks.append(
+        run.warn(
             f"The move to {listing(dict.fromkeys(each.address for each in named))}, of another playbook or a later "
             "stage, is made too, since Terraform cannot leave it out."
         )

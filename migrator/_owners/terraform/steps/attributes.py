@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from migrator._engine.inputs import OneOrMany, as_text
-from migrator._errors import BlockedError, Blockers
+from migrator._engine.inputs import as_text
 from migrator._hcl.edits import add_ignored, is_covered
 from migrator._hcl.module import Module
 from migrator._hcl.overrides import argument_of, block_for_ignoring, ignored_by, set_arguments_of
@@ -27,10 +26,10 @@ from migrator._owners.terraform.inputs import Expected, ResourceAddress
 from migrator._owners.terraform.rollback.changes import reimport
 from migrator._owners.terraform.steps.edit import TerraformEdit
 from migrator._owners.terraform.steps.track_latest import stops_tracking
-from migrator._report.model import Reach
 from migrator._secrets import secret_name
 from migrator._steps.branch import default_branch
 from migrator._words import did_you_mean, listing
+from migrator.sdk import BlockedError, Blockers, OneOrMany, Reach
 
 _NAME = r"[A-Za-z_][\w-]*"
 _META_ARGUMENTS = ("count", "for_each", "provider", "depends_on", "lifecycle")
@@ -148,9 +147,7 @@ class TerraformSet(TerraformEdit):
         for address, values in self.resources.items():
             sensitive = {name for each in code.held(address) for name in each.sensitive if secret_name(name)}
             for name, value in values.items():
-                if code.run._context.secrets.is_held_by(value) or (
-                    name in sensitive and isinstance(value, str) and value
-                ):
+                if code.run.secrets.is_held_by(value) or (name in sensitive and isinstance(value, str) and value):
                     raise BlockedError(
                         f"a secret would be written into the code, as the {name} of {address}",
                         "Use a sensitive Terraform variable.",
@@ -235,5 +232,5 @@ def _call_for_own_revision(code: RootEditor, address: str) -> None:
         f"apply deregisters the revision that runs, and an apply of the old code sets that flag again.{others}"
     )
     # A run that does not pause is over before anyone reads this.
-    if others or code.run._context.mode != "run" or default_branch(code.run, code.root.folder):
-        code.run._context.remarks.append(remark)
+    if others or code.run.mode != "run" or default_branch(code.run, code.root.folder):
+        code.run.warn(remark)

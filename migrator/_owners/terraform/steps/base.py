@@ -5,15 +5,13 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.step import Step
-from migrator._errors import BlockedError
 from migrator._owners.terraform.address import covers
 from migrator._owners.terraform.diagnostics import CommandRefused
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.preflight import copy_plans_alike
 from migrator._owners.terraform.root import Root, open_root
 from migrator._words import did_you_mean
+from migrator.sdk import BlockedError, Run, Step
 
 
 class TerraformStep(Step):
@@ -50,7 +48,7 @@ class PlanningStep(ExclusiveStep):
     def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
         root = self._root(run)
         # Code that lacks an edit may be what Terraform refuses.
-        if isinstance(error, CommandRefused) and run._context.blocked:
+        if isinstance(error, CommandRefused) and run.first_blocked:
             return False
         if root.real and not copy_plans_alike(root):
             root.real.drop_plans()
@@ -86,7 +84,7 @@ def state_identity(root: Root) -> dict[str, str]:
 
 def declarations(run: Run, root: Root, step_ids: Iterable[str]) -> list[Mapping[str, Any]]:
     """What edit steps have said of this very state, in this command or, through the manifest, in an earlier one."""
-    recalled = map(run._context.editor.recall, step_ids)
+    recalled = map(run.manifest.recall, step_ids)
     return [facts for facts in recalled if facts.get("state") == state_identity(root)]
 
 

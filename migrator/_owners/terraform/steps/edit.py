@@ -2,12 +2,6 @@
 
 from typing import Any, ClassVar
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Deferred, Done, Edits, FileEdit, Observation
-from migrator._engine.program import Task
-from migrator._engine.rollback.plan import RollbackPlan
-from migrator._engine.step import EditStep
-from migrator._errors import BlockedError
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Document
 from migrator._hcl.tree import Tree
@@ -21,10 +15,23 @@ from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep, state_identity
 from migrator._owners.terraform.steps.state_edits import RemoveModules
 from migrator._owners.terraform.steps.track_latest import StopTracking
-from migrator._report.model import Change, Reach
 from migrator._resources.types import has_secret_import_id
 from migrator._stores.base import backup_path
 from migrator._words import listing
+from migrator.sdk import (
+    BlockedError,
+    Change,
+    Deferred,
+    Done,
+    Edits,
+    EditStep,
+    FileEdit,
+    ListedStep,
+    Observation,
+    Reach,
+    RollbackPlan,
+    Run,
+)
 
 # Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
 MIGRATIONS_FILE = "migrations.tf"
@@ -44,29 +51,29 @@ class TerraformEdit(ExclusiveStep, EditStep):
         else:
             root.unsettle()
 
-    def plan_rollback(self, way: RollbackPlan) -> None:
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
         from migrator._owners.terraform.rollback.plan import undo_edit
 
-        undo_edit(way, self.terraform)
+        undo_edit(rollback, self.terraform)
 
     @classmethod
-    def plan_rollback_of_edits(cls, way: RollbackPlan, task: Task) -> None:
+    def plan_rollback_of_edits(cls, rollback: RollbackPlan, listed: ListedStep) -> None:
         from migrator._owners.terraform.rollback.plan import undo_edit
 
-        if step := task.peek(TerraformStep):
-            undo_edit(way, step.terraform)
+        if step := listed.peek(TerraformStep):
+            undo_edit(rollback, step.terraform)
         else:
-            way.refuse("its Terraform root comes from a step that has not run")
+            rollback.refuse("its Terraform root comes from a step that has not run")
 
     @classmethod
-    def _was_made_elsewhere(cls, run: Run, task: Task) -> bool:
-        edits = [each for each in run._context.editor.edits_of(task.id) if each.environment != (run.environment or "")]
-        step = task.peek(TerraformStep) if edits else None
-        others = sharers(run._context.program, task.id, step.terraform.dir) if step else {}
+    def was_made_elsewhere(cls, run: Run, listed: ListedStep) -> bool:
+        edits = [each for each in run.manifest.edits_of(listed.id) if each.environment != (run.environment or "")]
+        step = listed.peek(TerraformStep) if edits else None
+        others = sharers(run.playbook, listed.id, step.terraform.dir) if step else {}
         return any(step and is_shared_edit(each, run.folder, step.terraform, others) for each in edits)
 
     def observe(self, run: Run) -> Observation:
-        root, context = self._root(run), run._context
+        root = self._root(run)
         code = RootEditor(run, root)
         work = code.result
         try:
@@ -79,7 +86,7 @@ class TerraformEdit(ExclusiveStep, EditStep):
         edits = checked_edits(code)
         _mind_other_states(code, bool(edits))
         expects = [_for_the_manifest(run, each) for each in _distinct([*work.awaited, *work.allowed])]
-        recalled = context.editor.recall(context.step_id)
+        recalled = run.recall()
         if expects or work.facts or recalled:
             # It only grows: once a change has been made, the state no longer shows what undoes it.
             inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
@@ -92,14 +99,14 @@ class TerraformEdit(ExclusiveStep, EditStep):
                 root.back_up(as_last_read=True)
                 backup = backup or backup_path(backup_name(root.state()))
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
-            context.remember(facts | ({"backup": backup} if backup else {}) | work.facts)
+            run.remember(facts | ({"backup": backup} if backup else {}) | work.facts)
         if work.untracked:
             StopTracking(terraform=self.terraform, addresses=work.untracked).call_for(run)
         if work.with_own_provider:
             RemoveModules(terraform=self.terraform, addresses=work.with_own_provider).call_for(run)
         if expects or work.with_own_provider:
             root.awaited[:] = _distinct([*root.awaited, *work.awaited])
-            context.follow_up(TerraformApply(terraform=self.terraform))
+            run.queue_state_write(TerraformApply(terraform=self.terraform))
         if not edits:
             return Done("the code has these edits already", warnings=work.warnings)
         return Edits(work.changes, edits=edits, warnings=work.warnings)
@@ -111,7 +118,7 @@ def _distinct(expect: list[Expected]) -> list[Expected]:
 
 def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
     is_secret = expected.action == "import" and (
-        has_secret_import_id(Address.parse(expected.address).type) or run._context.secrets.is_held_by(expected.source)
+        has_secret_import_id(Address.parse(expected.address).type) or run.secrets.is_held_by(expected.source)
     )
     return expected.model_dump(exclude_none=True, exclude={"source"} if is_secret else None)
 
@@ -119,14 +126,14 @@ def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
 def checked_edits(code: RootEditor) -> list[FileEdit]:
     # The state write reads every module, and a file that cannot be read must block before the first edit.
     list(code.tree.local_modules())
-    edits, secrets = file_edits(code.tree), code.run._context.secrets
+    edits, secrets = file_edits(code.tree), code.run.secrets
     for each in (each for each in edits if each.path not in code.tree.copies):
         if secrets.found_in(each.after or b"") - secrets.found_in(each.before or b""):
             raise BlockedError(
                 f"this edit would write a secret into {code.tree.label(each.path)}",
                 "Give what reads it that value another way, such as a sensitive variable.",
             )
-    code.result.warnings += code.callers.mind_links(roots_named(code.run._context.program))
+    code.result.warnings += code.callers.mind_links(roots_named(code.run.playbook))
     if edits and code.shared.others and code.result.holds_ids:
         raise BlockedError(
             f"this edit would put an id of one environment into {code.root.path}, which also serves "
@@ -138,7 +145,7 @@ def checked_edits(code: RootEditor) -> list[FileEdit]:
 
 
 def _mind_other_states(code: RootEditor, edits: bool) -> None:
-    context, root, work, shared = code.run._context, code.root, code.result, code.shared
+    run, root, work, shared = code.run, code.root, code.result, code.shared
     others = shared.others
     if edits and (without := shared.leaving_the_step_out()):
         raise BlockedError(
@@ -153,10 +160,10 @@ def _mind_other_states(code: RootEditor, edits: bool) -> None:
         )
     if edits and (callers := code.callers.beyond_the_root(code.module)):
         work.warnings.append(f"{root.path} is also a module of {listing(callers)}, where these edits act too.")
-    recorded = context.editor.recall_by_environment(context.step_id)
+    recorded = run.manifest.recall_by_environment(run.step_id)
     lacking = [name for name in others if name not in recorded]
-    if lacking and work.awaited and not context.program.prepares_all:
-        context.remarks.append(
+    if lacking and work.awaited and not run.playbook.prepares_all:
+        run.warn(
             f"The manifest lacks the ids of {listing(lacking)}. Add them before these edits are merged, "
             f"with `migrate prepare --env {lacking[0]}`."
         )

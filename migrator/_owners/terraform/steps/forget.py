@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from migrator._engine.inputs import OneOrMany
-from migrator._errors import BlockedError, Blockers
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, remove_nested, replace_block
 from migrator._hcl.module import Module, is_override
@@ -27,6 +25,7 @@ from migrator._owners.terraform.secret_imports import blocks_beside_the_import
 from migrator._owners.terraform.state import Instance
 from migrator._owners.terraform.steps.base import not_in_state
 from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE, TerraformEdit
+from migrator.sdk import BlockedError, Blockers, OneOrMany
 
 _COPY_FIRST = (
     "That file is in a copy of the module, which this run would have made. Make that copy yourself, point `source` at "
@@ -48,8 +47,8 @@ class TerraformForget(TerraformEdit):
     resources: OneOrMany[ResourceAddress] = Field(description="The addresses: of resources, instances or modules.")
 
     def _edit(self, code: RootEditor) -> None:
-        context, work = code.run._context, code.result
-        forgotten = dict(context.editor.recall(context.step_id).get("forgotten", {}))
+        run, work = code.run, code.result
+        forgotten = dict(run.recall().get("forgotten", {}))
         addresses = list(dict.fromkeys(self.resources))
         blockers = Blockers()
         for address in list(addresses):
@@ -64,7 +63,7 @@ class TerraformForget(TerraformEdit):
             rewirings = forget(code, addresses)
         blockers.raise_all()
         # The code is rewired once, for whichever environment comes first.
-        everywhere = context.editor.recall_by_environment(context.step_id).values()
+        everywhere = run.manifest.recall_by_environment(run.step_id).values()
         rewired = [*(facts.get("rewired", {}) for facts in everywhere), work.rewired]
         stand_ins = [*(facts.get("locals", {}) for facts in everywhere), *(each.locals for each in rewirings)]
         work.facts = {"forgotten": forgotten, "rewired": {name: e[name] for e in rewired for name in e}}

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from migrator._engine.inputs import Text
-from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.diagnostics import CommandRefused
@@ -18,6 +16,7 @@ from migrator._owners.terraform.state import Instance, State, rewritten
 from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE, TerraformEdit
 from migrator._resources.types import has_secret_import_id, import_id, is_imported_by_its_id
 from migrator._secrets import MASK, strings_in
+from migrator.sdk import BlockedError, Text
 
 _JOINERS = r"[/_:,|@]"
 
@@ -82,7 +81,7 @@ class TerraformImport(TerraformEdit):
 
 
 def _hide_if_secret(code: RootEditor, address: str, ids: Sequence[str]) -> bool:
-    secrets = code.run._context.secrets
+    secrets = code.run.secrets
     is_secret = has_secret_import_id(Address.parse(address).type) or secrets.is_held_by(ids)
     for each in ids if is_secret else ():
         secrets.hide(each)

@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from migrator._errors import BlockedError
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._owners.terraform.address import Address, contains, covers
 from migrator._owners.terraform.editor.isolator import follow_with_imports, refuse_json_references
@@ -10,6 +9,7 @@ from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import Expected, ResourceAddress
 from migrator._owners.terraform.steps.base import not_in_state
 from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE, TerraformEdit
+from migrator.sdk import BlockedError
 
 
 class TerraformMove(TerraformEdit):

@@ -5,10 +5,6 @@ from typing import ClassVar, Self
 
 from pydantic import Field
 
-from migrator._engine.context import Run
-from migrator._engine.inputs import OneOrMany
-from migrator._engine.observations import Blocked, Deferred, Done, Observation
-from migrator._engine.step import Check
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.address import joined, parts
 from migrator._owners.terraform.cli import Plan
@@ -24,9 +20,9 @@ from migrator._owners.terraform.steps.apply import (
     refuse_unrelated,
 )
 from migrator._owners.terraform.steps.base import PlanningStep, TerraformStep, declarations, expectations
-from migrator._report.model import Reach
 from migrator._steps.outputs import chosen_outputs
 from migrator._words import listing
+from migrator.sdk import Blocked, Check, Deferred, Done, Observation, OneOrMany, Reach, Run
 
 
 class TerraformOutputs(TerraformStep):
@@ -62,7 +58,7 @@ class TerraformClean(PlanningStep, Check):
             return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
         if root.blocked:
             refuse_unrelated(run, root, [Expected(address=each, action="update") for each in self.allow])
-            return Deferred(f'its plan depends on what happens at "{run._context.blocked}"')
+            return Deferred(f'its plan depends on what happens at "{run.first_blocked}"')
         plan = root.plan()
         return self._as_meant(run, root, plan)._prove(run, root, plan)
 
@@ -80,9 +76,8 @@ class TerraformClean(PlanningStep, Check):
         return self.model_copy(update={"resources": followed(self.resources), "allow": followed(self.allow)})
 
     def _prove(self, run: Run, root: Root, plan: Plan) -> Observation:
-        context = run._context
         # After `prepare`, the code holds the edits of the stage's later steps too.
-        later = itertools.dropwhile(lambda step_id: step_id != context.step_id, context.stage())
+        later = itertools.dropwhile(lambda step_id: step_id != run.step_id, run.stage())
         coming = gate.Expectations(expectations(declarations(run, root, later)))
         if any(map(self._counts, plan.changes)):
             root.terraform().read_in_detail(plan)

@@ -1,17 +1,15 @@
 """Changes to a state that no plan can make. Each is gated first, by a plan on a copy that has it."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from migrator._engine.context import Run
-from migrator._engine.observations import Deferred, Done, Needed, Observation
 from migrator._owners.terraform.address import contains
 from migrator._owners.terraform.merge import awaited_merge, merge_ahead
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State, rewritten
 from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.base import declarations, expectations
-from migrator._report.model import Change, Reach
+from migrator.sdk import Change, Deferred, Done, Needed, Observation, Reach, Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,27 +27,27 @@ class StateEdit(TerraformApply):
 
     def call_for(self, run: Run) -> None:
         """Before the stage's plan, and together with what earlier steps have called for."""
-        _, earlier = run._context.follow_ups.get(self.batch_key(), ("", self))
-        assert isinstance(earlier, StateEdit)
-        addresses = list(dict.fromkeys([*earlier.addresses, *self.addresses]))
-        run._context.follow_up(self.model_copy(update={"addresses": addresses}), first=True)
+        run.queue_state_write(self, first=True)
+
+    def merged(self, earlier: Self) -> Self:
+        return self.model_copy(update={"addresses": list(dict.fromkeys([*earlier.addresses, *self.addresses]))})
 
     def _edited(self, run: Run, root: Root) -> StateToWrite:
         raise NotImplementedError
 
     def _gate(self, run: Run, supposed: Root) -> None:
-        declared = declarations(run, supposed, run._context.stage())
+        declared = declarations(run, supposed, run.stage())
         self._gated_plan(run, supposed, supposed.plan(), expectations(declared), declared)
 
     def observe(self, run: Run) -> Observation:
-        root, context = self._root(run), run._context
+        root = self._root(run)
         if root.blocked:
             return Done("an edit before it is blocked")
         if root.unsettled_by:
             return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
         # The run takes over what its preflight has gated.
         key = (self.batch_key(), *self.addresses, root.basis())
-        return (context.real or context).shared(key, lambda: self._edited(run, root))
+        return (run.real or run).shared(key, lambda: self._edited(run, root))
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, StateToWrite)
@@ -75,5 +73,5 @@ class RemoveModules(StateEdit):
         if isinstance(found, Needed) and not root.real and (merge := awaited_merge(run, root)):
             if not run.dry:
                 raise merge
-            run._context.remarks.append(merge_ahead(run, root, merge))
+            run.warn(merge_ahead(run, root, merge))
         return found

@@ -3,13 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from migrator._engine.context import Run
 from migrator._engine.manifest import Manifest
-from migrator._engine.observations import Done, Edits, Observation
 from migrator._engine.program import Program, Task
-from migrator._engine.rollback.barrier import checkpoint_of
-from migrator._engine.step import EditStep
-from migrator._errors import BlockedError
 from migrator._files import normalised, relative
 from migrator._hcl.document import Block
 from migrator._hcl.edits import remove_nested
@@ -23,14 +18,14 @@ from migrator._owners.terraform.shared_root import sharers
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._owners.terraform.steps.edit import TerraformEdit, file_edits
-from migrator._report.model import Change, Reach
+from migrator.sdk import BlockedError, Change, Done, Edits, EditStep, Observation, Reach, Run
 
 
 def tidying_tasks(program: Program, manifest: Manifest) -> list[Task]:
     """One for each root, under the id of its last edit step, so that a rollback takes the tidying back first."""
     tasks: dict[str, Task] = {}
     inverses: dict[str, list[Expected]] = {}
-    for task in program.tasks:
+    for task in program.steps:
         recorded = [steps[task.id] for steps in manifest.environments.values() if task.id in steps]
         own = manifest.environments.get(program.environment or "default", {}).get(task.id)
         if not (issubclass(task.kind, TerraformEdit) and own):
@@ -45,7 +40,7 @@ def tidying_tasks(program: Program, manifest: Manifest) -> list[Task]:
 
 
 def _task(step_id: str, name: str, step: "Tidy") -> Task:
-    return Task(step_id, name, "tidy", Tidy, lambda _: step)
+    return Task(step_id, name, "tidy", kind=Tidy, build=lambda _: step)
 
 
 class Tidy(TerraformStep, EditStep):
@@ -56,7 +51,7 @@ class Tidy(TerraformStep, EditStep):
         root, changes = self._root(run), list[Change]()
         places = Locator(root.tree(), root.state())
         # In a module, a block that a person wrote may be needed by other roots still.
-        ours = run._context.editor.edited()
+        ours = run.manifest.edited()
         spent = [
             (each, block)
             for each in self.inverse
@@ -92,7 +87,7 @@ class Tidy(TerraformStep, EditStep):
 
     def _states(self, run: Run, warnings: list[str]) -> Iterator[tuple[str, State]]:
         """Those of every environment, and of every other workspace in their backends."""
-        others = sharers(run._context.program, run._context.step_id, self.terraform.dir)
+        others = sharers(run.playbook, run.step_id, self.terraform.dir)
         seen: set[str] = set()
         for name, spec in {run.environment or "": self.terraform, **others}.items():
             try:
@@ -112,7 +107,7 @@ class Tidy(TerraformStep, EditStep):
 
 
 def _has_skipped_steps(run: Run, environment: str) -> bool:
-    return any(each.status == "skipped" for each in checkpoint_of(run._context, environment).steps.values())
+    return any(each.status == "skipped" for each in run.original_records(environment).values())
 
 
 def _blocks(places: Locator, inverse: Expected) -> list[Block]:

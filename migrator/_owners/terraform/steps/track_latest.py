@@ -9,15 +9,13 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from migrator._engine.context import Run
-from migrator._errors import BlockedError
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State, rewritten
 from migrator._owners.terraform.steps.state_edits import StateEdit, StateToWrite
-from migrator._report.model import Change, Reach
 from migrator._resources.ecs import revision_name
 from migrator._system.kubernetes_objects import leaves
+from migrator.sdk import BlockedError, Change, Reach, Run
 
 NOT_TRACKING = {"skip_destroy": True, "track_latest": False}
 _MOST_REVISIONS = 500

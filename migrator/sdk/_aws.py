@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator._engine.context import Run
 from migrator._engine.inputs import Text
+from migrator._engine.run import Run
 from migrator._engine.step import Model, Step
 from migrator._errors import BlockedError
 from migrator._system.aws import Aws, plain_errors
@@ -48,8 +48,8 @@ class AwsStep(Step):
         return aws
 
     def _unchecked(self, run: Run) -> Aws:
-        key = (self.aws.profile, self.aws.role_arn, run._context.mode != "run")
-        return run._context.shared((Aws, key), lambda: Aws(*key))
+        key = (self.aws.profile, self.aws.role_arn, run.mode != "run")
+        return run.shared((Aws, key), lambda: Aws(*key))
 
     def _known_region(self, run: Run) -> str | None:
         """The region, where the step's resources name it and so the environment's does not matter."""
