@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test sweep crash-test lint docs bench
+.PHONY: demo test test-unit sweep crash-test lint docs bench
 
 demo: $(READY)
 	$(BIN)/migrate demo
@@ -10,11 +10,14 @@ demo: $(READY)
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
 
+test-unit: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal tests/unit
+
 sweep: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/crash -k 'not end_like_unbroken'
+	$(BIN)/pytest -n 2 --dist worksteal -m sweep --ignore tests/e2e/crash -k 'not end_like_unbroken'
 
 crash-test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP -k 'test_stories or test_kills or end_like_unbroken' tests/crash tests/state_moves tests/releases
+	$(BIN)/pytest -n 2 --dist worksteal -m "" -rP -k 'test_stories or test_kills or end_like_unbroken' tests/e2e/crash tests/e2e/backend tests/e2e/helm
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,17 +29,17 @@ docs: $(READY)
 	$(BIN)/migrate steps --markdown > docs/steps.md
 
 bench: $(READY)
-	PYTHONPATH=tests $(BIN)/python benchmarks/handover.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/preflight.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/groups.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/many.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/imports.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/large_roots.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/named_resources.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/auditing.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/moving.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/releases.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/handover.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/preflight.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/groups.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/engine.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/many.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/imports.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/large_roots.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/named_resources.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/auditing.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/moving.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/releases.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -12,6 +12,8 @@ from migrator import BlockedError
 from migrator.sandbox._argocd import ArgoCd
 from migrator.sandbox._cluster import Cluster
 
+pytest.register_assert_rewrite("backend_fixtures", "helm_fixtures")
+
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

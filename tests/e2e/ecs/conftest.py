@@ -1,0 +1,3 @@
+from ecs_fixtures import estate, sketch
+
+__all__ = ["estate", "sketch"]

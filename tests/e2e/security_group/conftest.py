@@ -1,0 +1,3 @@
+from security_group_fixtures import estate
+
+__all__ = ["estate"]

@@ -1,0 +1,1 @@
+HOSTS = ["*.example.com", "www.example.com", "api.example.com"]

@@ -1,0 +1,3 @@
+from backend_fixtures import estate
+
+__all__ = ["estate"]

@@ -1,0 +1,3 @@
+from helm_fixtures import shop
+
+__all__ = ["shop"]
