@@ -42,7 +42,8 @@ def test_playbook_is_valid(text):
 
 def test_iam_page_has_every_call_of_ours_and_only_reads_for_a_dry_run():
     session = botocore.session.get_session()
-    source = "".join(path.read_text() for path in PROJECT.glob("migrator/_tools/*.py"))
+    adapters = ("_system", "_resources", "_owners/pulumi")
+    source = "".join(path.read_text() for each in adapters for path in PROJECT.glob(f"migrator/{each}/*.py"))
     services = set(re.findall(r'(?:client|_all)\(\s*"([\w-]+)"', source))
     named = set(re.findall(r'(?:client\.|\)\.|")([a-z]+_[a-z_]+)["(]', source))
     operations = {name for each in services for name in session.get_service_model(each).operation_names}

@@ -77,13 +77,13 @@ def test_rule_on_an_inline_group_goes_into_its_block_beside_the_others():
     written = Written(INLINE)
     assert "[aws_security_group.g.id]\n  }\n\n  tags" in written.main
     assert ("vpc_id      = var.vpc" in written.own, written.imports) == (True, {"aws_security_group.g": OLD})
-    assert {(tuple(each.adds), each.removes) for each in written.work.allowed} == {((), None)}
+    assert {(tuple(each.adds), each.removes) for each in written.result.allowed} == {((), None)}
 
 
 def test_replace_keeps_the_old_rule_and_allows_only_the_new_one():
     written = Written(INLINE, strategy="replace")
     assert (f'["{OLD}"]' in written.main, "[aws_security_group.g.id]" in written.main) == (True, True)
-    assert [(each.address, each.adds, each.removes) for each in written.work.allowed[1:]] == [
+    assert [(each.address, each.adds, each.removes) for each in written.result.allowed[1:]] == [
         ("aws_security_group.web", ["ingress tcp 80 (new)"], None)
     ]
 
@@ -140,7 +140,7 @@ def test_inline_rules_in_a_module_are_asked_for_and_then_left_to_the_gate():
     with pytest.raises(BlockedError, match=r"(?s)in a module.*security_groups = \[aws_security_group.g.id\]"):
         Written(call, resources=resources)
     done = call.replace("}", "  callers = [aws_security_group.g.id]\n}")
-    assert Written(done, resources=resources).work.allowed[-1].address == "module.web.aws_security_group.web"
+    assert Written(done, resources=resources).result.allowed[-1].address == "module.web.aws_security_group.web"
 
 
 def test_blocks_that_a_person_wrote_are_imported_and_not_written_again():
@@ -166,7 +166,7 @@ def test_default_tags_are_not_repeated_and_not_added_unasked():
     assert "Env" not in Written(INLINE, resources=resources, tags={"Env": "prod"}).own
     with pytest.raises(BlockedError, match="add_default_tags"):
         Written(INLINE, resources=resources)
-    assert "tags_all" in Written(INLINE, resources=resources, add_default_tags=True).work.allowed[0].attributes
+    assert "tags_all" in Written(INLINE, resources=resources, add_default_tags=True).result.allowed[0].attributes
 
 
 def test_provider_of_the_neighbours_is_copied():
