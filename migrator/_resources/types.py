@@ -1,42 +1,116 @@
-"""What is particular to a resource type's import. Most types import by their `id`."""
+"""The table of resource types: what each is called in each tool, what identifies it, and how it is imported.
 
-from migrator._owners.terraform.state import Instance
+Most types follow the defaults and need no row. Plug-ins add rows for types that have none here.
+"""
 
-TASK_DEFINITION = "aws_ecs_task_definition"
-# The id of a task definition is its family, which would mean whatever revision is live.
-_IMPORTED_BY = {TASK_DEFINITION: "arn", "random_password": "result", "random_bytes": "base64"}
-_IMPORT_ID_IS_SECRET = ("random_password", "random_bytes")
-# No import, or none by what the state has, or one after which the next apply would upgrade or replace it.
-_NOT_IMPORTED_BACK = (
-    "aws_acm_certificate_validation",
-    "aws_iam_policy_attachment",
-    "aws_key_pair",
-    "aws_security_group_rule",
-    "helm_release",
-    "local_",
-    "null_resource",
-    "random_bytes",
-    "random_password",
-    "random_pet",
-    "random_shuffle",
-    "tls_",
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from typing import Any
+
+from migrator import _registry
+
+
+@dataclass(frozen=True)
+class ResourceType:
+    terraform: str
+    # Its tokens, in each provider that has it.
+    pulumi: tuple[str, ...] = ()
+    _: KW_ONLY
+    # The attribute in Terraform's state by which it is imported, or a function of the attributes.
+    imported_by: str | Callable[[Mapping[str, Any]], str] = "id"
+    # Whether an import takes its `id` as well as that.
+    also_imported_by_id: bool = False
+    has_secret_import_id: bool = False
+    # False if it has no import, or none by what the state has, or one after which the next apply would change it.
+    can_be_imported_back: bool = True
+    # Settings that live in the state alone: the provider makes no write to change them.
+    state_only: tuple[str, ...] = ()
+
+    @property
+    def id_imports(self) -> bool:
+        return self.imported_by == "id" or self.also_imported_by_id
+
+    def import_id(self, attributes: Mapping[str, Any]) -> str:
+        if callable(self.imported_by):
+            return self.imported_by(attributes)
+        return str(attributes.get(self.imported_by) or "")
+
+
+def _service_id(attributes: Mapping[str, Any]) -> str:
+    return f"{(attributes.get('cluster') or 'default').rpartition('/')[2]}/{attributes['name']}"
+
+
+_TABLE: dict[str, ResourceType] = {}
+
+
+def _row(terraform: str, *pulumi: str, **facts: Any) -> ResourceType:
+    row = ResourceType(terraform, pulumi, **facts)
+    _TABLE.update(dict.fromkeys([terraform, *pulumi], row))
+    return row
+
+
+ECS_SERVICE = _row(
+    "aws_ecs_service", imported_by=_service_id, also_imported_by_id=True, state_only=("wait_for_steady_state",)
 )
+# Its id is its family, which would mean whatever revision is live.
+TASK_DEFINITION = _row("aws_ecs_task_definition", imported_by="arn", state_only=("track_latest", "skip_destroy"))
+DEPLOYMENT_GROUP = _row("aws_codedeploy_deployment_group")
+# What a blue/green deploy rewrites in each.
+TRAFFIC_ATTRIBUTES = {
+    _row(f"aws_{name}_{kind}").terraform: attribute
+    for name in ("lb", "alb")
+    for kind, attribute in (("listener", "default_action"), ("listener_rule", "action"))
+}
+
+SECURITY_GROUP = _row("aws_security_group", "aws:ec2/securityGroup:SecurityGroup", "aws-native:ec2:SecurityGroup")
+DEFAULT_GROUP = _row("aws_default_security_group", "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
+GROUP_RULE = _row("aws_security_group_rule", "aws:ec2/securityGroupRule:SecurityGroupRule", can_be_imported_back=False)
+INGRESS_RULE = _row(
+    "aws_vpc_security_group_ingress_rule",
+    "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule",
+    "aws-native:ec2:SecurityGroupIngress",
+)
+EGRESS_RULE = _row(
+    "aws_vpc_security_group_egress_rule",
+    "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule",
+    "aws-native:ec2:SecurityGroupEgress",
+)
+# It revokes each rule of its group whose id it does not list.
+EXCLUSIVE_RULES = _row(
+    "aws_vpc_security_group_rules_exclusive", "aws:ec2/vpcSecurityGroupRulesExclusive:VpcSecurityGroupRulesExclusive"
+)
+# By each tool's name: the groups, and the standalone rules with the direction that their type fixes.
+GROUP_TYPES = tuple(name for name, row in _TABLE.items() if row in (SECURITY_GROUP, DEFAULT_GROUP))
+_DIRECTIONS = {GROUP_RULE: "", INGRESS_RULE: "ingress", EGRESS_RULE: "egress"}
+RULE_TYPES = {name: _DIRECTIONS[row] for name, row in _TABLE.items() if row in _DIRECTIONS}
+
+IAM_ROLE = _row("aws_iam_role", "aws:iam/role:Role")
+IAM_POLICY = _row("aws_iam_policy", "aws:iam/policy:Policy")
+ROLE_POLICY = _row("aws_iam_role_policy", "aws:iam/rolePolicy:RolePolicy")
+ROLE_ATTACHMENT = _row("aws_iam_role_policy_attachment", "aws:iam/rolePolicyAttachment:RolePolicyAttachment")
+CANARY = _row("aws_synthetics_canary", "aws:synthetics/canary:Canary")
+HELM_RELEASE = _row("helm_release", can_be_imported_back=False)
+
+_row("random_password", imported_by="result", has_secret_import_id=True, can_be_imported_back=False)
+_row("random_bytes", imported_by="base64", has_secret_import_id=True, can_be_imported_back=False)
+for _name in ("aws_acm_certificate_validation", "aws_iam_policy_attachment", "aws_key_pair"):
+    _row(_name, can_be_imported_back=False)
+for _name in ("null_resource", "random_pet", "random_shuffle"):
+    _row(_name, can_be_imported_back=False)
+_PROVIDERS_WITHOUT_IMPORT = ("local_", "tls_")
 
 
-def has_secret_import_id(kind: str) -> bool:
-    return kind in _IMPORT_ID_IS_SECRET
+@cache
+def resource_type(name: str) -> ResourceType:
+    """By its name in Terraform, or for a row of this table, in any tool."""
 
+    def fault_of(found: Any) -> str:
+        return "" if isinstance(found, ResourceType) and found.terraform == name else f"is no ResourceType for {name}"
 
-def can_be_imported_back(kind: str) -> bool:
-    return kind not in _NOT_IMPORTED_BACK and f"{kind.partition('_')[0]}_" not in _NOT_IMPORTED_BACK
-
-
-def is_imported_by_its_id(kind: str) -> bool:
-    return kind not in _IMPORTED_BY
-
-
-def import_id(instance: Instance) -> str:
-    held = instance.attributes
-    if instance.type == "aws_ecs_service":
-        return f"{(held.get('cluster') or 'default').rpartition('/')[2]}/{held['name']}"
-    return str(held.get(_IMPORTED_BY.get(instance.type, "id")) or "")
+    if name in _TABLE:
+        return _TABLE[name]
+    if name in _registry.names("type"):
+        row: ResourceType = _registry.load("type", name, fault_of)
+        return row
+    return ResourceType(name, can_be_imported_back=not name.startswith(_PROVIDERS_WITHOUT_IMPORT))

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_result, wait_exponential
-
 Value = TypeVar("Value")
 
 
@@ -21,6 +19,9 @@ def poll(
     sleep: Callable[[float], None] = time.sleep,
 ) -> Value:
     """The first value that is good, or else the one read at the timeout. The interval doubles up to `max_interval`."""
+    # Commands that never wait need not pay for the import.
+    from tenacity import RetryCallState, Retrying, retry_if_result, wait_exponential
+
     backoff = wait_exponential(interval, max(interval, max_interval))
 
     def left(state: RetryCallState) -> float:

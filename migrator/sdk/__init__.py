@@ -13,6 +13,7 @@ from migrator._engine.step import Boundary, Check, EditStep, Model, RollbackPlan
 from migrator._errors import BlockedError, Blockers, PausedError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._report.model import Change, Ownership, Reach
+from migrator._resources.types import ResourceType
 from migrator.sdk._aws import AwsStep
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "Patterns",
     "PausedError",
     "Reach",
+    "ResourceType",
     "RevertFiles",
     "RollbackPlan",
     "RollbackStep",

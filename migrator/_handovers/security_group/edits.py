@@ -29,7 +29,7 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     uses = "security_group.write"
     reach = Reach.CLOUD
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         run, root, module, work, context = code.run, code.root, code.module, code.result, code.run
         # Once the edits have been applied, old rules that are missing were taken out on purpose.
         was_applied = context.manifest.edited_by([context.step_id]) and self._ids_in_terraform(root)
@@ -95,7 +95,7 @@ class SecurityGroupClose(TerraformEdit, HandoverStep):
     uses = "security_group.close"
     reach = Reach.CLOUD
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         root, module = code.root, code.module
         if self.handover.strategy != "replace":
             raise BlockedError("the groups were adopted, so their rules stay", "Use this step only with `replace`.")

@@ -13,7 +13,7 @@ from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.plan import NEW_GROUP
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State
-from migrator._resources.types import is_imported_by_its_id
+from migrator._resources.types import resource_type
 from migrator.sdk import BlockedError, Run
 
 _UNSAVED = "errored.tfstate"
@@ -58,7 +58,7 @@ class Leftovers:
         needed = self._save_unsaved_state()
         ids, root = self.narrow(), self._root
         for address in self._lost():
-            logged = ids.get(address) if is_imported_by_its_id(Address.parse(address).type) else None
+            logged = ids.get(address) if resource_type(Address.parse(address).type).id_imports else None
             found = logged or root.finders.get(address, lambda: None)()
             if found == "":
                 self._record.pending_operations["creates"].remove(address)

@@ -9,7 +9,7 @@ from migrator._owners.terraform.patterns import as_written_by_a_person, is_wild,
 from migrator._owners.terraform.plan import TRAFFIC_ATTRIBUTES, PlannedChange
 from migrator._report import phrases
 from migrator._resources.rules import DIRECTIONS
-from migrator._resources.types import has_secret_import_id
+from migrator._resources.types import resource_type
 from migrator._secrets import MASK
 from migrator._words import fits, listing
 from migrator.sdk import Change, Reach
@@ -91,7 +91,7 @@ def as_change(change: PlannedChange) -> Change:
     because = ", ".join([*attributes, *rules])
     parts = [*(f"{name} = {dict(change.hashes).get(name, '*')}" for name in attributes), *rules]
     if change.source:
-        is_secret = change.action == "import" and has_secret_import_id(change.type)
+        is_secret = change.action == "import" and resource_type(change.type).has_secret_import_id
         because = f"{'from' if change.action == 'move' else 'id'} {MASK if is_secret else change.source}"
         parts = [because]
     reach = Reach.STATE if change.is_state_only else Reach.CLOUD

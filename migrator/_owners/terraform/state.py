@@ -8,6 +8,7 @@ from typing import Any
 
 from migrator._hcl.values import quoted_key, with_keys_normalised
 from migrator._owners.terraform.address import containers, covers, joined, key_of, parts, without_keys
+from migrator._resources.types import resource_type
 from migrator.sdk import BlockedError
 
 
@@ -26,6 +27,10 @@ class Instance:
     def sensitive(self) -> set[str]:
         """The attributes that are marked sensitive, in whole or in part."""
         return {path[0]["value"] for path in self.sensitive_paths if path}
+
+    @property
+    def import_id(self) -> str:
+        return resource_type(self.type).import_id(self.attributes)
 
     def sensitive_values(self) -> Iterator[Any]:
         for path in self.sensitive_paths:

@@ -26,7 +26,7 @@ def test_every_step_of_every_shipped_playbook_has_a_note():
 
     for folder in shipped_playbooks().values():
         tasks = (
-            Request(write("copy.yaml", (folder / "playbook.yaml").read_text()), None, None).program(strict=False).tasks
+            Request(write("copy.yaml", (folder / "playbook.yaml").read_text()), None, None).program(strict=False).steps
         )
         children = [child for task in tasks for repair in task.repairs for child in repair.tasks]
         assert tasks and [task.id for task in (*tasks, *children) if task.note.count(".") < 2] == []

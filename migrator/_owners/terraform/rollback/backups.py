@@ -10,7 +10,7 @@ from migrator._engine.checkpoint import Checkpoint
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
-from migrator._resources.types import TASK_DEFINITION, import_id
+from migrator._resources.types import TASK_DEFINITION
 from migrator._stores.base import Store
 from migrator.sdk import Run
 
@@ -50,10 +50,10 @@ class Backups:
         held = [_held(state, places) for state in self._oldest_first]
         # A later backup may have another object at that address.
         until_it_left = [*itertools.takewhile(bool, itertools.dropwhile(lambda each: not each, held))]
-        if (entries := [*filter(None, until_it_left)]) and entries[0].instance.type == TASK_DEFINITION:
+        if (entries := [*filter(None, until_it_left)]) and entries[0].instance.type == TASK_DEFINITION.terraform:
             # With `track_latest`, later ones have followed deploys to other revisions.
-            return next((each for each in entries if import_id(each.instance) == inverse.source), None)
-        if entries and import_id(entries[0].instance) != import_id(entries[-1].instance):
+            return next((each for each in entries if each.instance.import_id == inverse.source), None)
+        if entries and entries[0].instance.import_id != entries[-1].instance.import_id:
             return replace(entries[-1], earlier=entries[0].instance)
         return entries[-1] if entries else None
 

@@ -7,7 +7,7 @@ from migrator._owners.terraform.address import Address, contains, without_keys
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.patterns import plain
 from migrator._owners.terraform.state import Instance, State
-from migrator._resources.types import can_be_imported_back, import_id
+from migrator._resources.types import resource_type
 from migrator._secrets import looks_secret
 
 
@@ -24,14 +24,14 @@ def inverses(state: State, changes: Sequence[Expected]) -> Iterator[Expected]:
 
 def reimport(instance: Instance) -> Expected:
     """The entry comes back from a backup. The id is for where there is none, and is left out if it may be secret."""
-    text = import_id(instance) if can_be_imported_back(instance.type) else ""
+    text = instance.import_id if resource_type(instance.type).can_be_imported_back else ""
     is_safe = text and "id" not in instance.sensitive and not looks_secret(text.replace("-", " "))
     return Expected(address=instance.address, action="import", source=text if is_safe else None)
 
 
 def id_to_import(inverse: Expected) -> str | None:
     """Earlier releases noted the state's id for any type."""
-    return inverse.source if can_be_imported_back(Address.parse(inverse.address).type) else None
+    return inverse.source if resource_type(Address.parse(inverse.address).type).can_be_imported_back else None
 
 
 def recorded_inverses(facts: Mapping[str, Any]) -> list[Expected]:

@@ -18,7 +18,7 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
 from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep
-from migrator._resources.types import TASK_DEFINITION, import_id
+from migrator._resources.types import TASK_DEFINITION
 from migrator._words import listing
 from migrator.sdk import (
     Blocked,
@@ -72,7 +72,9 @@ class RemoveFromState(StateStep):
         imported = [e.address for e in self.inverse if e.action == "forget" and e.address not in removed]
         # A revision that no backup has is imported next, in place of the one that the state has followed deploys to.
         revisions = [(held[e.address], e.source) for e in self.inverse if e.action == "import" and e.address in held]
-        followed = [e.address for e, own in revisions if own and e.type == TASK_DEFINITION and import_id(e) != own]
+        followed = [
+            e.address for e, own in revisions if own and e.type == TASK_DEFINITION.terraform and e.import_id != own
+        ]
         return [*(each for each in imported if each in state.instances), *followed]
 
 

@@ -13,7 +13,7 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State, rewritten, with_instances
 from migrator._owners.terraform.steps.state_edits import StateToWrite
 from migrator._resources.ecs import family_of
-from migrator._resources.types import TASK_DEFINITION, import_id
+from migrator._resources.types import TASK_DEFINITION
 from migrator._secrets import MASK
 from migrator._words import listing
 from migrator.sdk import BlockedError, Change, Done, Needed, Observation, Reach, Run
@@ -31,7 +31,7 @@ class Reinstate(StateStep):
         replaced = {
             each.address: address
             for address, each in held.items()
-            if address in entries and import_id(each) != import_id(entries[address].instance)
+            if address in entries and each.import_id != entries[address].instance.import_id
         }
         moves, gone = self._moves_in_remote_modules(root), {*replaced, *_added_data_sources(root, entries)}
         moved = rewritten(state, lambda address, old: [] if address in gone else [(moves.get(address, address), old)])
@@ -56,7 +56,7 @@ class Reinstate(StateStep):
     def _refuse_other_objects(self, held: Mapping[str, Instance], entries: Mapping[str, BackedUp]) -> None:
         for each in (each for each in self.inverse if each.action == "import" and each.address in held):
             entry = entries.get(each.address)
-            forgotten = import_id(entry.instance) if entry else id_to_import(each)
+            forgotten = entry.instance.import_id if entry else id_to_import(each)
             if forgotten and not _is_same(held[each.address], forgotten):
                 raise BlockedError(
                     f"{each.address} now holds another object than the one that the run forgot",
@@ -122,6 +122,6 @@ def _added_data_sources(root: Root, entries: Mapping[str, BackedUp]) -> Iterator
 
 def _is_same(held: Instance, forgotten: str) -> bool:
     # With `track_latest`, the state has followed deploys to a later revision of the same family.
-    if held.type == TASK_DEFINITION:
-        return family_of(import_id(held)) == family_of(forgotten)
-    return import_id(held) == forgotten
+    if held.type == TASK_DEFINITION.terraform:
+        return family_of(held.import_id) == family_of(forgotten)
+    return held.import_id == forgotten

@@ -64,7 +64,7 @@ class TerraformIgnoreChanges(TerraformEdit):
         description="For each address, the attributes that Terraform must leave alone."
     )
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         ignore_changes(code, self.resources)
 
 
@@ -143,7 +143,7 @@ class TerraformSet(TerraformEdit):
         description="For each address, the arguments and their values."
     )
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         for address, values in self.resources.items():
             sensitive = {name for each in code.held(address) for name in each.sensitive if secret_name(name)}
             for name, value in values.items():

@@ -15,7 +15,7 @@ from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep, state_identity
 from migrator._owners.terraform.steps.state_edits import RemoveModules
 from migrator._owners.terraform.steps.track_latest import StopTracking
-from migrator._resources.types import has_secret_import_id
+from migrator._resources.types import resource_type
 from migrator._stores.base import backup_path
 from migrator._words import listing
 from migrator.sdk import (
@@ -41,7 +41,7 @@ class TerraformEdit(ExclusiveStep, EditStep):
     reach = Reach.STATE
     in_preflight: ClassVar[bool] = True
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         raise NotImplementedError
 
     def on_blocked(self, run: Run) -> None:
@@ -77,7 +77,7 @@ class TerraformEdit(ExclusiveStep, EditStep):
         code = RootEditor(run, root)
         work = code.result
         try:
-            self._edit(code)
+            self.edit(code)
         except BlockedError as error:
             if not (root.unsettled_by and error.about):
                 raise
@@ -118,7 +118,8 @@ def _distinct(expect: list[Expected]) -> list[Expected]:
 
 def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
     is_secret = expected.action == "import" and (
-        has_secret_import_id(Address.parse(expected.address).type) or run.secrets.is_held_by(expected.source)
+        resource_type(Address.parse(expected.address).type).has_secret_import_id
+        or run.secrets.is_held_by(expected.source)
     )
     return expected.model_dump(exclude_none=True, exclude={"source"} if is_secret else None)
 

@@ -46,7 +46,7 @@ class TerraformForget(TerraformEdit):
 
     resources: OneOrMany[ResourceAddress] = Field(description="The addresses: of resources, instances or modules.")
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         run, work = code.run, code.result
         forgotten = dict(run.recall().get("forgotten", {}))
         addresses = list(dict.fromkeys(self.resources))

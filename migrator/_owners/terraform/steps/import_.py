@@ -14,7 +14,7 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.secret_imports import add_import, variable_for
 from migrator._owners.terraform.state import Instance, State, rewritten
 from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE, TerraformEdit
-from migrator._resources.types import has_secret_import_id, import_id, is_imported_by_its_id
+from migrator._resources.types import resource_type
 from migrator._secrets import MASK, strings_in
 from migrator.sdk import BlockedError, Text
 
@@ -32,7 +32,7 @@ class TerraformImport(TerraformEdit):
 
     resources: dict[ResourceAddress, Text] = Field(description="For each address, the id to import.")
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         root, module, work, shared = code.root, code.module, code.result, code.shared
         elsewhere = shared.inputs_elsewhere(TerraformImport)
         ids = {
@@ -82,7 +82,7 @@ class TerraformImport(TerraformEdit):
 
 def _hide_if_secret(code: RootEditor, address: str, ids: Sequence[str]) -> bool:
     secrets = code.run.secrets
-    is_secret = has_secret_import_id(Address.parse(address).type) or secrets.is_held_by(ids)
+    is_secret = resource_type(Address.parse(address).type).has_secret_import_id or secrets.is_held_by(ids)
     for each in ids if is_secret else ():
         secrets.hide(each)
     return is_secret
@@ -90,16 +90,16 @@ def _hide_if_secret(code: RootEditor, address: str, ids: Sequence[str]) -> bool:
 
 def _is_same(code: RootEditor, held: Instance, wanted: str, is_secret: bool) -> bool:
     """An import id is often not the state's id, but several attributes joined. Only the provider knows which."""
-    if wanted in (import_id(held), held.attributes.get("arn")):
+    if wanted in (held.import_id, held.attributes.get("arn")):
         return True
     known = {part for value in strings_in(held.attributes) for part in re.split(_JOINERS, value)}
-    if not (is_imported_by_its_id(held.type) and set(re.split(_JOINERS, wanted)) <= known):
+    if not (resource_type(held.type).id_imports and set(re.split(_JOINERS, wanted)) <= known):
         return False
     if is_secret:
         # Asking would put it on a command line.
         return wanted in (each for each in held.attributes.values() if isinstance(each, str))
     found = _imported_in_a_copy(code.root, held.address, wanted)
-    if not found or (import_id(found) and import_id(found) == import_id(held)):
+    if not found or (found.import_id and found.import_id == held.import_id):
         return bool(found)
     # Some types have no id, or make one up when they create a resource, and another when they import it.
     rest = {name: value for name, value in found.attributes.items() if name != "id" and value}

@@ -23,7 +23,7 @@ class TerraformMove(TerraformEdit):
 
     resources: dict[ResourceAddress, ResourceAddress] = Field(description="For each address, the new one.")
 
-    def _edit(self, code: RootEditor) -> None:
+    def edit(self, code: RootEditor) -> None:
         root, state, module, work = code.root, code.state, code.module, code.result
         root.release.require("`moved` blocks")
         for old, new in self.resources.items():
