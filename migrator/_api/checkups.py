@@ -97,7 +97,7 @@ def _of_program(run: Run, name: str, is_required: bool) -> Checkup:
 def _of_identity(run: Run, step: AwsStep) -> Checkup:
     aws = step._connect(run)
     region = step.aws.region or aws.default_region
-    return Checkup("AWS", "ok", aws.identity(region)["Arn"] + f" in {region}" * bool(region))
+    return Checkup("AWS", "ok", aws.identity(region)["Arn"] + (f" in {region}" if region else ""))
 
 
 def _of_root(run: Run, step: TerraformStep, accounts: set[str]) -> Checkup:
@@ -122,7 +122,7 @@ def _shortcoming(release: Release, is_empty: bool, is_hcp: bool) -> str:
         return f"Upgrade to 1.7 or later, for {listing(lacking)}."
     if is_empty:
         return "If it should hold some, check the workspace and the backend."
-    return "A run will pause for HCP Terraform to make each state write." * is_hcp
+    return "A run will pause for HCP Terraform to make each state write." if is_hcp else ""
 
 
 def _of_stack(run: Run, step: PulumiStep) -> Checkup:

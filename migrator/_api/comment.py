@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 from migrator._errors import BlockedError, MigratorError, PlaybookError
@@ -37,8 +38,8 @@ def comment(
         is_in_summary = _add_to_summary(read)
         if is_in_summary and isinstance(error, _CannotWrite):
             return Posted("job summary", reason=f"{error.message}. {error.remedy}")
-        places = ["the job summary"] * is_in_summary + [str(report)] * (read is not report)
-        error.remedy += f" The report is in {' and in '.join(places)}." * bool(places)
+        if places := [*compress(["the job summary", str(report)], [is_in_summary, read is not report])]:
+            error.remedy += f" The report is in {' and in '.join(places)}."
         raise
 
 

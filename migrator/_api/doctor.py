@@ -31,7 +31,7 @@ def doctor(
 
 def _of(request: Request) -> Iterator[Checkup]:
     with looking(request.program(strict=False)) as run:
-        subject = "store" + f" of {request.environment}" * bool(request.environment)
+        subject = f"store of {request.environment}" if request.environment else "store"
         for each in [*checkups.of_playbook(run), attempt(subject, lambda: _of_store(request, subject))]:
             yield replace(each, detail=run.secrets.redact(each.detail))
 

@@ -39,7 +39,7 @@ class Request:
         self.run_flags: list[str] = []
         self._inputs = inputs or {}
         self._store = None if store is None else os.fspath(store)
-        # Each file is read once, so that what is run is what was rehearsed.
+        # Each file is read once, so that what is run is what the dry run saw.
         self._files: dict[Path, Document] = {}
 
     def in_environment(self, name: str | None) -> "Request":

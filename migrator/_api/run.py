@@ -43,9 +43,9 @@ def run(
     confirm: Callable[[Report], bool] | None = None,
     on_event: OnEvent | None = None,
 ) -> Report:
-    """Run a playbook, or resume it. With `confirm` it rehearses first, and goes on only if that returns true.
+    """Run a playbook, or resume it. With `confirm` it makes a dry run first, and goes on only if that returns true.
 
-    With `reviewed`, a dry run's report, it also rehearses first, and makes no change that is not in that report.
+    With `reviewed`, a dry run's report, it does so too, and makes no change that is not in that report.
     """
     request = Request(playbook, environment, inputs, store)
     review = _review(request, reviewed)
@@ -77,28 +77,28 @@ def rollback(
     confirm: Callable[[Report], bool] | None = None,
     on_event: OnEvent | None = None,
 ) -> Report:
-    """Undo a finished or half-done run, or resume its undoing. It always rehearses before it begins."""
-    request, back = Request(playbook, environment, inputs, store), RollbackOptions(keep, accept_conflict)
+    """Undo a finished or half-done run, or resume its undoing. It always begins with a dry run."""
+    request, options = Request(playbook, environment, inputs, store), RollbackOptions(keep, accept_conflict)
     if dry_run:
-        return _walk(request, "plan", on_event, back)
-    if confirm or not _is_going_back(request):
-        return _refusal(_walk(request, "plan", on_event, back), confirm) or _walk(request, "run", on_event, back)
-    return _walk(request, "run", on_event, back)
+        return _walk(request, "plan", on_event, options)
+    if confirm or not _is_rolling_back(request):
+        return _refusal(_walk(request, "plan", on_event, options), confirm) or _walk(request, "run", on_event, options)
+    return _walk(request, "run", on_event, options)
 
 
-def _is_going_back(request: Request) -> bool:
+def _is_rolling_back(request: Request) -> bool:
     with suppress(MigratorError):
         checkpoint = request.journal(writes=False).checkpoint
         return checkpoint.original is not None and checkpoint.status != "done"
     return False
 
 
-def _refusal(rehearsal: Report, confirm: Callable[[Report], bool] | None) -> Report | None:
-    if not rehearsal.ok:
-        return rehearsal
-    if confirm and rehearsal.verdict is not Reach.NOTHING and not confirm(rehearsal):
+def _refusal(dry_run: Report, confirm: Callable[[Report], bool] | None) -> Report | None:
+    if not dry_run.ok:
+        return dry_run
+    if confirm and dry_run.verdict is not Reach.NOTHING and not confirm(dry_run):
         declined = Blocker("", "the run was not confirmed, and nothing was changed")
-        return replace(rehearsal, status="paused", exit_code=PausedError.exit_code, blockers=[declined])
+        return replace(dry_run, status="paused", exit_code=PausedError.exit_code, blockers=[declined])
     return None
 
 
@@ -111,7 +111,7 @@ def plan(
     reviewed: Reviewed = None,
     on_event: OnEvent | None = None,
 ) -> Report:
-    """Rehearse on copies of the files and states. Nothing is written: not to AWS, a backend or your folder."""
+    """A dry run, on copies of the files and states. Nothing is written: not to AWS, a backend or your folder."""
     request = Request(playbook, environment, inputs, store)
     return _walk(request, "plan", on_event, review=_review(request, reviewed))
 
@@ -136,7 +136,7 @@ def _walk(
     request: Request,
     mode: Mode,
     on_event: OnEvent | None,
-    back: RollbackOptions | None = None,
+    options: RollbackOptions | None = None,
     *,
     review: Review | None = None,
     before_run: bool = False,
@@ -148,14 +148,14 @@ def _walk(
 
     def opened(writes: bool) -> Journal:
         journal = request.journal(writes)
-        if not back:
-            journal.turn_forward()
+        if not options:
+            journal.leave_rollback()
         return journal
 
     try:
         # First without the lock, so that a bad playbook creates nothing.
         program = replace(request.program(opened(writes=False).checkpoint.shipped), prepares_all=prepares_all)
-        waiting = [] if back or mode == "prepare" else request.waiting_for()
+        waiting = [] if options or mode == "prepare" else request.waiting_for()
         if waiting and (mode == "run" or before_run) and not request.has_finished():
             raise BlockedError(
                 f"{request.environment} requires {listing(waiting)} to have finished",
@@ -164,13 +164,15 @@ def _walk(
         with nullcontext() if mode == "plan" else store.locked():
             if mode != "plan" or (store.markers.exists() and not store.holder()):
                 wait_for_orphans(store.markers, lambda news: emit(Event(mode, "", name, "running", news)))
-            report = execute(program, opened(writes=mode == "run"), mode, emit, branch, back, review, follows_dry_run)
+            report = execute(
+                program, opened(writes=mode == "run"), mode, emit, branch, options, review, follows_dry_run
+            )
         if waiting and mode == "plan":
             report.warnings.insert(0, f"The run starts only once {listing(waiting)} has finished.")
     except (BlockedError, LockedError, StepFailed) as error:
-        report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(back))
-    if back:
-        report.next_command = _next_rollback(request, report, back)
+        report = replace(stopped_by(error, name, request.environment, mode), rollback=bool(options))
+    if options:
+        report.next_command = _next_rollback(request, report, options)
     else:
         report.next_command = _next_command(request, report, asked="run" if before_run else mode)
     if report.exit_code == INTERRUPTED:
@@ -190,6 +192,8 @@ def _next_command(request: Request, report: Report, asked: Mode) -> str:
     return request.command(stop.command or asked)
 
 
-def _next_rollback(request: Request, report: Report, back: RollbackOptions) -> str:
-    flags = [word for name in back.keep for word in ("--keep", name)] + ["--accept-conflict"] * back.accept_conflict
+def _next_rollback(request: Request, report: Report, options: RollbackOptions) -> str:
+    flags = [word for name in options.keep for word in ("--keep", name)]
+    if options.accept_conflict:
+        flags.append("--accept-conflict")
     return "" if report.ok and report.mode == "run" else request.command("rollback", *flags)

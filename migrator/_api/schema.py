@@ -89,11 +89,11 @@ def _of_playbook(inputs: dict[str, InputSpec]) -> Schema:
 
 
 def _object(model: type[BaseModel], takes_references: bool = False) -> Schema:
-    properties, required = {}, []
+    properties = {}
+    required = [field.alias or name for name, field in model.model_fields.items() if field.is_required()]
     for name, field in model.model_fields.items():
         shape = _shape(field.annotation, field.metadata, takes_references)
         properties[field.alias or name] = shape | ({"description": field.description} if field.description else {})
-        required += [field.alias or name] * field.is_required()
     return _closed(properties, required)
 
 

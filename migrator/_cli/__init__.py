@@ -278,12 +278,10 @@ def demo(
     os.execv(sys.executable, [sys.executable, "-m", "migrator.sandbox", name or "", str(folder or "")])
 
 
-def _require_terminal(
-    yes: bool, rehearsal: str, playbook: Path, environment: str | None, given: dict[str, str]
-) -> None:
+def _require_terminal(yes: bool, dry_run: str, playbook: Path, environment: str | None, given: dict[str, str]) -> None:
     if not yes and not (sys.stdin and sys.stdin.isatty()):
         migrator.validate(playbook, environment=environment, inputs=given)
-        raise PlaybookError("there is no terminal to ask on", f"Read `{rehearsal}` first, then pass --yes.")
+        raise PlaybookError("there is no terminal to ask on", f"Read `{dry_run}` first, then pass --yes.")
 
 
 def _inputs(assignments: list[str] | None) -> dict[str, str]:

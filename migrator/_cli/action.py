@@ -65,11 +65,11 @@ def _walk(command: str) -> int:
     shutil.rmtree(folder, ignore_errors=True)
     report, reviewed = folder / "report.json", _input("reviewed")
     if reviewed == "pull-request":
-        reviewed = str(Path(os.environ["RUNNER_TEMP"]) / "migrator-reviewed" / report.name) * (command == "run")
+        reviewed = str(Path(os.environ["RUNNER_TEMP"]) / "migrator-reviewed" / report.name) if command == "run" else ""
     options = [("--env", _input("environment")), ("--store", _input("store")), ("--reviewed", reviewed)]
     options += [("--set", line) for line in _input("set").splitlines()]
     options += [("--report", str(report)), ("--report", str(report.with_suffix(".md")))]
-    flags = [f"{name}={value}" for name, value in options if value.strip()] + ["--yes"] * (command == "run")
+    flags = [f"{name}={value}" for name, value in options if value.strip()] + (["--yes"] if command == "run" else [])
     sys.argv, code = ["migrate", command, *flags, "--", _input("playbook")], 0
     try:
         main()

@@ -75,10 +75,10 @@ class Display:
             self._live.stop()
             self._live = None
 
-    def confirm(self, rehearsal: Report) -> bool:
+    def confirm(self, dry_run: Report) -> bool:
         self._stop_animation()
         say(self._err)
-        print_report(self._err, replace(rehearsal, next_command=""), self._diffs)
+        print_report(self._err, replace(dry_run, next_command=""), self._diffs)
         print("\nMake these changes? Only `yes` goes on: ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() == "yes"
 

@@ -1,4 +1,4 @@
-"""One step's turn: observe, record the intent, apply, record the result."""
+"""One attempt at a step: observe, record the intent, apply, record the result."""
 
 import json
 import time
@@ -9,12 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from migrator._engine.context import Context
+from migrator._engine.fingerprint import fingerprint
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
 from migrator._engine.program import UNDO, Task
 from migrator._engine.records import as_stored
 from migrator._engine.rollback.prepared import note_prepared, take_over_prepared
 from migrator._engine.run import Run
-from migrator._engine.step import Boundary, StateWriter, Step, fingerprint
+from migrator._engine.step import Boundary, StateWriter, Step
 from migrator._errors import BlockedError, MigratorError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._files import create_private, private_folder
@@ -27,7 +28,7 @@ class Attempt:
         self._step = step
         self._context = context
         self._entry = entry
-        # Whether the step's changes were made, for real or on a rehearsal's copies.
+        # Whether the step's changes were made, for real or on a dry run's copies.
         self.applied = False
 
     def make(

@@ -69,18 +69,18 @@ def execute(
     mode: Mode,
     on_event: Callable[[Event], None],
     checkout: Checkout,
-    back: RollbackOptions | None = None,
+    rollback: RollbackOptions | None = None,
     review: Review | None = None,
     follows_dry_run: bool = False,
 ) -> Report:
-    """With `back`, undo the run."""
+    """With `rollback`, the run is undone."""
     with open_context(program, journal, mode, checkout) as context:
         context.review, context.follows_dry_run = review, follows_dry_run
         if rest := context.editor.finish_cut_off():
             context.warnings.append(f"An edit was cut off between two files, and is finished in {listing(rest)}.")
-        if back:
+        if rollback:
             try:
-                context.program = rollback_program(context, back)
+                context.program = rollback_program(context, rollback)
             except MigratorError as error:
                 error.message, error.remedy, *error.details = map(
                     context.secrets.redact, [error.message, error.remedy, *error.details]

@@ -1,4 +1,4 @@
-"""The user's files as steps see them. In a rehearsal, edits lie over the disk and never reach it."""
+"""The user's files as steps see them. In a dry run, edits lie over the disk and never reach it."""
 
 import shutil
 import tempfile
@@ -9,8 +9,8 @@ from migrator._files import write_atomically
 
 
 class Files:
-    def __init__(self, rehearsing: bool, scratch: Path) -> None:
-        self._rehearsing = rehearsing
+    def __init__(self, dry: bool, scratch: Path) -> None:
+        self._dry = dry
         self._scratch = scratch
         # None is a file that has been deleted.
         self.overlay: dict[Path, bytes | None] = {}
@@ -31,7 +31,7 @@ class Files:
         return sorted(path for path in named if self.overlay.get(path, b"") is not None)
 
     def write(self, path: Path, content: bytes | None) -> None:
-        if self._rehearsing:
+        if self._dry:
             self.overlay[path] = content
             if content is not None:
                 self.resolved[path.resolve()] = content
@@ -46,8 +46,8 @@ class Files:
         return Copy(self, folder, Path(tempfile.mkdtemp(dir=self._scratch, prefix="copy-")))
 
     def for_tools(self, folder: Path) -> Path:
-        """A folder in which a program sees the edits so far: the real one, or in a rehearsal a copy."""
-        return self.copy(folder).refreshed() if self._rehearsing else folder
+        """A folder in which a program sees the edits so far: the real one, or in a dry run a copy."""
+        return self.copy(folder).refreshed() if self._dry else folder
 
 
 class Copy:

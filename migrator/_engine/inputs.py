@@ -2,15 +2,45 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
+from migrator._files import normalised
 from migrator._system.iam_lag import IAM_LAG
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h)\s*"
 Item = TypeVar("Item")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _anchor_paths(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        value = validate(given)
+        return _anchored(value, given, info.context["folder"]) if info.context else value
+
+
+def _anchored(value: Any, given: Any, folder: Path) -> Any:
+    """A path is relative to the playbook file in which it was written, whichever playbook it was passed to."""
+    if isinstance(value, Path):
+        return normalised((getattr(given, "folder", None) or folder) / value.expanduser())
+    if isinstance(value, list):
+        written = given if isinstance(given, list) and len(given) == len(value) else [given] * len(value)
+        return [_anchored(item, source, folder) for item, source in zip(value, written, strict=True)]
+    return value
 
 
 def as_text(value: Any) -> Any:

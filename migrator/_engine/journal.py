@@ -37,7 +37,7 @@ class Journal:
         playbook = self.checkpoint.playbook
         return Journal(self.store.beside(playbook, environment), playbook, environment, writes=False)
 
-    def turn_forward(self) -> None:
+    def leave_rollback(self) -> None:
         """After a rollback the run starts afresh. One that has changed nothing yet is just dropped."""
         checkpoint = self.checkpoint
         if checkpoint.original is None:
@@ -55,7 +55,7 @@ class Journal:
             checkpoint.steps = checkpoint.original
         checkpoint.original, checkpoint.kept, checkpoint.status, checkpoint.stopped_at = None, [], "paused", ""
 
-    def turn_back(self) -> dict[str, StepRecord]:
+    def begin_rollback(self) -> dict[str, StepRecord]:
         """Returns the records of the run that is being undone."""
         checkpoint = self.checkpoint
         if checkpoint.original is None:

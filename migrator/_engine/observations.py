@@ -75,6 +75,6 @@ class FileEdit:
 
 @dataclass(frozen=True, kw_only=True)
 class Edits(Needed):
-    """File changes as data, so that the engine can make them on disk or in a rehearsal alike."""
+    """File changes as data, so that the engine can make them on disk or in a dry run alike."""
 
     edits: Sequence[FileEdit]

@@ -73,7 +73,7 @@ class Outcome:
         # A finished run stays so while a check is tried again, also if it is killed then.
         if not (self._checkpoint.status == "done" and self._context.record.status == "unchecked"):
             self._checkpoint.status, self._checkpoint.stopped_at = "running", task.id
-        # A repair's step may take several turns.
+        # A repair's step may run several times.
         made = self._entries[task.id].changes if task.id in self._entries else []
         self._entries[task.id] = StepReport(task.id, task.name, task.uses, "running", changes=made)
         self._emit(task.id, task.name, "running")

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from migrator._engine.attempt import as_failure
 from migrator._engine.context import Context
+from migrator._engine.fingerprint import fingerprint
 from migrator._engine.program import NotKnownYet, Outputs, Task
 from migrator._engine.records import StepRecord
 from migrator._engine.run import Run
-from migrator._engine.step import Boundary, Check, EditStep, Step, fingerprint
+from migrator._engine.step import Boundary, Check, EditStep, Step
 from migrator._errors import BlockedError
 from migrator._report.model import Reach
 
@@ -55,12 +56,12 @@ def verify_target_identity(record: StepRecord, step: Step, run: Run) -> None:
         if now.get(name) != was
     ]
     if differences:
-        backups = run.backups().location
+        if_emptied = f" If a kill has left a local state file empty, put back the newest in {run.backups().location}."
         is_emptied = any(name.startswith("lineage") and not now.get(name) for name in record.target_identity)
         raise BlockedError(
             "this run began against another account, region or state",
             "Check your credentials and workspace. For another target, use --env, another `name`, or another --store."
-            + f" If a kill has left a local state file empty, put back the newest in {backups}." * is_emptied,
+            + (if_emptied if is_emptied else ""),
             details=differences,
         )
 

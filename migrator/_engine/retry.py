@@ -69,7 +69,9 @@ class RetryLoop:
             for task in repair.tasks:
                 self._context.journal.reopen(f"{self._task.id}.{task.id}")
             self._repair(repair)
-        self._context.progress("trying again" + f" in {state.upcoming_sleep:.0f} s" * (state.upcoming_sleep >= 1))
+        self._context.progress(
+            f"trying again in {state.upcoming_sleep:.0f} s" if state.upcoming_sleep >= 1 else "trying again"
+        )
 
     def _repair(self, repair: Repair) -> None:
         self._record.repairing = repair.name

@@ -136,4 +136,6 @@ def _difference(entries: Sequence[StepReport], beyond: Sequence[Change]) -> Iter
         line = phrases.change_line(change, deferred=False)
         earlier = {part for each, _ in alike if each.target == change.target for part in each.parts or ()}
         others = [re.sub(" = .*", "", part) for part in change.parts or () if part not in earlier]
-        yield f"now:       {line}" + f", with other values for {', '.join(others)}" * (line in lines and bool(others))
+        yield f"now:       {line}" + (
+            f", with other values for {', '.join(others)}" if line in lines and others else ""
+        )

@@ -1,4 +1,4 @@
-"""Walks a program's tasks in order: for real, in a rehearsal, or for one stage's file edits."""
+"""Walks a program's tasks in order: for real, in a dry run, or for one stage's file edits."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,8 +1,6 @@
 """The step protocol, and the kinds of step that the runner treats specially."""
 
-import hashlib
 import inspect
-import json
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,40 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
-
+from migrator._engine.inputs import Model
 from migrator._engine.loaded_playbook import ListedStep
 from migrator._engine.manifest import EditRecord
 from migrator._engine.observations import Needed, Observation
 from migrator._engine.records import FileUndo, StepState, UndoRecord
 from migrator._engine.run import Run
 from migrator._errors import BlockedError, PlaybookError, StepFailed
-from migrator._files import normalised, relative
 from migrator._report.model import Change, Reach
-from migrator._secrets import MASK, secret_name
 
 # Every step class that has been defined, by the name that playbooks use.
 DEFINED_STEPS: dict[str, type["Step"]] = {}
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
-
-    @field_validator("*", mode="wrap")
-    @classmethod
-    def _anchor_paths(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        value = validate(given)
-        return _anchored(value, given, info.context["folder"]) if info.context else value
-
-
-def _anchored(value: Any, given: Any, folder: Path) -> Any:
-    """A path is relative to the playbook file in which it was written, whichever playbook it was passed to."""
-    if isinstance(value, Path):
-        return normalised((getattr(given, "folder", None) or folder) / value.expanduser())
-    if isinstance(value, list):
-        written = given if isinstance(given, list) and len(given) == len(value) else [given] * len(value)
-        return [_anchored(item, source, folder) for item, source in zip(value, written, strict=True)]
-    return value
 
 
 class Step(Model):
@@ -61,7 +36,7 @@ class Step(Model):
     blocks_rollback: ClassVar[bool] = False
     # Whether it is observed again as a check is, since people act on the blockers of the steps after it.
     goes_stale: ClassVar[bool] = False
-    # Whether its blockers can be found ahead of its turn: by a preflight, or by a dry run that has met a blocker.
+    # Whether its blockers can be found before it is due: by a preflight, or by a dry run that has met a blocker.
     in_preflight: ClassVar[bool] = False
     # A preflight makes plans only after a survey. Other playbooks count on their edits being made before a gate.
     is_survey: ClassVar[bool] = False
@@ -113,7 +88,7 @@ class Step(Model):
         return True
 
     def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
-        """Whether the run will meet this blocker too, which was found ahead of the step's turn."""
+        """Whether the run will meet this blocker too, which was found before the step was due."""
         return True
 
     def on_blocked(self, run: Run) -> None:
@@ -257,7 +232,7 @@ class EditStep(Step):
 
 
 class StateWriter(Step):
-    """Writes the state that edit steps call for. In a rehearsal it acts on a scratch copy."""
+    """Writes the state that edit steps call for. In a dry run it acts on a scratch copy."""
 
     # Where the runner adds it after an edit step: the end of its id, and its name.
     follow_up_name: ClassVar[tuple[str, str]] = ("apply", "Write the edits into the state")
@@ -283,28 +258,3 @@ class Boundary(Step):
     def _ends_only_by_skip(self) -> bool:
         """Whether it takes an `until`, and was given none."""
         return getattr(self, "until", True) is None
-
-
-def fingerprint(step: Step, run: Run) -> str:
-    """A hash of the inputs that is the same on any machine, and that no secret goes into."""
-
-    def plain(value: Any, in_settings: bool = False) -> Any:
-        if isinstance(value, BaseModel):
-            # Defaults are left out, so that a release may add inputs; so are fields that only say how to work.
-            return {
-                name: plain(getattr(value, name), name in ("env", "backend_config"))
-                for name, field in type(value).model_fields.items()
-                if not field.exclude and getattr(value, name) != field.get_default(call_default_factory=True)
-            } | ({"": value.uses} if isinstance(value, Step) else {})
-        if isinstance(value, Mapping):
-            return {
-                str(key): MASK if in_settings and secret_name(str(key)) else plain(item) for key, item in value.items()
-            }
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
-        if isinstance(value, set | frozenset):
-            return sorted(map(str, value))
-        return relative(run.folder / value, run.folder) if isinstance(value, Path) else value
-
-    inputs = run.secrets.redact_declared(plain(step))
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()

@@ -48,10 +48,12 @@ def require_merged(run: Run, files: Sequence[Path]) -> None:
 
 def for_submodules(repository: Repository, differing: Iterable[Path]) -> str:
     """What to add to the remedy for files that are not merged."""
+    if not any(map(repository.is_in_submodule, differing)):
+        return ""
     return (
         " A file in a submodule is compared with the commit that the branch records for it: push its edits, merge the "
         "submodule's new commit, and after the pull run `git submodule update --init --recursive`."
-    ) * any(map(repository.is_in_submodule, differing))
+    )
 
 
 def patch(run: Run, files: Sequence[Path]) -> bytes:

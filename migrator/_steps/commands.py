@@ -80,9 +80,9 @@ class RunCommand(CommandStep):
         has_secret = run.secrets.redact_declared(self.command) != self.command
         warnings = ["A secret input is on a command line, which others on the machine can read. Pass it in `env`."]
         parts = (f"dir = {relative(run.folder / self.dir, run.folder)}",)
-        because = "unless `done_if` holds" * bool(self.done_if)
+        because = "unless `done_if` holds" if self.done_if else ""
         change = Change("run", self._shown(), Reach.CLOUD, because, not self.undo_command, parts)
-        return Needed([change], warnings=warnings * has_secret)
+        return Needed([change], warnings=warnings if has_secret else [])
 
     def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
         finished = self._succeed(run, self.command)
@@ -151,10 +151,10 @@ class _UndoCommand(RollbackStep):
             unexpected = self.finished and run.record.reach is Reach.NOTHING
             return Done(
                 "`done_if` does not hold",
-                warnings=[f"`{shown}` was not run, since `done_if` does not hold."] * unexpected,
+                warnings=[f"`{shown}` was not run, since `done_if` does not hold."] if unexpected else [],
             )
         if step.undo_command and (step.done_if or step.repeatable or (self.finished and not run.interrupted)):
-            return Needed([Change("run", shown, Reach.CLOUD, "if `done_if` holds" * bool(step.done_if))])
+            return Needed([Change("run", shown, Reach.CLOUD, "if `done_if` holds" if step.done_if else "")])
         return Blocked(
             f"`{shown if self.finished else step._shown()}` was cut off, and nothing tells what is left to undo",
             f"Look, and finish undoing the step yourself. Then add `--keep {self.step_id}`.",

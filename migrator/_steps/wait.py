@@ -1,6 +1,5 @@
 """Steps that wait: for a person, for a condition, or for a while."""
 
-import time
 from typing import ClassVar, Literal
 
 from pydantic import Field
@@ -73,13 +72,9 @@ class WaitUntil(Step):
         return Done("what it waits for holds")
 
     def apply(self, run: Run, needed: Needed) -> None:
-        deadline = time.monotonic() + self.timeout
-        while reason := why_not(self.check, run):
-            if (left := deadline - time.monotonic()) <= 0:
-                stop = PausedError if self.on_timeout == "pause" else StepFailed
-                raise stop(f"after {self.timeout:g} s, still: {reason}", "Run the same command again to wait on.")
-            run.progress(reason)
-            run.sleep(min(self.interval, left))
+        if reason := run.wait_until(lambda: why_not(self.check, run), self.timeout, self.interval):
+            stop = PausedError if self.on_timeout == "pause" else StepFailed
+            raise stop(f"after {self.timeout:g} s, still: {reason}", "Run the same command again to wait on.")
 
 
 class WaitFor(Step):

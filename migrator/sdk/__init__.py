@@ -2,14 +2,14 @@
 
 from migrator._engine.backups import Backups
 from migrator._engine.files import Copy, Files
-from migrator._engine.inputs import Duration, OneOrMany, Patterns, Text
+from migrator._engine.inputs import Duration, Model, OneOrMany, Patterns, Text
 from migrator._engine.loaded_playbook import ListedStep, LoadedPlaybook
 from migrator._engine.manifest import EditRecord, ManifestFacts, facts_in
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, FileEdit, Needed, Observation, Unchecked
 from migrator._engine.records import BarrierReached, FileUndo, StepState, UndoRecord
 from migrator._engine.rollback.steps import RevertFiles
 from migrator._engine.run import Run
-from migrator._engine.step import Boundary, Check, EditStep, Model, RollbackPlan, RollbackStep, StateWriter, Step
+from migrator._engine.step import Boundary, Check, EditStep, RollbackPlan, RollbackStep, StateWriter, Step
 from migrator._errors import BlockedError, Blockers, PausedError, StepFailed
 from migrator._fault_points import fault_point
 from migrator._report.model import Change, Ownership, Reach

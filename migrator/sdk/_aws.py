@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator._engine.inputs import Text
+from migrator._engine.inputs import Model, Text
 from migrator._engine.run import Run
-from migrator._engine.step import Model, Step
+from migrator._engine.step import Step
 from migrator._errors import BlockedError
 from migrator._system.aws import Aws, plain_errors
 

@@ -1,4 +1,4 @@
-"""Turns a run into the program that undoes it. The same runner then rehearses, runs and resumes that."""
+"""Turns a run into the program that undoes it. The same runner makes its dry run, runs it and resumes it."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from migrator._engine import resume
 from migrator._engine.context import Context
+from migrator._engine.fingerprint import fingerprint
 from migrator._engine.manifest import EditRecord
 from migrator._engine.program import NotKnownYet, Outputs, Program, Task
 from migrator._engine.records import FileUndo, StepRecord
@@ -13,7 +14,7 @@ from migrator._engine.rollback.barrier import is_awaited_again
 from migrator._engine.rollback.plan import Planner
 from migrator._engine.rollback.prepared import take_over_prepared, was_prepared
 from migrator._engine.rollback.steps import RemoveManifest
-from migrator._engine.step import RollbackOptions, Step, fingerprint
+from migrator._engine.step import RollbackOptions, Step
 from migrator._errors import BlockedError, PlaybookError
 from migrator._report.model import Reach
 from migrator._words import did_you_mean
@@ -22,10 +23,10 @@ from migrator._words import did_you_mean
 def rollback_program(context: Context, options: RollbackOptions) -> Program:
     program, journal = context.program, context.journal
     if journal.checkpoint.original is not None and is_awaited_again(journal, program.others()):
-        journal.turn_forward()
+        journal.leave_rollback()
     if journal.checkpoint.original is None:
-        _take_stock(context)
-    records = journal.turn_back()
+        _absorb_manifest(context)
+    records = journal.begin_rollback()
     steps = _as_they_ran(context, records)
     edits = [edit for record in records.values() for edit in _edits(record)]
     known = [*records, *(edit.path for edit in edits)]
@@ -70,7 +71,7 @@ def _edits(record: StepRecord) -> list[EditRecord]:
     return []
 
 
-def _take_stock(context: Context) -> None:
+def _absorb_manifest(context: Context) -> None:
     """Check that the run is this one, and copy the manifest into its records, since the rollback deletes that."""
     journal, editor = context.journal, context.editor
     # An environment that never ran may share edits with one that has, and a plain apply may have acted on them.
