@@ -53,7 +53,7 @@ def held_locks():
 
 
 def listen(point):
-    # The step is known only once the rehearsal is over.
+    # The step is known only once the dry run is over.
     if not (step and ORDERS["mode"]):
         return
     child = re.match(WRITERS, point)
@@ -79,6 +79,7 @@ def follow(event):
         replace(Faults.read(faults), iam_lag=0).write(faults)
 
 
+assert migrator.__file__.startswith(ORDERS["source"])
 _fault_points.listeners.append(listen)
 options = {"accept_conflict": True} if ORDERS["command"] == "rollback" else {}
 report = getattr(migrator, ORDERS["command"])(

@@ -1,6 +1,7 @@
 """Takes any playbook through its story, unbroken or killed again and again, and describes what it ends with."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support import group_handover, wait_until
+from support import commit_and_push, group_handover, wait_until
 from witnesses import PROGRAM, canaries, pulumi_state
 
 from migrator.sandbox import _ecs_example, _group_example
@@ -76,20 +77,26 @@ class Telling:
     deaths: Path
     # The blockers that a person had to deal with after a kill.
     helped: list = field(default_factory=list)
+    # The source of another release to run, in place of this one.
+    source: Path | None = None
 
-    def tell(self, command, until=""):
-        """Repeat the same command until it is done, or has paused at the step `until`."""
+    def tell(self, command, until="", pause=None):
+        """Repeat the same command until it is done, or has paused at the step `until`, or with the message `pause`."""
         self.deaths.touch()
         orders = {"command": command, "mode": self.mode, "inputs": self.story.inputs, "deaths": str(self.deaths)}
         orders |= {"requests": str(self.sandbox._log), "stacks": str(_backend(self.sandbox))}
+        orders["source"] = str(self.source or "")
+        environment = os.environ | ({"PYTHONPATH": str(self.source)} if self.source else {})
         for _ in range(200):
             victim = [sys.executable, Path(__file__).with_name("crash_victim.py"), json.dumps(orders)]
-            result = subprocess.run(victim, capture_output=True, text=True)
+            result = subprocess.run(victim, capture_output=True, text=True, env=environment)
             if result.returncode == -signal.SIGKILL:
                 continue
             assert result.returncode == 0, result.stderr
             report = json.loads(result.stdout)
             if report["status"] == "done" or report["blockers"][0]["step"] == until:
+                return report
+            if pause is not None and report["blockers"][0]["message"].startswith(pause):
                 return report
             self._act_on(report["status"], report["blockers"][0])
         raise AssertionError("it never ended")
@@ -102,6 +109,9 @@ class Telling:
             if status == "paused" and blocker["message"].startswith(start):
                 act(self.sandbox)
                 return
+        if status == "paused" and re.search("merge them, pull|Merge the edits", blocker["remedy"]):
+            commit_and_push()
+            return
         if "Delete the empty `.attrs` file" in blocker["remedy"]:
             self.helped.append(self.killed_at()[-1])
             (empty,) = (
@@ -139,7 +149,7 @@ def _backend(sandbox):
 
 
 def users_files():
-    ours = (".migrator", ".terraform", "terraform.tfstate", "terraform.tfstate.backup")
+    ours = (".git", ".migrator", ".terraform", "terraform.tfstate", "terraform.tfstate.backup")
     paths = [path for path in Path().rglob("*") if not set(path.parts) & set(ours)]
     return {str(path): path.read_bytes() if path.is_file() else None for path in paths}
 
