@@ -8,6 +8,7 @@ from typing import Any
 from migrator._api import checkups
 from migrator._api.checkups import attempt
 from migrator._api.loader import Request, Source
+from migrator._api.plugins import plugin_faults
 from migrator._api.read_only import looking
 from migrator._errors import MigratorError
 from migrator._report.model import Checkup
@@ -21,12 +22,13 @@ def doctor(
     store: str | os.PathLike[str] | None = None,
 ) -> list[Checkup]:
     """Check the programs and the AWS identity; with a playbook, also its states and its store. Nothing is written."""
+    plugins = [Checkup("plug-in", "warning", each.message, each.remedy) for each in plugin_faults()]
     if playbook is None:
         with looking() as run:
-            return list(checkups.of_machine(run))
+            return [*checkups.of_machine(run), *plugins]
     request = Request(playbook, environment, inputs, store)
     found = [each for one in ([request] if environment else request.in_each_environment()) for each in _of(one)]
-    return list(dict.fromkeys(found))
+    return [*dict.fromkeys(found), *plugins]
 
 
 def _of(request: Request) -> Iterator[Checkup]:

@@ -236,8 +236,11 @@ def steps(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole reference.")] = False,
 ) -> None:
     """List the steps and the shipped playbooks."""
+    from migrator._api.plugins import plugin_faults
     from migrator._cli.display import show_steps
 
+    for fault in plugin_faults():
+        print(f"Warning: {fault}", file=sys.stderr)
     show_steps(migrator.steps(), name, markdown)
 
 
