@@ -184,25 +184,28 @@ class Ecs:
 
     def task_definition(self, service: Service) -> dict[str, Any]:
         """The definition that the service runs, with its tags."""
-        with plain_errors():
-            client = self._aws.client("ecs", service.id.region)
-            described = client.describe_task_definition(taskDefinition=service.task_definition, include=["TAGS"])
+        described = self._describe_definition(service, service.task_definition, include=["TAGS"])
         return {**described["taskDefinition"], "tags": _by_key(described.get("tags", []))}
 
     def latest_revision(self, service: Service, family: str) -> str:
+        return str(self._describe_definition(service, family)["taskDefinition"]["taskDefinitionArn"])
+
+    def _describe_definition(self, service: Service, name: str, **more: list[str]) -> dict[str, Any]:
         with plain_errors():
-            described = self._aws.client("ecs", service.id.region).describe_task_definition(taskDefinition=family)
-        return str(described["taskDefinition"]["taskDefinitionArn"])
+            return dict(
+                self._aws.client("ecs", service.id.region).describe_task_definition(taskDefinition=name, **more)
+            )
+
+    def _revision(self, service: Service, number: int) -> dict[str, Any]:
+        """One of the service's family. Empty for a deleted one, which can no longer be described."""
+        client, name = self._aws.client("ecs", service.id.region), f"{family_of(service.task_definition)}:{number}"
+        with plain_errors(), suppress(client.exceptions.ClientException):
+            return dict(client.describe_task_definition(taskDefinition=name)["taskDefinition"])
+        return {}
 
     def is_previous_revision_active(self, service: Service) -> bool:
-        client = self._aws.client("ecs", service.id.region)
-        family, _, number = revision_name(service.task_definition).partition(":")
-        # A deleted revision can no longer be described.
-        with plain_errors(), suppress(client.exceptions.ClientException):
-            if int(number or 0) > 1:
-                described = client.describe_task_definition(taskDefinition=f"{family}:{int(number) - 1}")
-                return bool(described["taskDefinition"].get("status") == "ACTIVE")
-        return False
+        number = int(revision_name(service.task_definition).partition(":")[2] or 0)
+        return number > 1 and self._revision(service, number - 1).get("status") == "ACTIVE"
 
     def registrable(self, service: Service, definition: dict[str, Any]) -> dict[str, Any]:
         """A described definition without the fields that only ECS sets."""
@@ -237,13 +240,9 @@ class Ecs:
 
     def revisions_since(self, service: Service, moment: datetime, most: int) -> int:
         """How many revisions of its family, up to the one that it runs, were registered since then."""
-        client = self._aws.client("ecs", service.id.region)
-        family, _, last = revision_name(service.task_definition).partition(":")
-        found = 0
-        for number in range(int(last), max(0, int(last) - most), -1):
-            # A deleted revision can no longer be described.
-            with plain_errors(), suppress(client.exceptions.ClientException):
-                described = client.describe_task_definition(taskDefinition=f"{family}:{number}")["taskDefinition"]
+        last, found = int(revision_name(service.task_definition).partition(":")[2]), 0
+        for number in range(last, max(0, last - most), -1):
+            if described := self._revision(service, number):
                 if described.get("registeredAt", moment) <= moment:
                     break
                 found += 1

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,7 +59,7 @@ def _place_of(items: list[Any], index: int, parent: Place) -> Place:
     return Place((*parent.path, str(index + 1)), previous if is_flag else "", tuple(map(str, items[:index])))
 
 
-def strings_by_place(definition: Any) -> Iterator[tuple[Place, str]]:
+def strings_by_place(definition: Any) -> list[tuple[Place, str]]:
     found: list[tuple[Place, str]] = []
 
     def note(place: Place, value: str) -> str:
@@ -67,7 +67,7 @@ def strings_by_place(definition: Any) -> Iterator[tuple[Place, str]]:
         return value
 
     rewritten(definition, note)
-    return iter(found)
+    return found
 
 
 def without_free_text(definition: Any) -> Any:

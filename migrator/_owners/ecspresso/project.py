@@ -40,7 +40,7 @@ class Project:
     def as_rendered(self, config: bytes) -> "Project":
         """With the names that `ecspresso render config` gives."""
         rendered = _parse(config)
-        # Its paths may be those of a rehearsal's copy.
+        # Its paths may be those of a dry run's copy.
         files = {name: self.settings.get(name, COMPUTED) if rendered.get(name) else None for name in DEFAULT_FILES}
         return replace(self, settings={name: rendered.get(name) for name in _NAMING} | files)
 

@@ -1,7 +1,6 @@
 """Steps that run ecspresso. Its exit codes say little, so its output and ECS are what count."""
 
 import itertools
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -31,6 +30,7 @@ from migrator.sdk import (
     StepFailed,
     Text,
     Unchecked,
+    UndoRecord,
 )
 
 _POLL_SECONDS = 5
@@ -74,9 +74,6 @@ class EcspressoStep(EcsStep):
             return None
         ecs, (service,) = self._live(project.run, [named])
         return ecs, service
-
-    def _diff(self, project: Project, inferred: Mapping[str, str]) -> str:
-        return self._output(project, inferred, "diff")
 
     def _naming_its_service(self, project: Project, inferred: Mapping[str, str]) -> Project:
         if project.service_id():
@@ -137,7 +134,7 @@ class EcspressoDiff(EcspressoCheck):
             inferred = self._live_values(project, live)
             if live and given:
                 self._require_fit(project, inferred, *live)
-            fields = ecspresso.differing_fields(self._diff(project, inferred))
+            fields = ecspresso.differing_fields(self._output(project, inferred, "diff"))
             if live and "enableFaultInjection" in fields:
                 # ecspresso's diff never sees the live value.
                 written = (project.template("task_definition").as_json() or {}).get("enableFaultInjection")
@@ -174,6 +171,12 @@ class EcspressoVerify(EcspressoCheck):
         return Done("`ecspresso verify` finds no fault")
 
 
+class DeployUndo(UndoRecord):
+    service: str = ""
+    # The revision that it ran before.
+    task_definition: str = ""
+
+
 class EcspressoDeploy(EcspressoStep):
     """Deploy, if the files differ from the live service. It succeeds only when ECS runs the new revision.
 
@@ -198,7 +201,7 @@ class EcspressoDeploy(EcspressoStep):
 
     def observe(self, run: Run) -> Observation:
         (project,) = self._projects(run)
-        diff = self._diff(project, {})
+        diff = self._output(project, {}, "diff")
         if not self._service_ids(run):
             return Blocked(f"{project.label} does not name its service plainly", "Give this step a `service`.")
         ecs, (service,) = self._live(run)
@@ -217,7 +220,7 @@ class EcspressoDeploy(EcspressoStep):
         if not diff:
             return Done(f"{service.id} runs what the files say", outputs={"task_definition": service.task_definition})
         change = Change("deploy", str(service.id), Reach.CLOUD, listing(ecspresso.differing_fields(diff)))
-        return Needed([change], undo={"service": service.arn, "task_definition": service.task_definition})
+        return Needed([change], undo=DeployUndo(service=service.arn, task_definition=service.task_definition))
 
     def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
         (project,) = self._projects(run)
@@ -236,18 +239,17 @@ class EcspressoDeploy(EcspressoStep):
                 if finished.code
                 else [service.unsettled() or "ECS did not keep it"],
             )
-        if finished.code and self.update_service and self._diff(project, {}):
+        if finished.code and self.update_service and self._output(project, {}, "diff"):
             message = f"{service.id} runs the new revision, but not all that the files say"
             raise StepFailed(message, "Run the same command again.", details=ecspresso.complaints(finished))
         return {"task_definition": registered}
 
     def _rolled_out(self, run: Run, ecs: Ecs, service: Service) -> Service:
-        deadline = time.monotonic() + self.timeout
-        while True:
+        def why_not() -> str:
+            nonlocal service
             (service,) = ecs.services([service.id])
-            if not service.unsettled() or service.primary.get("rolloutState") == "FAILED":
-                return service
-            if (left := deadline - time.monotonic()) <= 0:
-                raise PausedError(f"{service.id}: after {self.timeout:g} s, {service.unsettled()}", WAIT_FOR_DEPLOYMENT)
-            run.progress(service.unsettled())
-            run.sleep(min(_POLL_SECONDS, left))
+            return "" if service.primary.get("rolloutState") == "FAILED" else service.unsettled()
+
+        if reason := run.wait_until(why_not, self.timeout, _POLL_SECONDS):
+            raise PausedError(f"{service.id}: after {self.timeout:g} s, {reason}", WAIT_FOR_DEPLOYMENT)
+        return service
