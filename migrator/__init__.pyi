@@ -30,11 +30,7 @@ from ._handovers.backend.move import BackendMove as BackendMove
 from ._handovers.ecs.init import EcspressoInit as EcspressoInit
 from ._handovers.ecs.survey import EcsSurvey as EcsSurvey
 from ._handovers.helm.adopt import ArgocdAdopt as ArgocdAdopt
-from ._handovers.helm.automate import (
-    ArgocdAutomate as ArgocdAutomate,
-    ArgocdEnable as ArgocdEnable,
-    ArgocdSynced as ArgocdSynced,
-)
+from ._handovers.helm.automate import ArgocdEnable as ArgocdEnable, ArgocdSynced as ArgocdSynced
 from ._handovers.helm.retire import HelmRetire as HelmRetire
 from ._handovers.helm.survey import HelmSurvey as HelmSurvey
 from ._handovers.helm.upgrades import HelmUnchanged as HelmUnchanged
@@ -51,6 +47,7 @@ from ._handovers.security_group.retire import (
 )
 from ._handovers.security_group.survey import SecurityGroupSurvey as SecurityGroupSurvey
 from ._handovers.security_group.verify import SecurityGroupVerify as SecurityGroupVerify
+from ._owners.argocd.steps import ArgocdAutomate as ArgocdAutomate
 from ._owners.ecspresso.steps import (
     EcspressoDeploy as EcspressoDeploy,
     EcspressoDiff as EcspressoDiff,

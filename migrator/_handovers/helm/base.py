@@ -1,43 +1,26 @@
 """What the steps of a Helm handover have in common."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._files import normalised
 from migrator._hcl.literals import literal_settings
-from migrator._owners.argocd.api import ArgoCd
+from migrator._owners.argocd.api import Application, ArgoCd
+from migrator._owners.argocd.manifests import KubernetesName, Release
+from migrator._owners.argocd.steps import unblocked
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._system.kubernetes import Kubernetes, UnusableSettings, with_variables
-from migrator.sdk import Model, Run
-
-KubernetesName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+from migrator.sdk import Model, Needed, Run
 
 
 class ClusterAccess(Model):
     config_path: Path | None = None
     config_context: str | None = None
-
-
-class Release(Model):
-    """The fields are stored in checkpoints, so none may be renamed, and a new one needs a default."""
-
-    address: str
-    name: KubernetesName
-    namespace: KubernetesName
-    application: KubernetesName
-    # Relative to the playbook that is run.
-    file: str
-
-    def _path(self, run: Run) -> Path:
-        return normalised(run.folder / self.file)
-
-    def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
 
 
 def open_cluster(run: Run, root: Root | None, access: ClusterAccess | None = None) -> Kubernetes:
@@ -92,11 +75,11 @@ class ReleasesStep(ClusterStep):
         return unblocked(run, self.releases)
 
 
-def blocked_releases(run: Run) -> set[str]:
-    """Those that the survey has left out, or for which `argocd.write` has reported a blocker, in this command."""
-    return (run.real or run).shared("blocked releases", set[str])
+@dataclass(frozen=True, kw_only=True)
+class ReleasesDue(Needed):
+    releases: list[Release]
 
 
-def unblocked(run: Run, releases: Iterable[Release]) -> list[Release]:
-    """A dry run goes on after a blocker. Its later steps would only repeat it, or miss the manifest."""
-    return [each for each in releases if not (run.dry and str(each) in blocked_releases(run))]
+@dataclass(frozen=True, kw_only=True)
+class ManifestsDue(Needed):
+    manifests: list[Application]

@@ -6,9 +6,10 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from migrator._owners.helm.records import Record
-from migrator._owners.terraform.state import Instance
+from migrator._owners.terraform.state import Instance, State
+from migrator._resources.types import HELM_RELEASE
 
-RELEASE = "helm_release"
+RELEASE = HELM_RELEASE.terraform
 _FILES = {"caFile": "repository_ca_file", "certFile": "repository_cert_file", "keyFile": "repository_key_file"}
 
 
@@ -36,6 +37,11 @@ class Installation:
         return record.first_deployed == self.first_deployed if self.first_deployed else record.revision == self.revision
 
 
+def installations_of(record: Record, state: State) -> list[Installation]:
+    held = map(Installation.of, state.managed(RELEASE))
+    return [e for e in held if (e.namespace, e.name) == (record.namespace, record.name) and e.is_recorded_by(record)]
+
+
 @dataclass(frozen=True)
 class Repository:
     # Empty for a local chart, or one named through `helm repo add`.
@@ -55,3 +61,7 @@ class Repository:
         access["password"] = held.get("repository_password") or unquote(parts.password or "")
         plain = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         return cls(plain if parts.scheme in ("http", "https", "oci") else "", {k: v for k, v in access.items() if v})
+
+    def source(self, record: Record) -> dict[str, str]:
+        """For an Application."""
+        return {"repoURL": self.url.removeprefix("oci://"), "chart": record.chart, "targetRevision": record.version}

@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import field_validator
 
 from migrator._files import normalised, relative
-from migrator._handovers.helm.base import Release
 from migrator._handovers.helm.renderer import Renderer
 from migrator._owners.argocd.admission import has_credentials
 from migrator._owners.argocd.api import ArgoCd
+from migrator._owners.argocd.manifests import Release
 from migrator._owners.helm.records import Record
+from migrator._owners.helm.values import parse_values
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance
-from migrator._system import go_yaml
 from migrator._system.git_remote import WorkTree, files_in, spellings, without_credentials
 from migrator._system.kubernetes_objects import Object, leaves, value_at
 from migrator.sdk import BlockedError, Model, Run
@@ -34,12 +34,6 @@ class GitSource(Model):
         if url != without_credentials(url):
             raise ValueError("it goes into the manifest, so it must hold no credentials")
         return url
-
-
-def chart_path(instance: Instance) -> str:
-    """Where the provider has looked for the chart, relative to the root."""
-    chart, repository = str(instance.attributes["chart"]), instance.attributes.get("repository")
-    return f"{repository}/{chart}" if repository and "/" not in chart else chart
 
 
 @dataclass(frozen=True)
@@ -92,7 +86,9 @@ class LocalChart:
             )
 
     def _folder(self) -> Path:
-        written = chart_path(self.instance)
+        chart, repository = str(self.instance.attributes["chart"]), self.instance.attributes.get("repository")
+        # Where the provider has looked for the chart, relative to the root.
+        written = f"{repository}/{chart}" if repository and "/" not in chart else chart
         if written.endswith((".tgz", ".tar.gz")) or "://" in written:
             raise BlockedError(
                 f"the chart of {self.release} is a package, and Argo CD reads only chart repositories and folders",
@@ -164,7 +160,7 @@ def unlike_installed(record: Record, folder: Path) -> Iterator[str]:
         return _text((folder / name).read_bytes()) if (folder / name).is_file() else None
 
     def data(name: str) -> Mapping[str, object]:
-        found = (go_yaml.load_all(read(name) or b"", name) or [{}])[0]
+        found = parse_values(read(name), name)
         return found if isinstance(found, dict) else {}
 
     about = data("Chart.yaml")

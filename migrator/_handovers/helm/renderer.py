@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from migrator._files import normalised
+from migrator._handovers.helm.diff import Comparison
 from migrator._owners.argocd.api import Application, plain_url
 from migrator._owners.helm.chart import Rendering
 from migrator._owners.helm.cli import Helm
@@ -17,7 +18,7 @@ from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, value_at
 from migrator.sdk import BlockedError, Run
 
-_OF_THE_MOMENT = re.compile(rb"\{\{[^}]*(\blookup\b|\bnow\b|\.Release\.(Revision|IsUpgrade|IsInstall))")
+_LIVE_DATA = re.compile(rb"\{\{[^}]*(\blookup\b|\bnow\b|\.Release\.(Revision|IsUpgrade|IsInstall))")
 
 
 class NotAChart(Exception):
@@ -35,6 +36,11 @@ class Renderer:
         self._rendered: dict[tuple[str, int], Rendering] = {}
         self._private = run.shared("repositories that need a login", set[str])
 
+    def compare(self, application: Application) -> Comparison:
+        first, second = self.twice(application)
+        live = {ref: found for ref in (*first.objects, *first.hooks) if (found := self._cluster.read(ref))}
+        return Comparison(first, second, live)
+
     def twice(self, application: Application) -> tuple[Rendering, Rendering]:
         """What differs between the two is generated."""
         return self.render(application), self.render(application, attempt=1)
@@ -50,10 +56,10 @@ class Renderer:
             self._rendered[key] = found
         return self._rendered[key]
 
-    def reads_the_moment(self, application: Application) -> bool:
+    def uses_live_data(self, application: Application) -> bool:
         """Whether a template asks for what Argo CD answers otherwise: the cluster, the clock or the revision."""
         files = (path for source in self._renderable(application) for path in self._chart(source).rglob("*"))
-        return any(_OF_THE_MOMENT.search(path.read_bytes()) for path in files if path.is_file())
+        return any(_LIVE_DATA.search(path.read_bytes()) for path in files if path.is_file())
 
     def _renderable(self, application: Application) -> list[Object]:
         return [each for each in application.sources if each.get("chart") or each.get("path") or not each.get("ref")]
@@ -73,7 +79,7 @@ class Renderer:
         files = {name: value for name, value in access.items() if name.endswith("File")}
         is_registry, has_login = url.startswith("oci://"), "username" in access
         try:
-            return self._helm.pull(url, chart, version, files, as_stranger=True)
+            return self._helm.pull(url, chart, version, files, anonymous=True)
         except BlockedError:
             if not (is_registry or has_login):
                 raise
@@ -134,7 +140,8 @@ class Renderer:
         yield f"--kube-version={helm.get('kubeVersion') or self._cluster.version}"
         versions = {"/".join(filter(None, key[:end])) for key in self._cluster.kinds for end in (2, 3)}
         yield from (f"--api-versions={each}" for each in helm.get("apiVersions") or sorted(versions))
-        yield from ["--include-crds"] * (not helm.get("skipCrds"))
+        if not helm.get("skipCrds"):
+            yield "--include-crds"
         for name in helm.get("valueFiles") or []:
             if (file := self._file(application, source, name)).is_file():
                 yield f"--values={file}"
@@ -145,7 +152,7 @@ class Renderer:
         for each in helm.get("parameters") or []:
             value = each.get("value", "")
             value = value if value.startswith("{") and value.endswith("}") else re.sub(r"(?<!\\),", r"\\,", value)
-            yield f"--set{'-string' * bool(each.get('forceString'))}={each.get('name')}={value}"
+            yield f"--set{'-string' if each.get('forceString') else ''}={each.get('name')}={value}"
         for each in helm.get("fileParameters") or []:
             yield f"--set-file={each['name']}={self._file(application, source, each['path'])}"
 

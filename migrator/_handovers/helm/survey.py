@@ -8,10 +8,11 @@ from typing import ClassVar
 from pydantic import Field
 
 from migrator._files import relative
-from migrator._handovers.helm.base import ClusterStep, Release, blocked_releases
-from migrator._handovers.helm.installation import RELEASE, Installation
+from migrator._handovers.helm.base import ClusterStep
+from migrator._handovers.helm.installation import RELEASE, Installation, installations_of
 from migrator._owners.argocd.api import IN_CLUSTER, OLDEST, Application
-from migrator._owners.argocd.manifests import YAML_ENDINGS, find_manifest
+from migrator._owners.argocd.manifests import YAML_ENDINGS, Release, find_manifest
+from migrator._owners.argocd.steps import blocked_releases
 from migrator._owners.helm.records import Record, latest_record
 from migrator._owners.terraform.address import covers
 from migrator._owners.terraform.inputs import ResourceAddress
@@ -30,6 +31,7 @@ class HelmSurvey(ClusterStep):
     uses = "helm.survey"
     in_preflight: ClassVar[bool] = True
     is_survey: ClassVar[bool] = True
+    goes_stale = True
     reach = Reach.NOTHING
     needs_earlier_edits: ClassVar[bool] = False
     outputs: ClassVar = {
@@ -40,8 +42,6 @@ class HelmSurvey(ClusterStep):
     release: OneOrMany[ResourceAddress] = Field(min_length=1, description="The address of each `helm_release`.")
     application: Path = Field(description="The Application's manifest, or a folder with one for each release.")
     destination: str = Field(default=IN_CLUSTER, description="The URL by which Argo CD knows the releases' cluster.")
-
-    goes_stale = True
 
     def observe(self, run: Run) -> Observation:
         blockers, records, releases = Blockers(), list[Record](), list[Release]()
@@ -107,9 +107,8 @@ class HelmSurvey(ClusterStep):
         return record
 
     def _require_one_address(self, run: Run, held: Installation, record: Record) -> None:
-        for other in map(Installation.of, self._root(run).state().managed(RELEASE)):
-            is_same = (other.namespace, other.name) == (held.namespace, held.name) and other.is_recorded_by(record)
-            if is_same and other.address != held.address:
+        for other in installations_of(record, self._root(run).state()):
+            if other.address != held.address:
                 raise BlockedError(
                     f"the state has the release {held.namespace}/{held.name} twice",
                     "First forget one of the two, with a `removed` block that has `lifecycle { destroy = false }`. "

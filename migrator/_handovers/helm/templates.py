@@ -16,9 +16,9 @@ from migrator._hcl.document import Block, Document, ancestors, descendants
 from migrator._hcl.literals import NotLiteral, literal
 from migrator._hcl.tree import Calls, Tree
 from migrator._hcl.values import unescaped
+from migrator._owners.helm.values import parse_values
 from migrator._owners.terraform.address import Address, without_keys
 from migrator._owners.terraform.state import Instance, State
-from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import Field, leaves
 from migrator.sdk import BlockedError
 
@@ -80,7 +80,7 @@ class Templates:
         for index, (item, text) in enumerate(zip(items, texts, strict=True) if len(items) == len(texts) else ()):
             try:
                 outline, has_directives = self._outline(self._resolved(item))
-                found[index] = set(_matching((go_yaml.load_all(text or "", "") or [{}])[0], outline, has_directives))
+                found[index] = set(_matching(parse_values(text), outline, has_directives))
             except (BlockedError, NotLiteral, OSError, UnicodeError):
                 continue
         return found
@@ -96,7 +96,7 @@ class Templates:
         entries = given.entries() if given.core.type == "object" else {}
         plain = {name for name, value in entries.items() if self._is_plain(value)}
         text = _with_stand_ins(template, plain).split("\n", 1)[1].removesuffix("END_OF_TEMPLATE\n")
-        outline = (go_yaml.load_all(text, "") or [{}])[0]
+        outline = parse_values(text)
         # Of two equal keys, as in the branches of an `if`, YAML keeps one.
         uses = sum(line.count(_SENSITIVE) for line in text.splitlines() if not line.lstrip().startswith("#"))
         if str(outline).count(_SENSITIVE) < uses:
@@ -209,10 +209,9 @@ def _references(document: Document, node: Node) -> Iterator[list[str]]:
 
 def _is_key(variable: Node) -> bool:
     holder = variable.parent
-    is_alone = holder is not None and len(holder.children) == 1
-    return bool(
-        is_alone and holder and holder.parent and holder.parent.type == "object_elem" and not holder.prev_sibling
-    )
+    if not (holder and holder.parent and len(holder.children) == 1):
+        return False
+    return holder.parent.type == "object_elem" and not holder.prev_sibling
 
 
 def _loop_of(document: Document, variable: Node) -> Node | None:

@@ -6,15 +6,14 @@ Argo CD's status cannot tell: it is cached, and says nothing of the fields that 
 import json
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from migrator._engine.manifest import read_manifest
-from migrator._handovers.helm.base import Release, ReleasesStep
+from migrator._handovers.helm.base import ReleasesStep
+from migrator._handovers.helm.rollback import RetireUndo
 from migrator._owners.argocd.api import Application
-from migrator._owners.argocd.manifests import manifest_of
-from migrator._owners.helm.records import Record, record_secrets
-from migrator._owners.helm.values import PLACEHOLDER, parse_path
-from migrator._system import go_yaml
+from migrator._owners.argocd.manifests import Release, manifest_of
+from migrator._owners.helm.records import Record, record_secrets, revision_of
+from migrator._owners.helm.values import PLACEHOLDER, parse_path, parse_values
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Field, Object, annotations, leaves, spelt, varying
 from migrator._words import count
@@ -50,18 +49,18 @@ def written_from(run: Run, release: Release) -> int:
                 revision = revision or facts.get("revisions", {}).get(str(release), 0)
     if not revision:
         # An earlier release of migrator kept only the survey's revision, which a new survey replaces in memory.
-        stored = read_manifest(run.folder, run.playbook.name).environments.get(run.manifest.environment, {})
-        surveyed = (each for facts in stored.values() for each in facts.get("releases", []))
+        stored = run.manifest.as_written()
+        surveyed = (each for task in run.playbook.steps for each in stored.recall(task.id).get("releases", []))
         revision = next((each.get("revision", 0) for each in surveyed if each["address"] == release.address), 0)
     # A retirement that was cut off has checked its revision, and deleted the earlier ones.
-    retired = (each for record in records.values() for each in record.undo.get("retired", []))
-    return max([revision, *(number for name, number in retired if name == str(release))])
+    undo = (record.undo_record(RetireUndo) for record in records.values() if record.uses == "helm.retire")
+    return max([revision, *(number for each in undo for name, number in each.retired if name == str(release))])
 
 
 def require_no_upgrade(step: ReleasesStep, run: Run, release: Release) -> None:
     cluster, first = step._cluster(run), written_from(run, release)
     secrets = record_secrets(cluster, release.namespace, release.name) if first else []
-    history = [Record.of(each) for each in secrets if int(each["metadata"]["labels"].get("version", 0)) >= first]
+    history = [Record.of(each) for each in secrets if revision_of(each) >= first]
     if not history or history[-1].revision == first:
         return
     latest = history[-1]
@@ -124,7 +123,7 @@ def _changed(history: Sequence[Record]) -> set[Field]:
 
 def _inline_values(source: Object) -> dict[Field, str]:
     helm = source.get("helm") or {}
-    values: Any = helm.get("valuesObject") or (go_yaml.load_all(helm.get("values") or "", "helm.values") or [{}])[0]
+    values = helm.get("valuesObject") or parse_values(helm.get("values"), "helm.values")
     parameters = {parse_path(each.get("name", "")): each.get("value", "") for each in helm.get("parameters") or []}
     return _flat(values) | parameters
 

@@ -1,38 +1,36 @@
 """The step that writes an Application for each release, or checks the one that exists."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from pathlib import Path
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from migrator._files import files_below
-from migrator._handovers.helm.base import KubernetesName, Release, ReleasesStep, blocked_releases
+from migrator._handovers.helm.base import ReleasesStep
 from migrator._handovers.helm.diff import Comparison, remaining_risks, require_no_change
-from migrator._handovers.helm.draft import Drafter, Source
+from migrator._handovers.helm.draft import Draft, Drafter
 from migrator._handovers.helm.installation import Repository
 from migrator._handovers.helm.local_charts import GitSource, LocalChart
 from migrator._handovers.helm.renderer import NotAChart, Renderer
+from migrator._handovers.helm.secrecy import Evidence, Secrecy, find_secrets, is_named
 from migrator._handovers.helm.templates import Templates
 from migrator._handovers.helm.upgrades import require_no_upgrade, written_from
+from migrator._hcl.document import Document
 from migrator._hcl.module import is_configuration
 from migrator._owners.argocd import admission
 from migrator._owners.argocd.api import IN_CLUSTER, Application, plain_url
-from migrator._owners.argocd.manifests import manifest_of, with_automation
-from migrator._owners.helm import values
+from migrator._owners.argocd.manifests import KubernetesName, Release, manifest_of, with_automation
+from migrator._owners.argocd.steps import blocked_releases
 from migrator._owners.helm.records import Record, latest_record
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance
 from migrator._secrets import strings_in
-from migrator._system.kubernetes import Kubernetes
-from migrator._system.kubernetes_objects import Field as ObjectField, Object, leaves, spelt
+from migrator._system.kubernetes_objects import Field as ObjectField, Object, leaves, spelt, value_at
 from migrator._words import did_you_mean, listing
 from migrator.sdk import BlockedError, Blockers, Change, Done, Edits, EditStep, FileEdit, Observation, Reach, Run
-
-_VARIABLE = re.compile(r'(?ms)^variable\s+"[^"]*"\s*\{(?:[^\n]*\}\s*$|.*?^\})')
 
 
 @dataclass
@@ -43,6 +41,12 @@ class _Found:
     warnings: list[str] = field(default_factory=list)
     # By release, the revision that its manifest was written from.
     revisions: dict[str, int] = field(default_factory=dict)
+
+    def add(self, run: Run, release: Release, draft: Draft) -> None:
+        self.edits.append(FileEdit(release._path(run), None, draft.text.encode(), draft.shown))
+        self.changes.append(Change("create", release.file, Reach.FILES))
+        self.notes += [f"{release.application}: {each}" for each in draft.notes]
+        self.warnings += draft.warnings
 
 
 class ArgocdWrite(ReleasesStep, EditStep):
@@ -100,7 +104,7 @@ class ArgocdWrite(ReleasesStep, EditStep):
     def _check_patterns(self, records: Sequence[Record], blockers: Blockers) -> None:
         paths = [path for record in records for path, _ in leaves(record.values)]
         for name, patterns in (("sensitive_values", self.sensitive_values), ("plain_values", self.plain_values)):
-            for pattern in (each for each in patterns if not any(values.is_named(path, [each]) for path in paths)):
+            for pattern in (each for each in patterns if not any(is_named(path, [each]) for path in paths)):
                 remedy = f"{did_you_mean(pattern, map(spelt, paths), 'values')} Correct `{name}` in the playbook."
                 blockers.add(BlockedError(f"no release has the value {pattern}", remedy, about=pattern))
 
@@ -117,8 +121,8 @@ class ArgocdWrite(ReleasesStep, EditStep):
             with blockers.collect():
                 admission.require_permitted(argocd, cluster, release, record.installed(cluster).objects)
         repository = Repository.of(instance, root.folder) if instance else Repository("", {})
-        secrecy = self._secrecy(run, root, record, instance) if instance else values.Secrecy([], [], [])
-        run.secrets.suspect([values.texts_of(record.values, secrecy.hidden), repository.access.get("password")])
+        secrecy = self._secrecy(run, root, record, instance) if instance else Secrecy([], [], [])
+        run.secrets.suspect([_texts_of(record, secrecy.hidden), repository.access.get("password")])
         run.progress(f"rendering {record.chart} {record.version} for {release}")
         renderer, compared = None, None
         # Until it is drafted, this is enough to check its project and its destination.
@@ -134,13 +138,18 @@ class ArgocdWrite(ReleasesStep, EditStep):
                 )
             else:
                 local = LocalChart(run, root, release, instance, self.git or GitSource())
-                chart = _in_repository(repository, record) if repository.url else local.source(argocd, renderer)
+                chart = repository.source(record) if repository.url else local.source(argocd, renderer)
                 application = self._outline(release, chart)
                 if not repository.url:
                     local.require_pushed(chart, renderer, record)
-                application = self._draft(run, release, record, chart, secrecy, renderer, found)
+                draft = Drafter(record, instance, application, secrecy, renderer, cluster).draft(self.drift == "keep")
+                for document in instance.attributes.get("values") or []:
+                    run.secrets.exempt_lines(document or "", draft.shown)
+                found.add(run, release, draft)
+                found.warnings += [*_about_secrecy(release, secrecy), *_about_git(release, chart)]
+                application, found.revisions[str(release)] = draft.application, record.revision
             try:
-                compared = _compare(renderer, cluster, application)
+                compared = renderer.compare(application)
             except NotAChart:
                 found.warnings.append(
                     f"{application.name}: only Argo CD can render this source, so it is compared in the run alone, "
@@ -206,41 +215,9 @@ class ArgocdWrite(ReleasesStep, EditStep):
             {"metadata": {"name": release.application, "namespace": self.argocd_namespace}, "spec": spec}
         )
 
-    def _draft(
-        self,
-        run: Run,
-        release: Release,
-        record: Record,
-        chart: Object,
-        secrecy: values.Secrecy,
-        renderer: Renderer,
-        found: _Found,
-    ) -> Application:
-        cluster, instance = self._cluster(run), self._root(run).state().instances[release.address]
-        source = Source(
-            record,
-            record.installed(cluster),
-            self._outline(release, chart),
-            secrecy.hidden,
-            secrecy.freed,
-            values.integer_paths(record.values, instance),
-            is_post_rendered=bool(instance.attributes.get("postrender")),
-            skips_crds=bool(instance.attributes.get("skip_crds")),
-            autoscaled=_autoscaled(cluster, release.namespace),
-        )
-        draft = Drafter(source, renderer, partial(_compare, renderer, cluster)).draft(self.drift == "keep")
-        for document in instance.attributes.get("values") or []:
-            run.secrets.exempt_lines(document or "", draft.shown())
-        found.edits.append(FileEdit(release._path(run), None, draft.text().encode(), draft.shown()))
-        found.changes.append(Change("create", release.file, Reach.FILES))
-        found.notes += [f"{release.application}: {each}" for each in draft.notes]
-        found.warnings += [*draft.warnings, *_doubts(release, secrecy), *_about_git(release, chart)]
-        found.revisions[str(release)] = record.revision
-        return draft.application
-
-    def _secrecy(self, run: Run, root: Root, record: Record, instance: Instance) -> values.Secrecy:
+    def _secrecy(self, run: Run, root: Root, record: Record, instance: Instance) -> Secrecy:
         installed = record.installed(self._cluster(run))
-        evidence = values.Evidence(
+        evidence = Evidence(
             instance,
             [*installed.objects.values(), *installed.hooks.values()],
             list(strings_in(root.state().sensitive_values())),
@@ -249,46 +226,37 @@ class ArgocdWrite(ReleasesStep, EditStep):
             self.plain_values,
             Templates(root.tree(), root.state()).plain_paths(instance) if "values" in instance.sensitive else {},
         )
-        return values.secrecy(record.values, evidence)
-
-
-def _in_repository(repository: Repository, record: Record) -> Object:
-    return {"repoURL": repository.url.removeprefix("oci://"), "chart": record.chart, "targetRevision": record.version}
-
-
-def _compare(renderer: Renderer, cluster: Kubernetes, application: Application) -> Comparison:
-    first, second = renderer.twice(application)
-    return Comparison(
-        first, second, {ref: live for ref in (*first.objects, *first.hooks) if (live := cluster.read(ref))}
-    )
-
-
-def _autoscaled(cluster: Kubernetes, namespace: str) -> set[tuple[str, str]]:
-    with suppress(BlockedError):
-        scalers = cluster.items(f"/apis/autoscaling/v1/namespaces/{namespace}/horizontalpodautoscalers")
-        return {(each["kind"], each["name"]) for each in (scaler["spec"]["scaleTargetRef"] for scaler in scalers)}
-    return set()
+        return find_secrets(record.values, evidence)
 
 
 def _spelt_out(root: Root) -> Iterator[str]:
     """Without sensitive variables' defaults, and without plain files, which may be secrets that were decrypted."""
     for folder in {module.folder for _, module in root.tree().local_modules()}:
         for path in files_below(folder):
-            if is_configuration(path) or path.suffix in (".yaml", ".yml", ".tpl", ".tftpl", ".tmpl"):
-                text = path.read_text(errors="replace") if path.is_file() else ""
-                yield (
-                    _VARIABLE.sub(lambda block: block[0] * ("sensitive" not in block[0]), text)
-                    if is_configuration(path)
-                    else text * ("${" in text)
-                )
+            if is_configuration(path) and path.is_file():
+                # Nothing counts as public for being in a file that cannot be parsed.
+                with suppress(BlockedError):
+                    yield _without_sensitive_variables(path, path.read_text(errors="replace"))
+            elif path.suffix in (".yaml", ".yml", ".tpl", ".tftpl", ".tmpl") and path.is_file():
+                text = path.read_text(errors="replace")
+                yield text if "${" in text else ""
 
 
-def _doubts(release: Release, secrecy: values.Secrecy) -> Iterator[str]:
-    doubtful, freed = (", ".join(map(spelt, paths)) for paths in (secrecy.doubtful, secrecy.freed))
-    if doubtful:
+def _without_sensitive_variables(path: Path, text: str) -> str:
+    if "sensitive" in text and path.suffix != ".json":
+        document = Document(path, text.encode())
+        for block in document.blocks("variable"):
+            if "sensitive" in (written := document.source(block.node)):
+                text = text.replace(written, "")
+    return text
+
+
+def _about_secrecy(release: Release, secrecy: Secrecy) -> Iterator[str]:
+    uncertain, freed = (", ".join(map(spelt, paths)) for paths in (secrecy.uncertain, secrecy.freed))
+    if uncertain:
         yield (
             f"{release.application}: these are taken for secret by their name, shape or use, or for standing beside "
-            f"one, so Argo CD cannot change them: {doubtful}. Name those that are not under `plain_values`. "
+            f"one, so Argo CD cannot change them: {uncertain}. Name those that are not under `plain_values`. "
             f"If {release.file} is written already, delete it and run again before you merge."
         )
     if freed:
@@ -308,7 +276,11 @@ def _about_git(release: Release, chart: Object) -> Iterator[str]:
         )
 
 
+def _texts_of(record: Record, paths: list[ObjectField]) -> list[str]:
+    return list(strings_in([value_at(record.values, path) for path in paths]))
+
+
 def _exposed(release: Release, content: bytes, record: Record, hidden: list[ObjectField]) -> Iterator[str]:
-    texts = zip(hidden, values.texts_of(record.values, hidden), strict=True)
+    texts = zip(hidden, _texts_of(record, hidden), strict=True)
     if names := [spelt(path) for path, text in texts if len(text) > 5 and text.encode() in content]:
         yield f"{release.file} holds the secret value of {listing(names)}. Take it out before you commit the file."

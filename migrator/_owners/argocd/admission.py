@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from migrator._handovers.helm.base import Release
 from migrator._owners.argocd.api import IN_CLUSTER, RESPECT_IGNORED, Application, ArgoCd, plain_url
 from migrator._owners.argocd.ignore_differences import is_ignored
+from migrator._owners.argocd.manifests import Release
 from migrator._owners.argocd.projects import effective_spec
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, Ref, value_at

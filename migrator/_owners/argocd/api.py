@@ -73,6 +73,10 @@ class Application:
         (spec.get("syncPolicy") or {}).pop("automated", None)
         return spec
 
+    @property
+    def finalizers(self) -> list[str]:
+        return self._at("metadata", "finalizers") or []
+
     def release_name(self, source: Object) -> str:
         return str(value_at(source, ("helm", "releaseName")) or self.name)
 
@@ -154,6 +158,12 @@ def tracker_of(found: Object) -> str:
     application, _, rest = annotations(found).get(TRACKING, "").partition(":")
     is_own = f"/{found['kind']}:" in rest and rest.endswith(f"/{found['metadata']['name']}")
     return application.rpartition("_")[2] if is_own else ""
+
+
+def untrack(application: str, found: Object) -> None:
+    if tracker_of(found) == application:
+        kept = annotations(found).items()
+        found["metadata"]["annotations"] = {k: v for k, v in kept if k not in (TRACKING, INSTALLATION, LAST_APPLIED)}
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -242,12 +252,37 @@ class ArgoCd:
         found = self.cluster.call("GET", f"{self._path}/applications/{name}", refusals=(404,))
         return Application(found) if found else None
 
-    def create(self, data: Object) -> None:
-        self.cluster.call("POST", f"{self._path}/applications", data)
+    def create(self, wanted: Application, spec: Object) -> None:
+        """Without finalizers, so that deleting it meanwhile deletes nothing else."""
+        metadata = {k: v for k, v in wanted.data["metadata"].items() if k in ("name", "labels", "annotations")}
+        kind = {key: wanted.data[key] for key in ("apiVersion", "kind")}
+        self.cluster.call("POST", f"{self._path}/applications", kind | {"metadata": metadata, "spec": spec})
 
     def update(self, name: str, change: Callable[[Object], object]) -> Application | None:
         found = self.cluster.update(f"{self._path}/applications/{name}", change)
         return Application(found) if found else None
+
+    def refresh(self, name: str, **fields: Object) -> None:
+        """Have it compared again, after setting these fields."""
+
+        def change(found: Object) -> None:
+            found.update(fields)
+            found["metadata"].setdefault("annotations", {})[REFRESH] = "normal"
+
+        self.update(name, change)
+
+    def enable(self, wanted: Application) -> None:
+        def change(found: Object) -> None:
+            found["spec"] = wanted.spec
+            found["metadata"]["finalizers"] = list(dict.fromkeys([*Application(found).finalizers, *wanted.finalizers]))
+
+        self.update(wanted.name, change)
+
+    def restore(self, saved: Application) -> None:
+        def change(found: Object) -> None:
+            found["spec"], found["metadata"]["finalizers"] = saved.spec, saved.finalizers
+
+        self.update(saved.name, change)
 
     def freeze(self, name: str) -> Application | None:
         """Without this, deleting it would run the chart's delete hooks, even with no cascade."""

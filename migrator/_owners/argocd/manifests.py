@@ -1,24 +1,40 @@
 """Applications in the user's files."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from migrator._files import relative
-from migrator._handovers.helm.base import KubernetesName, Release
+from migrator._files import normalised, relative
 from migrator._owners.argocd.api import Application
 from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import spelt
-from migrator.sdk import BlockedError, Run
+from migrator.sdk import BlockedError, Model, Run
 
 YAML_ENDINGS = (".yaml", ".yml")
+KubernetesName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+
+
+class Release(Model):
+    """The fields are stored in checkpoints, so none may be renamed, and a new one needs a default."""
+
+    address: str
+    name: KubernetesName
+    namespace: KubernetesName
+    application: KubernetesName
+    # Relative to the playbook that is run.
+    file: str
+
+    def _path(self, run: Run) -> Path:
+        return normalised(run.folder / self.file)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
 
 
 class _Part(BaseModel):
-    """What we read of an Application. The rest is for Argo CD to judge."""
+    """What we read of an Application. The rest is for Argo CD to validate."""
 
     model_config = ConfigDict(defer_build=True, hide_input_in_errors=True)
 
@@ -116,6 +132,10 @@ def _not_for(file: str, namespace: str, name: str) -> BlockedError:
     )
 
 
+def automation_line(automated: Mapping[str, bool]) -> str:
+    return f"automated: {{{', '.join(f'{key}: {str(value).lower()}' for key, value in automated.items())}}}"
+
+
 def with_automation(content: bytes, name: str, automated: Mapping[str, bool], file: str = "its manifest") -> bytes:
     """Every other byte stays."""
     text = content.decode(errors="surrogateescape")
@@ -124,14 +144,14 @@ def with_automation(content: bytes, name: str, automated: Mapping[str, bool], fi
     index = next(i for i, each in enumerate(documents) if is_application(each) and each["metadata"]["name"] == name)
     spec = _child(go_yaml.nodes_of(text)[index], "spec")
     policy = _child(spec, "syncPolicy")
-    line = f"automated: {{{', '.join(f'{key}: {str(value).lower()}' for key, value in automated.items())}}}"
+    line = automation_line(automated)
     holder, line = (policy, line) if policy else (spec, f"syncPolicy: {{{line}}}")
     if holder and holder.id == "mapping" and holder.flow_style:
         start = text.index("{", holder.start_mark.index) + 1
-        text = text[:start] + line + ", " * bool(holder.value) + text[start:]
+        text = text[:start] + line + (", " if holder.value else "") + text[start:]
     elif holder and holder.id == "mapping":
         first = holder.value[0][0].start_mark
-        ending = "\r\n" if re.search("\r\n", text) else "\n"
+        ending = "\r\n" if "\r\n" in text else "\n"
         text = text[: first.index] + line + ending + " " * first.column + text[first.index :]
     edited = (mark + text).encode(errors="surrogateescape")
     wanted = documents[index]["spec"]

@@ -22,11 +22,11 @@ class Helm:
         self._program = program
 
     def pull(
-        self, repository: str, chart: str, version: str, access: Mapping[str, str], as_stranger: bool = False
+        self, repository: str, chart: str, version: str, access: Mapping[str, str], anonymous: bool = False
     ) -> Path:
         """Returns the chart's folder. `access` has the keys of an entry in helm's list of repositories.
 
-        A stranger has none of the registry logins that helm, Docker or Terraform's provider keep on this machine.
+        An anonymous pull uses no registry login that helm, Docker or Terraform's provider keep on this machine.
         """
         home = self._new_home()
         flags = []
@@ -44,7 +44,7 @@ class Helm:
             (home / "repositories.yaml").write_text(json.dumps({"repositories": [entry]}))
             self._require(self._run(home, "repo", "update"), f"the repository {repository} cannot be reached")
         flags += [f"--version={version}", "--untar", "--untardir=chart"]
-        pulled = self._run(home, "pull", *flags, "--", reference, env=no_logins if as_stranger else {})
+        pulled = self._run(home, "pull", *flags, "--", reference, env=no_logins if anonymous else {})
         self._require(pulled, f"{chart} {version} cannot be pulled from {repository}")
         return next((home / "chart").glob("*/Chart.yaml")).parent
 

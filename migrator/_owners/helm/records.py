@@ -5,18 +5,19 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from migrator._owners.helm.chart import Rendering
 from migrator._system.kubernetes import Kubernetes
-from migrator._system.kubernetes_objects import Object
-from migrator.sdk import BlockedError
+from migrator._system.kubernetes_objects import Object, annotations
+from migrator.sdk import BlockedError, fault_point
 
 # Helm takes over no object on which this names another release.
 OWNER = "meta.helm.sh/release-name"
+# No release can have this name, and Helm shows it when it refuses to install over the object.
+_FENCE = "MOVED-to-Argo-CD"
 
 
 @dataclass(frozen=True)
@@ -73,16 +74,47 @@ class Record:
         return Rendering().add(self.manifest, self.namespace, cluster)
 
 
-def secrets_path(namespace: str) -> str:
+def _secrets_path(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/secrets"
+
+
+def revision_of(secret: Object) -> int:
+    return int(secret["metadata"]["labels"].get("version", 0))
 
 
 def record_secrets(cluster: Kubernetes, namespace: str, name: str) -> list[Object]:
     """The oldest first."""
-    found: Iterator[Object] = cluster.items(secrets_path(namespace), f"owner=helm,name={name}")
-    whole = ({"apiVersion": "v1", "kind": "Secret", **each} for each in found)
-    return sorted(whole, key=lambda each: int(each["metadata"]["labels"].get("version", 0)))
+    found = cluster.items(_secrets_path(namespace), f"owner=helm,name={name}")
+    return sorted(({"apiVersion": "v1", "kind": "Secret", **each} for each in found), key=revision_of)
 
 
 def latest_record(cluster: Kubernetes, namespace: str, name: str) -> Record | None:
     return Record.of(secrets[-1]) if (secrets := record_secrets(cluster, namespace, name)) else None
+
+
+def delete_records(cluster: Kubernetes, namespace: str, name: str, secrets: list[Object]) -> None:
+    _rename_owner(cluster, Record.of(secrets[-1]), name, _FENCE)
+    # The latest goes last, since it lists the objects.
+    for each in secrets:
+        fault_point("before a record is deleted")
+        cluster.call("DELETE", f"{_secrets_path(namespace)}/{each['metadata']['name']}", refusals=(404,))
+
+
+def create_records(cluster: Kubernetes, namespace: str, name: str, secrets: list[Object]) -> None:
+    for each in reversed(secrets):
+        metadata = {key: each["metadata"].get(key) for key in ("name", "labels", "annotations")}
+        cluster.call("POST", _secrets_path(namespace), each | {"metadata": metadata}, (409,))
+        fault_point("record restored")
+    _rename_owner(cluster, Record.of(secrets[-1]), _FENCE, name)
+
+
+def _rename_owner(cluster: Kubernetes, record: Record, old: str, new: str) -> None:
+    def change(found: Object) -> None:
+        if annotations(found).get(OWNER) == old:
+            found["metadata"]["annotations"][OWNER] = new
+
+    # Where the chart itself has the annotation, it is Argo CD's to set.
+    refs = (ref for ref, each in record.installed(cluster).objects.items() if OWNER not in annotations(each))
+    for path in filter(None, map(cluster.path_of, refs)):
+        cluster.update(path, change)
+    fault_point("owner renamed")

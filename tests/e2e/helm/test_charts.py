@@ -295,7 +295,7 @@ def test_bad_input_blocks_before_anything_is_written(shop, argocd, monkeypatch):
     assert all(cause in each.message for cause, each in zip(causes, report.blockers, strict=True))
 
 
-def test_reader_can_rehearse(shop, argocd):
+def test_reader_can_make_a_dry_run(shop, argocd):
     shop.install()
     rbac, name = "/apis/rbac.authorization.k8s.io/v1", {"metadata": {"name": shop.namespace}}
     rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]

@@ -9,11 +9,13 @@ from support import SAMPLES
 
 from migrator import BlockedError
 from migrator._engine.manifest import read_manifest
+from migrator._handovers.helm.draft import helm_settings
 from migrator._handovers.helm.installation import Installation
+from migrator._handovers.helm.secrecy import Evidence, find_secrets, integer_paths
 from migrator._owners.argocd.ignore_differences import as_far_as_kept, entry_for, is_ignored
 from migrator._owners.argocd.manifests import with_automation
 from migrator._owners.helm.records import Record
-from migrator._owners.helm.values import Evidence, helm_settings, integer_paths, parse_path, secrecy
+from migrator._owners.helm.values import parse_path
 from migrator._owners.terraform.state import Instance
 from migrator._system import go_yaml
 from migrator._system.kubernetes_objects import Item, Ref, differences, leaves, spelt
@@ -176,7 +178,7 @@ INSTALLED += [{"kind": "Secret", "data": {"a": "aHVudGVyMw==", "b": "ZGVkaWNhdGV
     ],
 )
 def test_which_values_are_secret(values, instance, more, expected):
-    assert [*map(spelt, secrecy(values, Evidence(instance, INSTALLED, **more)).hidden)] == expected
+    assert [*map(spelt, find_secrets(values, Evidence(instance, INSTALLED, **more)).hidden)] == expected
 
 
 def test_numbers_from_set_become_parameters_and_nulls_stay():

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from support import write
 
+from migrator._handovers.helm.secrecy import Evidence, find_secrets
 from migrator._handovers.helm.templates import Templates
 from migrator._hcl.tree import Tree
-from migrator._owners.helm.values import Evidence, secrecy
 from migrator._owners.terraform.state import Instance, State
 from migrator._secrets import Secrets
 from migrator._system import go_yaml
@@ -19,7 +19,7 @@ UNMARKED = Instance("helm_release.a", "helm_release", True, {}, [])
 
 def hidden(text, installed=(), **more):
     (values,) = go_yaml.load_all(text, "")
-    return [*map(spelt, secrecy(values, Evidence(UNMARKED, installed, **more)).hidden)]
+    return [*map(spelt, find_secrets(values, Evidence(UNMARKED, installed, **more)).hidden)]
 
 
 @pytest.mark.parametrize(
