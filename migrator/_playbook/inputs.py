@@ -18,20 +18,17 @@ def checked_input(name: str, spec: InputSpec, value: Any, folder: Path) -> Any:
     """The value in its declared type. Text, as from a flag or a variable, is read as that type."""
     if value is UNKNOWN or (value is None and spec.default is None):
         return value
+    where = where_of(value)
     kinds: list[str] = list(spec.type)
     examples = [*spec.choices, spec.default]
     converted = _converted(value, kinds or [kind for kind in map(_kind_of, examples) if kind], folder)
     if kinds and _kind_of(converted) not in kinds:
-        raise PlaybookError(
-            f"the input {name} must be a {' or a '.join(kinds)}", "Correct that value.", where=where_of(value)
-        )
+        raise PlaybookError(f"the input {name} must be a {' or a '.join(kinds)}", "Correct that value.", where=where)
     if spec.choices and converted not in spec.choices:
         if spec.secret:
-            raise PlaybookError(
-                f"the input {name} is none of its choices", "Correct that value.", where=where_of(value)
-            )
+            raise PlaybookError(f"the input {name} is none of its choices", "Correct that value.", where=where)
         remedy = did_you_mean(str(as_text(value)), map(str, map(as_text, spec.choices)), "values")
-        raise PlaybookError(f"unknown value {as_text(value)} for the input {name}", remedy, where=where_of(value))
+        raise PlaybookError(f"unknown value {as_text(value)} for the input {name}", remedy, where=where)
     return converted
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from migrator._errors import PlaybookError
 
 MOST_STEPS = 5000
+MOST_VALUES = 200_000
 _DEEPEST = 50
-_MOST_VALUES = 200_000
 _MOST_CHARACTERS = 20_000_000
 # Shorter text is parsed in about a second, whatever it holds.
 _LONG_TEXT = 50_000
@@ -78,13 +78,13 @@ class Tally:
             values -= is_key
             self._add_to_parent(size, values)
             if len(self._open) == 2 and self._top_key == "steps" and not parent.is_map and parent.children > MOST_STEPS:
-                raise too_many_steps(self._where(event))
+                raise too_many_steps(position(self._label, event))
         self._total.values += values
         self._total.characters += size.characters
         if len(self._open) + size.levels > _DEEPEST:
             raise self._over(f"{_DEEPEST} levels", "Nest it less deeply.", event)
-        if self._total.values > _MOST_VALUES:
-            raise self._over(f"{_MOST_VALUES} values", "Split it, or look for aliases that repeat each other.", event)
+        if self._total.values > MOST_VALUES:
+            raise self._over(f"{MOST_VALUES} values", "Split it, or look for aliases that repeat each other.", event)
         if self._total.characters > _MOST_CHARACTERS:
             remedy = "Look for aliases that repeat a long text."
             raise self._over(f"{_MOST_CHARACTERS // 1_000_000} million characters", remedy, event)
@@ -97,10 +97,13 @@ class Tally:
             parent.levels = max(parent.levels, size.levels + 1)
 
     def _over(self, limit: str, remedy: str, event: Any) -> PlaybookError:
-        return PlaybookError(f"with its aliases expanded, this has over {limit}", remedy, where=self._where(event))
+        where = position(self._label, event)
+        return PlaybookError(f"with its aliases expanded, this has over {limit}", remedy, where=where)
 
-    def _where(self, event: Any) -> str:
-        return f"{self._label}:{event.start_mark.line + 1}:{event.start_mark.column + 1}" if self._label else ""
+
+def position(label: str, item: Any) -> str:
+    """Where a parser's event or node starts."""
+    return f"{label}:{item.start_mark.line + 1}:{item.start_mark.column + 1}" if label else ""
 
 
 def refuse_early(text: str, label: str) -> None:

@@ -14,11 +14,10 @@ from migrator._playbook.document import Document
 from migrator._playbook.expressions import Operation, Reference
 from migrator._playbook.faults import pointing_at
 from migrator._playbook.inputs import checked_input
+from migrator._playbook.limits import MOST_VALUES
 from migrator._playbook.values import UNKNOWN, List, Map, String, adopt, key_of, like, where_of
 from migrator._secrets import MASK
 from migrator._words import did_you_mean
-
-_MOST_VALUES = 200_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,9 @@ class View:
 
     def spend(self, value: Any) -> None:
         self.spent[0] += 1 + (len(value) // 100 if isinstance(value, str) else 0)
-        if self.spent[0] > _MOST_VALUES:
+        if self.spent[0] > MOST_VALUES:
             raise PlaybookError(
-                f"with its references looked up, this has over {_MOST_VALUES} values",
+                f"with its references looked up, this has over {MOST_VALUES} values",
                 "Look for inputs that are repeated at each level.",
                 where=where_of(value),
             )
@@ -54,7 +53,7 @@ class Scope:
     def resolve(self, value: Any, view: View) -> Any:
         view.spend(value)
         if isinstance(value, dict):
-            pairs = [(self._key(key, view), self.resolve(item, view)) for key, item in value.items()]
+            pairs = [(as_text(self.resolve(key, view)), self.resolve(item, view)) for key, item in value.items()]
             return UNKNOWN if any(key is UNKNOWN for key, _ in pairs) else like(Map(pairs), value)
         if isinstance(value, list):
             return like(List(self.resolve(item, view) for item in value), value)
@@ -66,9 +65,6 @@ class Scope:
             if len(parts) == 1 and isinstance(parts[0], Reference):
                 return found[0]
             return UNKNOWN if any(item is UNKNOWN for item in found) else _joined(parts, found, value)
-
-    def _key(self, key: Any, view: View) -> Any:
-        return as_text(self.resolve(key, view))
 
     def holds(self, condition: Any, view: View) -> bool | None:
         """None when a playbook is only being checked, and the answer depends on the run."""
@@ -142,7 +138,8 @@ class Scope:
             case ("steps", str(step_id), "outputs", str(name), *rest):
                 return _within(self._output(step_id, name, view), rest, reference)
         forms = "A reference is inputs.NAME, steps.ID.outputs.NAME or env.NAME."
-        raise PlaybookError(f"{reference} means nothing here", forms + " Text needs 'quotes'." * view.in_condition)
+        remedy = f"{forms} Text needs 'quotes'." if view.in_condition else forms
+        raise PlaybookError(f"{reference} means nothing here", remedy)
 
     def _variable(self, name: str, view: View) -> Any:
         if name in os.environ:

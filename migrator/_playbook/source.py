@@ -13,7 +13,7 @@ from ruamel.yaml.parser import Parser
 from ruamel.yaml.scanner import Scanner
 
 from migrator._errors import PlaybookError
-from migrator._playbook.limits import Tally, refuse_early
+from migrator._playbook.limits import Tally, position, refuse_early
 from migrator._playbook.values import Decimal, Integer, List, Map, String, placed
 
 _MOST_BYTES = 2_000_000
@@ -100,7 +100,7 @@ class _Converter:
         self._folder = folder
 
     def convert(self, node: Any) -> Any:
-        where = self._where(node)
+        where = position(self._label, node)
         if not str(node.tag).startswith(_TAG):
             raise PlaybookError(f"the tag {node.tag} means nothing here", "Put quotes around the value.", where=where)
         if isinstance(node, ScalarNode):
@@ -112,7 +112,7 @@ class _Converter:
     def _mapping(self, node: MappingNode) -> Map:
         own, merged = Map(), Map()
         for key, value_node in node.value:
-            where, value = self._where(key), self.convert(value_node)
+            where, value = position(self._label, key), self.convert(value_node)
             if not isinstance(key, ScalarNode):
                 raise PlaybookError("a key must be text", 'A reference is written "${{ inputs.x }}".', where=where)
             if str(key.tag) == f"{_TAG}merge":
@@ -143,6 +143,3 @@ class _Converter:
             return placed(String(text), where, self._folder)
         number.text = text
         return placed(number, where, self._folder)
-
-    def _where(self, node: Any) -> str:
-        return f"{self._label}:{node.start_mark.line + 1}:{node.start_mark.column + 1}" if self._label else ""

@@ -30,9 +30,9 @@ def test_long_list_is_refused_before_the_slow_parser_has_seen_it(text, words, mo
     [("[1, 2]", 3), ("{a: 1, b: [2]}", 4), ("{a: &x [1, {b: 2}], c: *x, d: [*x, &x 1, *x]}", 16)],
 )
 def test_values_are_counted_as_they_are_built(text, values, monkeypatch):
-    monkeypatch.setattr(limits, "_MOST_VALUES", values)
+    monkeypatch.setattr(limits, "MOST_VALUES", values)
     assert parse_yaml(text, "p", Path())
-    monkeypatch.setattr(limits, "_MOST_VALUES", values - 1)
+    monkeypatch.setattr(limits, "MOST_VALUES", values - 1)
     with pytest.raises(migrator.PlaybookError, match="values"):
         parse_yaml(text, "p", Path())
 
