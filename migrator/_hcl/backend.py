@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from migrator._hcl.document import Block, Document, descendants
+from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import remove_block
+from migrator._hcl.traversals import variables
 
 BACKEND = ("backend", "cloud")
 ENCRYPTION = ("encryption",)
@@ -35,7 +36,7 @@ def alone(kinds: Sequence[str], path: Path, content: bytes) -> bytes | None:
         return content
     document = Document(path, content)
     blocks = settings_blocks(kinds, document)
-    if any(node.type == "variable_expr" for each in blocks for node in descendants(each.node)):
+    if any(node for each in blocks for node in variables(each.node)):
         return None
     return "".join(f"terraform {{\n{document.source(each.node)}\n}}\n" for each in blocks).encode()
 

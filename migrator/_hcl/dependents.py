@@ -1,4 +1,4 @@
-"""Finds the blocks whose values follow a resource's."""
+"""Finds the blocks that depend on a resource's values."""
 
 from collections.abc import Collection
 

@@ -7,26 +7,19 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator._errors import BlockedError
-from migrator._hcl.values import plain_string, with_keys_normalised
+from migrator._hcl.syntax import children, inner_expressions, parser, text_of
+from migrator._hcl.values import string_of, with_keys_normalised
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser, Tree
+    from tree_sitter import Node, Tree
 
 BOM = b"\xef\xbb\xbf"
 _IN_A_NAME = re.compile(rb"[\w-]")
-
-
-@cache
-def _parser() -> Parser:
-    import tree_sitter_hcl
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_hcl.language()))
 
 
 class Copied(bytes):
@@ -55,7 +48,7 @@ class Document:
     @property
     def root(self) -> Node:
         if self._root is None:
-            self._syntax = _parser().parse(self.text, self._syntax) if self._syntax else _parser().parse(self.text)
+            self._syntax = parser().parse(self.text, self._syntax) if self._syntax else parser().parse(self.text)
             root = self._syntax.root_node
             if root.has_error:
                 fault = next((node for node in descendants(root) if node.is_error or node.is_missing), root)
@@ -82,7 +75,7 @@ class Document:
         found: list[Block] = []
         for offset in self.offsets_of(word):
             if not found or offset >= found[-1].node.end_byte:
-                body = next((each for each in self.root.children if each.type == "body"), None)
+                body = next(iter(children(self.root, "body")), None)
                 node = body and body.first_child_for_byte(offset)
                 found += [Block(self, node)] if node and node.type == "block" and node.start_byte <= offset else []
         return found
@@ -173,7 +166,7 @@ class Block:
 
     @property
     def header(self) -> list[Node]:
-        return [child for child in self.node.children if child.type in ("identifier", "string_lit")]
+        return children(self.node, "identifier", "string_lit")
 
     @cached_property
     def kind(self) -> str:
@@ -181,7 +174,7 @@ class Block:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        return tuple(plain_string(text) or text for text in map(self.document.source, self.header[1:]))
+        return tuple(string_of(each) or text_of(each) for each in self.header[1:])
 
     @property
     def path(self) -> Path:
@@ -206,12 +199,19 @@ class Block:
         return self.document.source(node) if node else None
 
     def string(self, name: str) -> str | None:
-        return plain_string(self.expression(name) or "")
+        node = self.attributes().get(name)
+        return string_of(node) if node else None
 
     def address(self, name: str) -> str:
         """An attribute that holds an address, without the spaces that may stand between its parts."""
-        text = re.sub(r'("(?:\\.|[^"\\])*")|\s+', lambda match: match[1] or "", self.expression(name) or "")
-        return with_keys_normalised(text)
+        node = self.attributes().get(name)
+        return with_keys_normalised(_compact(node)) if node else ""
+
+
+def _compact(node: Node) -> str:
+    if node.type in ("string_lit", "template_expr", "legacy_index") or not node.child_count:
+        return text_of(node)
+    return "".join(_compact(each) for each in node.children if each.type != "comment")
 
 
 def _point(text: bytes, offset: int) -> tuple[int, int]:
@@ -233,7 +233,7 @@ def ancestors(node: Node) -> Iterator[Node]:
 
 
 def members(parent: Node) -> list[Node]:
-    return [member for body in parent.children if body.type == "body" for member in body.children]
+    return [member for body in children(parent, "body") for member in body.children]
 
 
 def _blocks(document: Document, parent: Node) -> list[Block]:
@@ -241,8 +241,5 @@ def _blocks(document: Document, parent: Node) -> list[Block]:
 
 
 def _attributes(document: Document, parent: Node) -> dict[str, Node]:
-    return {
-        document.source(member.children[0]): next(child for child in member.children if child.type == "expression")
-        for member in members(parent)
-        if member.type == "attribute"
-    }
+    found = (member for member in members(parent) if member.type == "attribute")
+    return {document.source(each.children[0]): inner_expressions(each)[0] for each in found}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import BOM, Block, Document, members
+from migrator._hcl.syntax import children, inner_expressions, text_of, unwrapped
 from migrator._hcl.traversals import object_items
 from migrator._hcl.values import assignment_lines, to_hcl
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _LONGEST_LIST = 72
+_LINE_END = re.compile(rb"[ \t]*\r?\n")
 
 
 def add_ignored(block: Block, names: Sequence[str]) -> list[str]:
@@ -38,8 +40,8 @@ def ignored(block: Block) -> list[str]:
         if expression := lifecycle.attributes().get("ignore_changes"):
             if block.document.source(expression) == "all":
                 return ["all"]
-            items = _items(_list_node(block.document, expression))
-            return [re.sub(r'^"(.*)"$', r"\1", block.document.source(item)) for item in items]
+            items = inner_expressions(_list_node(block.document, expression))
+            return [text_of(e)[1:-1] if unwrapped(e).type == "string_lit" else text_of(e) for e in items]
     return []
 
 
@@ -71,7 +73,7 @@ def block_lines(header: str, body: Sequence[str]) -> list[str]:
 def add_lines(block: Block, lines: Sequence[str]) -> None:
     """Add a paragraph at the end of a block, or above a `lifecycle` that ends it."""
     document = block.document
-    opening, closing = (next(c for c in block.node.children if c.type == kind) for kind in ("block_start", "block_end"))
+    opening, closing = children(block.node, "block_start", "block_end")
     outer = document.indent_at(block.node.start_byte)
     content = members(block.node)
     first = next((member for member in content if document.starts_line(member.start_byte)), None)
@@ -152,8 +154,7 @@ def remove_nested(block: Block) -> None:
     document, start = block.document, block.node.start_byte
     if document.starts_line(start) and _after_blank_line(document, document.line_start(start)):
         start = len(document.text[: document.line_start(start)].removesuffix(b"\n").removesuffix(b"\r"))
-        rest = re.compile(rb"[ \t]*\r?\n").match(document.text, block.node.end_byte)
-        if rest:
+        if rest := _LINE_END.match(document.text, block.node.end_byte):
             document.splice(start, rest.end(), "")
             return
     remove_block(block)
@@ -182,7 +183,7 @@ def indent_unit(document: Document) -> str:
 
 
 def _remove(document: Document, start: int, end: int) -> None:
-    rest = re.compile(rb"[ \t]*\r?\n").match(document.text, end)
+    rest = _LINE_END.match(document.text, end)
     if rest and document.starts_line(start):
         start, end = document.line_start(start), rest.end()
         blank = re.compile(rb"\r?\n").match(document.text, end)
@@ -210,23 +211,16 @@ def _list_lines(name: str, items: Sequence[str]) -> list[str]:
 
 
 def _list_node(document: Document, expression: Node) -> Node:
-    node = expression
-    while node.type != "tuple":
-        if len(node.children) != 1:
-            raise BlockedError(
-                f"{document.where(expression.start_byte)}: ignore_changes is neither a list nor `all`",
-                "Write it as a plain list of attribute names.",
-            )
-        node = node.children[0]
+    if (node := unwrapped(expression)).type != "tuple":
+        raise BlockedError(
+            f"{document.where(expression.start_byte)}: ignore_changes is neither a list nor `all`",
+            "Write it as a plain list of attribute names.",
+        )
     return node
 
 
-def _items(list_node: Node) -> list[Node]:
-    return [child for child in list_node.children if child.type == "expression"]
-
-
 def _extend_list(document: Document, node: Node, names: Sequence[str]) -> None:
-    items, closing = _items(node), node.children[-1]
+    items, closing = inner_expressions(node), node.children[-1]
     last = items[-1] if items else None
     if not document.starts_line(closing.start_byte):
         at = last.end_byte if last else node.children[0].end_byte

@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 from migrator._hcl.document import Block, Document
 from migrator._hcl.json_syntax import JsonBlock
+from migrator._hcl.literals import NotLiteral, scalar
 from migrator._hcl.module import Module
-from migrator._hcl.traversals import SUFFIXES, inner_expressions, names_in, object_items, plain_key, tokens
+from migrator._hcl.syntax import call_arguments, children, inner_expressions, unwrapped
+from migrator._hcl.traversals import SUFFIXES, names_in, object_items, plain_key, tokens
 from migrator._hcl.tree import Calls, Tree
-from migrator._hcl.values import plain_string
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -162,8 +163,7 @@ class Scope:
         return UNKNOWN if given is FAILED else given
 
     def _local(self, name: str) -> Any:
-        blocks = [block for each in self.module.documents(name, "locals") for block in each.blocks("locals")]
-        return Scope(self.tree, self.path, depth=self.depth + 1).argument(blocks, name)
+        return Scope(self.tree, self.path, depth=self.depth + 1).argument(self.module.locals(name), name)
 
     def value(self, document: Document, expression: Node) -> Any:
         return UNKNOWN if self.depth > _DEEPEST else self._conditional(document, deque(tokens(expression)))
@@ -197,40 +197,37 @@ class Scope:
             value = self._term(document, term)
         while row and row[0].type in SUFFIXES:
             suffix = row.popleft()
-            key = UNKNOWN if suffix.type == "splat" else plain_key(document, suffix)
+            key = UNKNOWN if suffix.type == "splat" else plain_key(suffix)
             value = _get(value, self.value(document, inner_expressions(suffix.children[0])[0]) if key is None else key)
         return value
 
     def _term(self, document: Document, term: Node) -> Any:
-        text = document.source(term)
         if self.has_items:
             return replace(self, has_items=False)._term(document, term)
         if term.type == "variable_expr":
             named = {"var": _Object(self.variable), "local": _Object(self._local), **self.bound}
-            return named.get(text, UNKNOWN)
-        if term.type == "collection_value" and term.children[0].type == "tuple":
-            return [self.value(document, each) for each in inner_expressions(term.children[0])]
-        if term.type == "collection_value" and (items := object_items(document, term)) is not None:
+            return named.get(document.source(term), UNKNOWN)
+        if (inner := unwrapped(term)).type == "tuple":
+            return [self.value(document, each) for each in inner_expressions(inner)]
+        if (items := object_items(document, term)) is not None:
             return _Object(lambda k: self.value(document, items[k]) if k in items else FAILED) if items else {}
         if term.type == "for_expr":
             return self._for(document, term.children[0])
         if term.type == "function_call" and (function := _FUNCTIONS.get(document.source(term.children[0]))):
-            given = next((each for each in term.children if each.type == "function_arguments"), None)
-            if given and given.children[-1].type != "ellipsis":
+            given, is_spread = call_arguments(term)
+            if given and not is_spread:
                 # With a wrong number of arguments, Terraform says best what is wrong.
                 with suppress(TypeError):
-                    return function(*(self.value(document, each) for each in inner_expressions(given)))
-        if (string := plain_string(text)) is not None:
-            return string
-        with suppress(ValueError):
-            return json.loads(text) if term.type == "literal_value" else UNKNOWN
+                    return function(*(self.value(document, each) for each in given))
+        with suppress(NotLiteral):
+            return scalar(term)
         return UNKNOWN
 
     def _for(self, document: Document, loop: Node) -> Any:
-        intro = next(each for each in loop.children if each.type == "for_intro")
-        names = [document.source(each) for each in intro.children if each.type == "identifier"]
+        (intro,) = children(loop, "for_intro")
+        names = [document.source(each) for each in children(intro, "identifier")]
         blind = replace(self, bound={**self.bound, **dict.fromkeys(names, UNKNOWN)})
-        conditions = [inner_expressions(each)[0] for each in loop.children if each.type == "for_cond"]
+        conditions = [inner_expressions(each)[0] for each in children(loop, "for_cond")]
         if any(blind.value(document, each) is False for each in conditions):
             return {}
         results = inner_expressions(loop)
@@ -255,5 +252,5 @@ def sources_of(module: Module, block: Block, argument: str) -> set[str]:
         for each in (names_in(holder.document, node) if node else set()) - found:
             found.add(each)
             if (local := each.removeprefix("local.")) != each:
-                queue += [(one, local) for file in module.documents(local, "locals") for one in file.blocks("locals")]
+                queue += [(one, local) for one in module.locals(local)]
     return found

@@ -1,7 +1,7 @@
 """The local that stands for a block that has lost instances, for whatever read the block as a whole."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block, ancestors
@@ -9,12 +9,17 @@ from migrator._hcl.edits import add_after, assignments, block_lines
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference
 from migrator._hcl.split import header, is_collection, may_reach
+from migrator._hcl.syntax import call_arguments, children, text_of
+from migrator._hcl.traversals import attribute_name, suffixes, variables, whole_expression
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _AS_LIST = "[for index in range(length(local."
 
 
 def gatherer(address: str, as_list: bool = False) -> str:
-    return f"local.{address.replace('.', '_')}{'_list' * as_list}"
+    return f"local.{address.replace('.', '_')}{'_list' if as_list else ''}"
 
 
 def is_gathering(reference: Reference) -> bool:
@@ -42,7 +47,7 @@ def gather(module: Module, address: str, lost: str, as_list: bool) -> None:
 
 def define_locals(module: Module, beside: Block, definitions: Mapping[str, str]) -> None:
     for name in definitions:
-        for block in (block for each in module.documents(name, "locals") for block in each.blocks("locals")):
+        for block in module.locals(name):
             if name in block.attributes():
                 raise BlockedError(f"{block.where}: the local {name} is in the way of an edit", "Rename it.")
     add_after(beside, block_lines("locals", assignments(definitions)))
@@ -57,21 +62,31 @@ def attributes_read(module: Module, reference: Reference, keys: Collection[str])
         return None if None in further else {name for names in further for name in names or ()}
     if not reference.is_whole:
         return {reference.attribute} if reference.attribute and (reference.key or reference.selector) else None
-    document = reference.document
     if is_collection(reference):
-        return _read_from(r"each\s*\.\s*value", document.source(reference.block.node))
-    before = document.text[max(0, reference.node.start_byte - 200) : reference.node.start_byte].decode(errors="replace")
-    after = document.text[reference.end : reference.end + 200].decode(errors="replace")
-    if re.search(r"\b(keys|length)\(\s*\Z", before):
-        return set()
-    if re.search(r"\bvalues\(\s*\Z", before) and (splat := re.match(r"\s*\)(?:\[\*\]|\.\*)\.([\w-]+)", after)):
-        return {splat[1]}
-    loop = next((each for each in ancestors(reference.node) if each.type == "for_expr"), None)
-    if loop and (item := re.search(r"\bfor\s+(?:[\w-]+\s*,\s*)?([\w-]+)\s+in\s+(?:values\(\s*)?\Z", before)):
-        return _read_from(re.escape(item[1]), document.text[reference.end : loop.end_byte].decode(errors="replace"))
-    return None
+        return _read_from(variables(reference.block.node), "each", "value")
+    term, holder = reference.node, _begun_by(reference.node)
+    call = holder.parent if holder and holder.type == "function_arguments" else None
+    if call and (first := call_arguments(call)[0][0]).start_byte == term.start_byte:
+        if (function := text_of(call.children[0])) != "values":
+            return set() if function in ("keys", "length") else None
+        match suffixes(call) if first.end_byte == reference.end else []:
+            case [splat, read, *_] if splat.type in ("[*]", ".*") and attribute_name(read):
+                return {attribute_name(read)}
+        holder = _begun_by(call)
+    if not (holder and holder.type == "for_intro" and holder.parent):
+        return None
+    later = (each for each in variables(holder.parent) if each.start_byte >= reference.end)
+    return _read_from(later, text_of(children(holder, "identifier")[-1]))
 
 
-def _read_from(variable: str, text: str) -> set[str] | None:
-    names = set(re.findall(rf"(?<![\w.-]){variable}(?![\w-])(?:\s*\.\s*([\w-]+))?", text))
+def _begun_by(term: "Node") -> "Node | None":
+    """What holds the expression that starts with this term."""
+    expression = whole_expression(term)
+    return expression.parent if expression.start_byte == term.start_byte else None
+
+
+def _read_from(terms: Iterable["Node"], variable: str, *path: str) -> set[str] | None:
+    """The attributes that are read of a loop's item. None if the item is used in any other way."""
+    ways = [(*map(attribute_name, suffixes(each)), "") for each in terms if text_of(each) == variable]
+    names = {way[len(path)] for way in ways if way[: len(path)] == path}
     return None if "" in names else names

@@ -15,6 +15,7 @@ from migrator._hcl.values import with_keys_normalised
 class JsonBlock:
     path: Path
     where: str
+    kind: str
     labels: tuple[str, ...]
     body: dict[str, Any]
 
@@ -62,7 +63,7 @@ class JsonFile:
                 if labels[level : level + 1] in ((), (name,))
             ]
         return [
-            JsonBlock(self._path, self._place_of(kind, *names), names, body)
+            JsonBlock(self._path, self._place_of(kind, *names), kind, names, body)
             for names, value in found
             for body in _objects(value)
         ]

@@ -1,15 +1,16 @@
 """Expressions that choose a value by environment: `{ "dev" = "a", "prod" = "b" }[terraform.workspace]`."""
 
-import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from migrator._hcl.values import plain_string, to_hcl
+from migrator._hcl.literals import NotLiteral, scalar
+from migrator._hcl.syntax import object_pairs, parse_expression, unwrapped
+from migrator._hcl.traversals import index_text, tokens
+from migrator._hcl.values import string_of, to_hcl
 
-_STRING = r'"(?:\\.|[^"\\\n])*"'
-_PAIR = rf"({_STRING})\s*=\s*({_STRING}|-?\d+(?:\.\d+)?|true|false)\s*,?\s*"
-_KEYED = re.compile(rf"\{{\s*(?P<pairs>(?:{_PAIR})+)\}}\[(?P<selector>terraform\.workspace|var\.[\w-]+)\]")
+_SELECTOR = re.compile(r"terraform\.workspace|var\.[\w-]+")
 
 
 def keyed(values: Mapping[str, Any], selector: str) -> str:
@@ -18,12 +19,11 @@ def keyed(values: Mapping[str, Any], selector: str) -> str:
 
 
 def parse_keyed(expression: str) -> tuple[dict[str, Any], str] | None:
-    if not (match := _KEYED.fullmatch(expression)):
-        return None
-    pairs = [(plain_string(key), _value(value)) for key, value in re.findall(_PAIR, match["pairs"])]
-    values = {key: value for key, value in pairs if key is not None and value is not None}
-    return (values, match["selector"]) if len(values) == len(pairs) else None
-
-
-def _value(literal: str) -> Any:
-    return plain_string(literal) if literal.startswith('"') else json.loads(re.sub(r"^(-?)0+(?=\d)", r"\1", literal))
+    node = parse_expression(expression) if expression.startswith("{") else None
+    match [*tokens(node)] if node else []:
+        case [table, index] if index.type == "index" and _SELECTOR.fullmatch(index_text(index)):
+            with suppress(NotLiteral):
+                pairs = [(string_of(key), scalar(value)) for key, value in object_pairs(unwrapped(table))]
+                values = {key: value for key, value in pairs if key is not None and value is not None}
+                return (values, index_text(index)) if values and len(values) == len(pairs) else None
+    return None

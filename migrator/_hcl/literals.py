@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from migrator._hcl.document import Block, Document
-from migrator._hcl.values import plain_string
+from migrator._hcl.syntax import inner_expressions, object_pairs, text_of, unwrapped
+from migrator._hcl.values import string_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -19,25 +21,28 @@ class NotLiteral(Exception):
 
 
 def literal(document: Document, node: Node) -> Any:
-    text = document.source(node)
-    if (string := plain_string(text)) is not None:
-        return string
-    if re.fullmatch(r"true|false|null|-?(0|[1-9]\d*)(\.\d+)?", text):
+    inner, text = unwrapped(node), document.source(node)
+    if inner.type == "tuple":
+        return [literal(document, each) for each in inner_expressions(inner)]
+    if inner.type == "object":
+        return {_key(document, key): literal(document, value) for key, value in object_pairs(inner)}
+    if inner.type == "heredoc_template" and "${" not in text and "%{" not in text:
+        body = text[text.index("\n") + 1 : text.rindex("\n") + 1]
+        return textwrap.dedent(body) if text.startswith("<<-") else body
+    return scalar(node)
+
+
+def scalar(node: Node) -> Any:
+    """A quoted string, a number, a boolean or null."""
+    kind, text = unwrapped(node).type, text_of(node)
+    if kind in ("true", "false", "null_lit"):
         return json.loads(text)
-    if (heredoc := re.fullmatch(r"<<(-?)(\w+)\r?\n(.*\n)\s*\2", text, re.DOTALL)) and not re.search(r"[$%]\{", text):
-        return textwrap.dedent(heredoc[3]) if heredoc[1] else heredoc[3]
-    while len(node.children) == 1:
-        node = node.children[0]
-    if node.type == "tuple":
-        return [literal(document, each) for each in node.children if each.type == "expression"]
-    if node.type != "object":
+    if kind in ("numeric_lit", "unary_operation") and text.removeprefix("-")[0].isdecimal():
+        with suppress(ValueError):
+            return int(text) if text.removeprefix("-").isdecimal() else float(text)
+    if (string := string_of(node)) is None:
         raise NotLiteral
-    pairs = [
-        [part for part in each.children if part.type == "expression"]
-        for each in node.children
-        if each.type == "object_elem"
-    ]
-    return {_key(document, key): literal(document, value) for key, value in pairs}
+    return string
 
 
 def _key(document: Document, node: Node) -> Any:
@@ -50,8 +55,6 @@ def literal_settings(holder: Block | Document) -> dict[str, Any]:
     document = holder.document if isinstance(holder, Block) else holder
     found: dict[str, Any] = {each.kind: literal_settings(each) for each in holder.blocks()}
     for name, node in holder.attributes().items():
-        try:
+        with suppress(NotLiteral):
             found[name] = literal(document, node)
-        except NotLiteral:
-            continue
     return found

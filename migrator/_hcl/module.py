@@ -68,6 +68,10 @@ class Module:
     def blocks(self, kind: str, *labels: str) -> list[Block]:
         return [block for each in self.documents(*labels[::-1], kind) for block in each.blocks(kind, *labels)]
 
+    def locals(self, name: str) -> list[Block]:
+        """The `locals` blocks that may define this name."""
+        return [block for each in self.documents(name, "locals") for block in each.blocks("locals")]
+
     def blocks_naming(self, kind: str, attribute: str, address: str) -> list[Block]:
         """The `import`, `moved` or `removed` blocks whose `to` or `from` is this address."""
         return [block for block in self.blocks_about(kind, address) if block.address(attribute) == address]

@@ -29,6 +29,8 @@ _BlockUse = Use | Literal["by name"] | None
 # An expression, or a value in the JSON syntax.
 Argument = tuple[Document, "Node"] | list[Any]
 
+# Terraform may accept what our parser does not, and otherwise says best what is wrong.
+_UNREADABLE = (BlockedError, RecursionError)
 _KINDS = "check data ephemeral import locals module output provider resource terraform variable"
 _TAKES_A_PATH = re.compile(r"chart|context|dir|file|folder|path|repository|root|source")
 _GOES_UP = re.compile(rb"(?<!\.)\.\.(?!\.)|dirname")
@@ -36,11 +38,6 @@ _READS = re.compile(rb"file\s*\(")
 # Within a string, which may be a command line.
 _PATH_UP = re.compile(r"""(?:^|(?<=[\s"'=:,;(]))(?=([^\s"'=:,;(]*\.\.(?:[/\s"';)]|$).*))""", re.MULTILINE)
 _PATH_IN_TEXT = re.compile(r"""(?:["'`}\s])/?((?:\./)?\.\./[^"'`$\n{]*)""")
-
-
-@dataclass(frozen=True)
-class _JsonBlock(JsonBlock):
-    kind: str
 
 
 class Source(Protocol):
@@ -55,7 +52,7 @@ def paths_in_text(content: bytes) -> Iterator[str]:
     """What starts with `../` in a file that we do not parse."""
     code = re.sub(r"(?m)^\s*(#|//).*", "", content.decode(errors="replace"))
     for match in _PATH_IN_TEXT.finditer(code):
-        yield match[1].strip() + ANY * code.startswith(("$", "{"), match.end())
+        yield match[1].strip() + (ANY if code.startswith(("$", "{"), match.end()) else "")
 
 
 def data_files(root: Path, files: Source) -> list[Path]:
@@ -73,9 +70,9 @@ class _Module:
     # Each expression that gives a name its value, with the module that it is written in.
     given: dict[tuple[str, str], list[tuple[_Module, Argument, Mapping[str, Argument]]]] = field(default_factory=dict)
     calls: dict[str, list[_Module]] = field(default_factory=dict)
-    _parsed: dict[Path, list[Block | _JsonBlock]] = field(default_factory=dict)
+    _parsed: dict[Path, list[Block | JsonBlock]] = field(default_factory=dict)
 
-    def blocks(self, mentioning: bytes = b"") -> Iterator[Block | _JsonBlock]:
+    def blocks(self, mentioning: bytes = b"") -> Iterator[Block | JsonBlock]:
         for path, text in self.texts.items():
             if mentioning in text:
                 if path not in self._parsed:
@@ -119,7 +116,7 @@ class RootCode:
             for module in self._modules.values():
                 for block in module.blocks():
                     self._top_block(module, block)
-        except (_Unreadable, RecursionError):
+        except _UNREADABLE:
             for module in self._modules.values():
                 self._by_text(module)
 
@@ -136,16 +133,16 @@ class RootCode:
             for block in module.blocks(b"module"):
                 if block.kind == "module" and block.labels:
                     self._add_call(module, block, above)
-        except (_Unreadable, RecursionError):
+        except _UNREADABLE:
             for path in (each for text in texts.values() for each in paths_in_text(text)):
                 if ANY not in path:
                     self._add_module(normalised(folder / path), above)
         return module
 
-    def _add_call(self, caller: _Module, block: Block | _JsonBlock, above: Sequence[Path]) -> None:
+    def _add_call(self, caller: _Module, block: Block | JsonBlock, above: Sequence[Path]) -> None:
         arguments, called = _arguments(block), caller.calls.setdefault(block.labels[0], [])
-        if written := block.string("source"):
-            self._local_sources += len(_GOES_UP.findall(written.encode())) * (is_local(written) and "${" not in written)
+        if (written := block.string("source")) and is_local(written) and "${" not in written:
+            self._local_sources += len(_GOES_UP.findall(written.encode()))
         for source in filter(is_local, self._value(caller, arguments["source"], {}) if "source" in arguments else ()):
             for folder in self._folders(source, caller.folder):
                 called.append(self._add_module(folder, above))
@@ -175,7 +172,8 @@ class RootCode:
                 found.append(("output", block.labels[0], arguments["value"]))
             elif kind == "variable" and block.labels:
                 # A type has the defaults of its optional attributes.
-                names = ["default", *["type"] * (isinstance(block, Block) and '"' in (block.expression("type") or ""))]
+                has_defaults = isinstance(block, Block) and '"' in (block.expression("type") or "")
+                names = ["default", "type"] if has_defaults else ["default"]
                 found += [("var", block.labels[0], arguments[name]) for name in names if name in arguments]
         for path in self._variable_files if module.folder == self._root else ():
             with suppress(BlockedError, ValueError, AttributeError):
@@ -199,7 +197,7 @@ class RootCode:
             values = [self._value(owner, each, self._each(owner, beside), keys) for owner, each, beside in given]
             # A root's variable can be set from anywhere.
             is_open = module.folder == self._root if kind == "var" else kind == "local" and not values
-            self._values[key] = union(values + [UNKNOWN] * is_open)
+            self._values[key] = union([*values, UNKNOWN] if is_open else values)
         return self._values[key]
 
     def _look_up(self, module: _Module, names: Keys) -> Values:
@@ -234,7 +232,7 @@ class RootCode:
             for text in _strings(argument)
         )
 
-    def _top_block(self, module: _Module, block: Block | _JsonBlock) -> None:
+    def _top_block(self, module: _Module, block: Block | JsonBlock) -> None:
         kind, arguments = block.kind, _arguments(block)
         bound, bases = self._each(module, arguments), [self._root]
         use: _BlockUse = "by name"
@@ -252,7 +250,7 @@ class RootCode:
     def _body(
         self,
         module: _Module,
-        block: Block | _JsonBlock,
+        block: Block | JsonBlock,
         bound: Mapping[str, Parts],
         use: _BlockUse,
         bases: Sequence[Path],
@@ -298,21 +296,14 @@ class RootCode:
             self.paths.update((f"{base}/{path}", "tree") for base in (module.folder, self._root))
 
 
-class _Unreadable(Exception):
-    """Terraform may accept what our parser does not, and otherwise says best what is wrong."""
+def _parse(path: Path, text: bytes) -> list[Block | JsonBlock]:
+    if path.suffix != ".json":
+        return [*Document(path, text).blocks()]
+    file = JsonFile(path, text, path.name)
+    return [each for kind in _KINDS.split() for each in file.blocks(kind)]
 
 
-def _parse(path: Path, text: bytes) -> list[Block | _JsonBlock]:
-    try:
-        if path.suffix != ".json":
-            return [*Document(path, text).blocks()]
-        file = JsonFile(path, text, path.name)
-        return [_JsonBlock(**vars(each), kind=kind) for kind in _KINDS.split() for each in file.blocks(kind)]
-    except BlockedError:
-        raise _Unreadable from None
-
-
-def _arguments(block: Block | _JsonBlock) -> dict[str, Argument]:
+def _arguments(block: Block | JsonBlock) -> dict[str, Argument]:
     if isinstance(block, JsonBlock):
         return {name: [each] for name, each in block.body.items()}
     return {name: (block.document, node) for name, node in block.attributes().items()}
@@ -331,7 +322,4 @@ def _strings(value: Any, keys_only: bool = False) -> Iterator[str]:
 def _template(text: str) -> Argument:
     """A string of the JSON syntax is a template, as a heredoc is."""
     document = Document(Path("template"), f"a = <<END_OF_JSON\n{text}\nEND_OF_JSON\n".encode(errors="replace"))
-    try:
-        return document, document.attributes()["a"]
-    except BlockedError:
-        raise _Unreadable from None
+    return document, document.attributes()["a"]

@@ -16,7 +16,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Document
-from migrator._hcl.traversals import SUFFIXES, inner_expressions, plain_key, tokens
+from migrator._hcl.syntax import call_arguments, children, inner_expressions, object_pairs, unwrapped
+from migrator._hcl.traversals import SUFFIXES, plain_key, tokens
 from migrator._hcl.values import unescaped
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ class Evaluator:
         for suffix in itertools.takewhile(lambda each: each.type in SUFFIXES, following):
             if suffix.type == "splat":
                 return tuple(own)
-            own.append(ITEM if (key := plain_key(self.document, suffix)) is None else str(key))
+            own.append(ITEM if (key := plain_key(suffix)) is None else str(key))
         return (*own, *keys)
 
     def _all(self, expressions: Iterable[Node], keys: Keys = ()) -> list[Values]:
@@ -128,9 +129,7 @@ class Evaluator:
 
     def _term(self, term: Node, keys: Keys) -> Values:
         if term.type == "function_call":
-            given = [each for part in term.children if part.type == "function_arguments" for each in part.children]
-            name, is_spread = self.document.source(term.children[0]), any(e.type == "ellipsis" for e in given)
-            arguments = [each for each in given if each.type == "expression"]
+            name, (arguments, is_spread) = self.document.source(term.children[0]), call_arguments(term)
             return self._call(name, arguments, (ITEM, *keys) if is_spread and keys else keys)
         inner = term.children[0] if term.children else term
         if inner.type == "tuple":
@@ -138,8 +137,7 @@ class Evaluator:
             numbers = frozenset(ANY_NAME if keys[:1] == (KEY,) else "")
             return union(self._all(inner_expressions(inner), keys[1:])) | numbers
         if inner.type == "object":
-            items = [inner_expressions(each) for each in inner.children if each.type == "object_elem"]
-            return union(self._item(key, item, keys) for key, item in items)
+            return union(self._item(key, item, keys) for key, item in object_pairs(inner))
         if term.type == "for_expr":
             return self._for(inner, keys)
         if inner.type in _TEMPLATES:
@@ -149,7 +147,7 @@ class Evaluator:
         return frozenset({self.document.source(term)}) if term.type == "literal_value" else UNKNOWN
 
     def _item(self, key: Node, item: Node, keys: Keys) -> Values:
-        is_bare = [each.type for each in tokens(key)] == ["variable_expr"]
+        is_bare = unwrapped(key).type == "identifier"
         names = frozenset({self.document.source(key)}) if is_bare else self.value(key)
         if not keys:
             return names | self.value(item)
@@ -159,17 +157,17 @@ class Evaluator:
         return self.value(item, keys[1:]) if is_meant else frozenset()
 
     def _for(self, loop: Node, keys: Keys) -> Values:
-        inside = self._in_loop(next(each for each in loop.children if each.type == "for_intro"))
+        inside = self._in_loop(children(loop, "for_intro")[0])
         results = inner_expressions(loop)
-        if not keys or any(each.type == "ellipsis" for each in loop.children):
-            inside._all(e for part in loop.children if part.type == "for_cond" for e in inner_expressions(part))
+        if not keys or children(loop, "ellipsis"):
+            inside._all(e for part in children(loop, "for_cond") for e in inner_expressions(part))
             return union(inside._all(results))
         if keys[0] == KEY:
-            return inside.value(results[0]) | frozenset(ANY_NAME * (len(results) == 1))
+            return inside.value(results[0]) | frozenset(ANY_NAME if len(results) == 1 else "")
         return inside.value(results[-1], keys[1:])
 
     def _in_loop(self, intro: Node) -> Evaluator:
-        names = [self.document.source(each) for each in intro.children if each.type == "identifier"]
+        names = [self.document.source(each) for each in children(intro, "identifier")]
         (collection,) = inner_expressions(intro)
         parts: list[Parts] = [
             cache(lambda keys: self.value(collection, (ITEM, *keys))),
@@ -180,12 +178,14 @@ class Evaluator:
 
     def _template(self, template: Node) -> Values:
         is_heredoc = template.type == "heredoc_template"
-        first, *middle, last = template.children[is_heredoc:]
+        first, *middle, last = template.children[1:] if is_heredoc else template.children
         parts, position = [], first.end_byte
         # The grammar leaves spaces out of a literal, so the text is taken from between the other parts.
         for part in [*(each for each in middle if each.type != "template_literal"), last]:
             text = self.document.text[position : part.start_byte].decode(errors="replace")
-            parts += [frozenset({text if is_heredoc else unescaped(text)}), *([self._part(part)] * (part != last))]
+            parts.append(frozenset({text if is_heredoc else unescaped(text)}))
+            if part != last:
+                parts.append(self._part(part))
             position = part.end_byte
         return frozenset(each.strip() for each in _joined(parts)) if is_heredoc else _joined(parts)
 
@@ -208,7 +208,8 @@ class Evaluator:
         if function in ("flatten", "values"):
             ways = [(ITEM,) * depth + keys[1:] for depth in range(1, _DEEPEST_LIST + 1)] if keys[1:] else [()]
             return union(each for way in ways for each in self._all(given, way))
-        if function == "join" and len(given) == 2 and (items := _written_out(given[1])):
+        listed = unwrapped(given[1]) if function == "join" and len(given) == 2 else None
+        if listed and listed.type == "tuple" and (items := inner_expressions(listed)):
             separator = self.value(given[0])
             return _joined([each for item in self._all(items) for each in (separator, item)][1:])
         if not (arguments := self._all(given)):
@@ -234,10 +235,3 @@ class Evaluator:
         if function == "join":
             return frozenset(each + ANY for each in union(others))
         return union([UNKNOWN, *arguments, frozenset(map(_altered, first))])
-
-
-def _written_out(expression: Node) -> list[Node]:
-    """The items, if the expression is just a list in brackets."""
-    first, *others = tokens(expression)
-    is_list = not others and first.type == "collection_value" and first.children[0].type == "tuple"
-    return inner_expressions(first.children[0]) if is_list else []

@@ -5,21 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Block, Document, ancestors
-from migrator._hcl.traversals import tokens
-from migrator._hcl.values import with_keys_normalised
+from migrator._hcl.syntax import parse_expression, unwrapped
+from migrator._hcl.traversals import attribute_name, index_text, is_flat_call, plain_key, suffixes, tokens
+from migrator._hcl.values import plain_string, with_keys_normalised
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# The grammar hangs `.name` on whatever operation precedes it, so the rest of a traversal is read from the text.
-_KEY = re.compile(rb'\s*\[\s*(\d+|"(?:\$\$\{|%%\{|\\.|(?![$%]\{)[^"\\\n])*+")\s*\]|\.(\d+)')
-_SELECTOR = re.compile(rb"\s*\[((?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*)\]|\.(\*)")
-_ATTRIBUTE = re.compile(rb"(?:\s*\.\s*([A-Za-z_][\w-]*))?")
-_SELF_CONTAINED = re.compile(r'[\w.-]+(?:\[(?:\d+|"[^"]*")\][\w.-]*)*|"[^"]*"|[\w:]+\([^()]*\)')
+_NEEDS_NO_ESCAPE = re.compile(r"[\w./:@-]+")
 
 
 @dataclass(frozen=True)
@@ -97,29 +93,33 @@ def _start_of(text: bytes, names: Sequence[str], offset: int) -> int | None:
 
 
 def _reference(document: Document, node: Node, address_end: int) -> Reference:
-    key = _KEY.match(document.text, address_end)
-    index = key or _SELECTOR.match(document.text, address_end)
-    key_end = index.end() if index else address_end
-    inside = (index[1] or index[2] or b"").decode(errors="replace").strip() if index else ""
-    rest = _ATTRIBUTE.match(document.text, key_end)
-    assert rest
-    literal, selector = (with_keys_normalised(inside), "") if key else ("", inside)
-    return Reference(document, node, address_end, key_end, rest.end(), literal, selector, (rest[1] or b"").decode())
+    rest = [each for each in suffixes(node) if each.start_byte >= address_end]
+    key, selector, key_end = "", "", address_end
+    if rest and not attribute_name(rest[0]):
+        index = rest.pop(0)
+        text, key_end = index_text(index), index.end_byte
+        key, selector = ("", text) if plain_key(index) is None else (with_keys_normalised(text), "")
+    attribute = attribute_name(rest[0]) if rest else ""
+    end = rest[0].end_byte if attribute else key_end
+    return Reference(document, node, address_end, key_end, end, key, selector, attribute)
 
 
 def replace_reference(reference: Reference, expression: str) -> None:
     """Put an expression where `type.name.attribute` stood."""
     document, start, end = reference.document, reference.node.start_byte, reference.end
-    if document.text[start - 2 : start] == b"${" and document.text[end : end + 1] == b"}":
-        plain = re.fullmatch(r'"([\w./:@-]+)"', expression)
-        if plain:
-            document.splice(start - 2, end + 1, plain[1])
-            return
-    document.splice(start, end, expression if _is_one_term(expression) else f"({expression})")
+    is_interpolated = document.text[start - 2 : start] == b"${" and document.text[end : end + 1] == b"}"
+    if is_interpolated and _NEEDS_NO_ESCAPE.fullmatch(text := plain_string(expression) or ""):
+        document.splice(start - 2, end + 1, text)
+    else:
+        document.splice(start, end, expression if _is_one_term(expression) else f"({expression})")
 
 
 def _is_one_term(expression: str) -> bool:
-    if not expression.startswith(("{", "[")):
-        return bool(_SELF_CONTAINED.fullmatch(expression))
-    document = Document(Path("term.tf"), f"term = {expression}\n".encode(errors="surrogateescape"))
-    return len([*tokens(document.attributes()["term"])]) == 1
+    if not (node := parse_expression(expression.removeprefix("-"))):
+        return False
+    first, *rest = tokens(node)
+    if first.type == "variable_expr":
+        return all(each.type in ("get_attr", "index") and plain_key(each) is not None for each in rest)
+    if first.type == "literal_value" or unwrapped(first).type == "quoted_template":
+        return not rest and expression.count('"') <= 2
+    return is_flat_call(node) or (not rest and first.type in ("collection_value", "for_expr"))

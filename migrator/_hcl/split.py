@@ -7,19 +7,18 @@ The block's collection is filtered, so it stays the one source of both halves:
 A list cannot lose an element without shifting the rest, so `count` becomes a `for_each` over the same numbers.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import add_after
 from migrator._hcl.references import Reference, find_references
-from migrator._hcl.values import with_keys_normalised
+from migrator._hcl.syntax import call_arguments, children, inner_expressions, parse_expression, text_of, unwrapped
+from migrator._hcl.traversals import is_flat_call, tokens
+from migrator._hcl.values import string_of, with_keys_normalised
 
 _OPENING = "{ for key, value in "
-_KEY = r'\d+|"(?:\\.|[^"\\\n])*"'
-_FILTER = re.compile(rf" : key => value if (!?)contains\(\[((?:(?:{_KEY})(?:, )?)+)\], key\) \}}\Z")
-_NEEDS_NO_BRACKETS = re.compile(r"[\w.-]+|\w+\([^()]*\)")
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,27 @@ def as_key(index: str) -> str:
 
 def selection(block: Block) -> Selection | None:
     expression = block.expression("for_each") or ""
-    if not (expression.startswith(_OPENING) and (match := _FILTER.search(expression))):
+    return _selection(expression) if expression.startswith(_OPENING) else None
+
+
+# It is asked again for each reference, and may list a thousand keys.
+@lru_cache(maxsize=32)
+def _selection(expression: str) -> Selection | None:
+    node = parse_expression(expression)
+    if not (node and (tests := children(unwrapped(node), "for_cond"))):
         return None
-    keys = re.findall(_KEY, with_keys_normalised(match[2]))
-    return Selection(frozenset(map(as_key, keys)), bool(match[1]), keys[0].isdigit(), len(match[0].encode()))
+    *negation, call = tokens(inner_expressions(tests[0])[0])
+    if not (arguments := call_arguments(call)[0]) or (listed := unwrapped(arguments[0])).type != "tuple":
+        return None
+    items, condition = inner_expressions(listed), _condition(text_of(listed), excludes=bool(negation))
+    keys = [with_keys_normalised(text_of(e)) for e in items if text_of(e).isdigit() or string_of(e) is not None]
+    if not (keys and len(keys) == len(items) and expression.endswith(condition)):
+        return None
+    return Selection(frozenset(map(as_key, keys)), bool(negation), keys[0].isdigit(), len(condition.encode()))
+
+
+def _condition(keys: str, excludes: bool) -> str:
+    return f" : key => value if {'!' if excludes else ''}contains({keys}, key) }}"
 
 
 def header(address: str) -> tuple[str, ...]:
@@ -82,11 +98,12 @@ def _filter(document: Document, address: str, keys: Sequence[str], excludes: boo
         keys = [*earlier.keys, *keys]
     as_numbers = is_count or bool(earlier and earlier.was_count and earlier.excludes)
     items = sorted({key.strip('"') for key in keys}, key=int) if as_numbers else sorted(set(keys))
-    condition = f" : key => value if {'!' * excludes}contains([{', '.join(items)}], key) }}"
+    condition = _condition(f"[{', '.join(items)}]", excludes)
     if earlier and earlier.excludes:
         document.splice(node.end_byte - earlier.length, node.end_byte, condition)
         return
-    is_bare = _NEEDS_NO_BRACKETS.fullmatch(document.source(node)) or document.source(node)[0] in "{["
+    is_name = all(e.type in ("variable_expr", "get_attr") or text_of(e).lstrip(".").isdigit() for e in tokens(node))
+    is_bare = is_name or is_flat_call(node) or document.source(node)[0] in "{["
     opening, closing = ("range(", ")") if is_count else ("", "") if is_bare else ("(", ")")
     document.splice(node.end_byte, node.end_byte, closing + condition)
     document.splice(node.start_byte, node.start_byte, _OPENING + opening)

@@ -5,12 +5,14 @@ The grammar's own nesting is no guide: it hangs `.name` on whatever operation pr
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Document, descendants
-from migrator._hcl.values import plain_string
+from migrator._hcl.syntax import inner_expressions, object_pairs, text_of, unwrapped
+from migrator._hcl.values import string_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -35,34 +37,61 @@ def tokens(node: Node) -> Iterator[Node]:
         yield node
 
 
-def inner_expressions(node: Node) -> list[Node]:
-    return [child for child in node.children if child.type == "expression"]
+def whole_expression(term: Node) -> Node:
+    while (parent := term.parent) and parent.type in _NESTING:
+        term = parent
+    return term
 
 
-def plain_key(document: Document, suffix: Node) -> str | int | None:
-    if suffix.type == "get_attr":
-        return document.source(suffix.children[-1])
-    inner = inner_expressions(suffix.children[0])
-    text = document.source(inner[0]) if inner else document.source(suffix).lstrip(".")
-    return int(text) if text.isdecimal() else plain_string(text)
+def suffixes(term: Node) -> list[Node]:
+    """Each `.name` and `[key]` after a term. A splat counts as `[*]` or `.*`, and then what it applies."""
+    later = (each for each in tokens(whole_expression(term)) if each.start_byte >= term.end_byte)
+    return [part for each in itertools.takewhile(lambda each: each.type in SUFFIXES, later) for part in _parts(each)]
+
+
+def _parts(suffix: Node) -> list[Node]:
+    if suffix.type == "splat":
+        return [part for each in suffix.children[0].children for part in _parts(each)]
+    return [] if suffix.type == "comment" else [suffix]
+
+
+def attribute_name(suffix: Node) -> str:
+    return text_of(suffix.children[-1]) if suffix.type == "get_attr" else ""
+
+
+def index_text(suffix: Node) -> str:
+    """What stands in the brackets, or after the dot of `.0` or `.*`."""
+    inner = inner_expressions(unwrapped(suffix))
+    return text_of(inner[0]) if inner else text_of(suffix).strip(".[] ")
+
+
+def plain_key(suffix: Node) -> str | int | None:
+    if name := attribute_name(suffix):
+        return name
+    if (text := index_text(suffix)).isdecimal():
+        return int(text)
+    return next(map(string_of, inner_expressions(unwrapped(suffix))), None)
 
 
 def accesses(document: Document, term: Node) -> list[Access]:
     """What follows a term, as far as a splat."""
-    top, found = term, []
-    while top.parent and top.parent.type in _NESTING:
-        top = top.parent
-    for each in (token for token in tokens(top) if token.start_byte >= term.end_byte):
-        if each.type not in ("get_attr", "index"):
-            break
-        found.append(Access(plain_key(document, each), each.end_byte))
-    return found
+    found = itertools.takewhile(lambda each: each.type in SUFFIXES, suffixes(term))
+    return [Access(plain_key(each), each.end_byte) for each in found]
+
+
+def variables(node: Node) -> Iterator[Node]:
+    return (each for each in descendants(node) if each.type == "variable_expr")
+
+
+def is_flat_call(expression: Node) -> bool:
+    """Whether it is a call with no further parentheses in it."""
+    return unwrapped(expression).type == "function_call" and sum(map(text_of(expression).count, "()")) == 2
 
 
 def names_in(document: Document, node: Node) -> set[str]:
     """Such as `var.name`, `local.name`, `module.name`, `type.name` and `data.type.name`."""
     found = set()
-    for term in (each for each in descendants(node) if each.type == "variable_expr"):
+    for term in variables(node):
         first = document.source(term)
         rest = accesses(document, term)[: 2 if first == "data" else 1]
         found.add(".".join([first, *(str(each.key) for each in rest)]))
@@ -71,14 +100,11 @@ def names_in(document: Document, node: Node) -> set[str]:
 
 def object_items(document: Document, expression: Node) -> dict[str, Node] | None:
     """The values by key, if the expression is an object that is written out with plain keys."""
-    first, *others = tokens(expression)
-    if others or first.type != "collection_value" or first.children[0].type != "object":
+    if (node := unwrapped(expression)).type != "object":
         return None
     items = {}
-    for key, value in (inner_expressions(e) for e in first.children[0].children if e.type == "object_elem"):
-        text = document.source(key)
-        is_bare = [each.type for each in tokens(key)] == ["variable_expr"]
-        if (name := text if is_bare else plain_string(text)) is None:
+    for key, value in object_pairs(node):
+        if (name := document.source(key) if unwrapped(key).type == "identifier" else string_of(key)) is None:
             return None
         items[name] = value
     return items

@@ -6,7 +6,12 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from migrator._hcl.syntax import parse_expression, text_of, unwrapped
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPED = re.compile(r'\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|([\\"nrt]))|([$%])\4\{')
@@ -104,9 +109,17 @@ def value_lines(value: Any) -> list[str]:
 
 def plain_string(expression: str) -> str | None:
     """The text of a quoted string that interpolates nothing; else None."""
-    if not re.fullmatch(r'"(?:\$\$\{|%%\{|\\.|(?![$%]\{)[^"\\\n])*+"', expression):
+    node = parse_expression(expression) if expression.startswith('"') else None
+    return string_of(node) if node else None
+
+
+def string_of(node: "Node") -> str | None:
+    """The same, of an expression or a label that has been parsed."""
+    if unwrapped(node).type not in ("string_lit", "quoted_template"):
         return None
-    return unescaped(expression[1:-1])
+    # The grammar misses the escape in `$$${`, and takes that string for a template.
+    text = text_of(node)[1:-1]
+    return None if "${" in text.replace("$${", " ") or "%{" in text.replace("%%{", " ") else unescaped(text)
 
 
 def unescaped(text: str) -> str:
