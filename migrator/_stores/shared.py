@@ -34,8 +34,8 @@ class Objects(Protocol):
     def replace(self, path: str, content: bytes, version: str | None) -> str | None:
         """The new version; or None if the object has another version than the given one."""
 
-    def require_access(self, path: str) -> None:
-        """Blocks unless it could be written, and writes nothing."""
+    def require_access(self) -> None:
+        """Blocks unless an object could be written, and writes nothing."""
 
 
 class SharedStore(Store):
@@ -49,7 +49,7 @@ class SharedStore(Store):
         self._last_token = local.folder / "lease"
         self._lease: dict[str, Any] = {}
         self._version: str | None = None
-        self._turn = threading.Lock()
+        self._lease_mutex = threading.Lock()
 
     def beside(self, playbook: str, environment: str | None) -> "SharedStore":
         return SharedStore(self._top, self._local.beside(playbook, environment))
@@ -64,8 +64,7 @@ class SharedStore(Store):
 
     def require_writable(self) -> None:
         self._local.require_writable()
-        # Access is judged before the condition, which cannot hold.
-        self._objects.require_access("write-check")
+        self._objects.require_access()
 
     def _replace(self, content: bytes, version: str | None) -> str | None:
         return self._objects.replace("checkpoint.json", content, version)
@@ -111,7 +110,7 @@ class SharedStore(Store):
         return self._objects.get("lock") is not None
 
     def _write_lease(self, **changes: str) -> bool:
-        with self._turn:
+        with self._lease_mutex:
             if not self._lease.get("holder"):
                 return False
             self._lease |= {"renewals": self._lease["renewals"] + 1, **changes}

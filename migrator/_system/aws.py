@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -138,6 +138,25 @@ def _name_the_service(parsed: dict[str, Any], model: Any, **_: Any) -> None:
 
 def error_code(error: BaseException) -> str:
     return str(getattr(error, "response", {}).get("Error", {}).get("Code", ""))
+
+
+def call(
+    client: Any,
+    operation: str,
+    arguments: Mapping[str, Any],
+    refusals: Collection[str],
+    errors: Mapping[str, Exception],
+) -> dict[str, Any] | None:
+    """The answer, with any body read. By an error's code, `refusals` give None and `errors` are raised in its place."""
+    try:
+        answer: dict[str, Any] = getattr(client, operation)(**arguments)
+    except client.exceptions.ClientError as error:
+        if error_code(error) in errors:
+            raise errors[error_code(error)] from None
+        if error_code(error) in refusals:
+            return None
+        raise
+    return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
 
 
 class AccessDenied(BlockedError):

@@ -18,9 +18,14 @@ WRONG_ETAG = f'"{"0" * 32}"'
 _CONTENT = b"migrate checks conditional writes with this object. It can be deleted.\n"
 _REFUSED = "PreconditionFailed"
 _UNKNOWN_HEADER = ("NotImplemented", "InvalidArgument", "InvalidRequest")
-_RACES = ("ConditionalRequestConflict", "OperationAborted", "NoSuchKey")
+RACES = ("ConditionalRequestConflict", "OperationAborted")
 # Another run's check may replace or delete the object between two of our calls, so one wrong answer proves nothing.
 _MOST_ROUNDS = 10
+
+
+def condition(version: str | None) -> dict[str, str]:
+    """That the object still has this ETag, or still does not exist."""
+    return {"IfMatch": version} if version else {"IfNoneMatch": "*"}
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class WriteCheck:
                 Bucket=self.bucket, Key=self.key, Body=content, **condition, **self.options
             )
         except self.client.exceptions.ClientError as error:
-            if error_code(error) not in (*_RACES, *((_REFUSED, *_UNKNOWN_HEADER) if condition else ())):
+            if error_code(error) not in (*RACES, "NoSuchKey", *((_REFUSED, *_UNKNOWN_HEADER) if condition else ())):
                 raise
             return "", error_code(error)
         return written.get("ETag", ""), ""

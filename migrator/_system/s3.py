@@ -7,14 +7,12 @@ from threading import Event
 from typing import Any
 
 from migrator._errors import MigratorError, StoreGone
-from migrator._system.aws import Aws, error_code, plain_errors
-from migrator._system.conditional_writes import SUFFIX, WriteCheck
+from migrator._system.aws import Aws, call, error_code, plain_errors
+from migrator._system.conditional_writes import RACES, SUFFIX, WRONG_ETAG, WriteCheck, condition
 
 _LOST = ("PreconditionFailed", "NoSuchKey")
-_RACES = ("ConditionalRequestConflict", "OperationAborted")
 # The SDK retries a call, but not the reading of its answer.
 _CUT_OFF = ("ResponseStreamingError", "IncompleteReadError", "ReadTimeoutError")
-_NO_VERSION = '"no-such-version"'
 _REMEDY = "The store's lock depends on them. Use a server that honours them, or a folder as the store."
 
 
@@ -45,8 +43,7 @@ class Bucket:
 
     def replace(self, path: str, content: bytes, version: str | None) -> str | None:
         self._require_conditions()
-        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
-        written = self._call("put_object", path, _LOST, Body=content, **condition, **self._encryption)
+        written = self._call("put_object", path, _LOST, Body=content, **condition(version), **self._encryption)
         return str(written["ETag"]) if written else None
 
     def _require_conditions(self) -> None:
@@ -55,12 +52,12 @@ class Bucket:
             WriteCheck(client, self._name, self._prefix + SUFFIX, self._encryption).require_conditions(_REMEDY)
             self._is_proved.set()
 
-    def require_access(self, path: str) -> None:
-        """Access is judged before the condition, so a server that honours it writes nothing."""
-        arguments = {"Body": b"", "IfMatch": _NO_VERSION, **self._encryption}
-        if self._call("put_object", path + SUFFIX, _LOST, **arguments):
+    def require_access(self) -> None:
+        """Access is checked before the condition, so a server that honours it writes nothing."""
+        path = "write-check" + SUFFIX
+        if self._call("put_object", path, _LOST, Body=b"", IfMatch=WRONG_ETAG, **self._encryption):
             with suppress(MigratorError):
-                self._call("delete_object", path + SUFFIX, ())
+                self._call("delete_object", path, ())
             self._require_conditions()
 
     @cached_property
@@ -81,20 +78,9 @@ class Bucket:
         from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
         client = self._aws.client("s3", self._region)
-
-        def once() -> dict[str, Any]:
-            answer: dict[str, Any] = getattr(client, operation)(Bucket=self._name, Key=self._prefix + path, **arguments)
-            return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
-
-        passing = retry_if_exception(lambda error: error_code(error) in _RACES or type(error).__name__ in _CUT_OFF)
+        arguments |= {"Bucket": self._name, "Key": self._prefix + path}
+        errors = {"NoSuchBucket": StoreGone(f"there is no bucket {self._name}", "Create it, or correct the store.")}
+        passing = retry_if_exception(lambda error: error_code(error) in RACES or type(error).__name__ in _CUT_OFF)
+        retrying = Retrying(retry=passing, stop=stop_after_attempt(6), wait=wait_random_exponential(0.1), reraise=True)
         with plain_errors():
-            try:
-                return Retrying(
-                    retry=passing, stop=stop_after_attempt(6), wait=wait_random_exponential(0.1), reraise=True
-                )(once)
-            except client.exceptions.ClientError as error:
-                if error_code(error) == "NoSuchBucket":
-                    raise StoreGone(f"there is no bucket {self._name}", "Create it, or correct the store.") from None
-                if error_code(error) not in refusals:
-                    raise
-        return None
+            return retrying(call, client, operation, arguments, refusals, errors)

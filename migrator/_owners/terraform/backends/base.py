@@ -8,6 +8,8 @@ from typing import Any
 
 # The keys that Terraform gives a lock: ID, Operation, Who, Created and so on.
 LockInfo = Mapping[str, str]
+# How the fence starts that a move leaves in place of a state.
+FENCE_PREFIX = b'{"version": 999'
 
 
 @dataclass(frozen=True)
@@ -69,5 +71,5 @@ class Backend(ABC):
         """What a dry run must leave to the real one."""
         return iter(())
 
-    def cautions(self, is_destination: bool) -> Iterator[str]:
+    def warnings(self, is_destination: bool) -> Iterator[str]:
         return iter(())

@@ -20,7 +20,7 @@ class BackendByTerraform(Backend):
         return self._initialise()
 
     def place(self, workspace: str) -> str:
-        return self._name + f", workspace {workspace}" * (workspace != "default")
+        return self._name if workspace == "default" else f"{self._name}, workspace {workspace}"
 
     def workspaces(self) -> list[str]:
         return self._terraform.workspaces()
@@ -34,7 +34,7 @@ class BackendByTerraform(Backend):
         terraform = replace(self._terraform, workspace=workspace)
         if workspace not in self.workspaces():
             terraform.create_workspace(workspace)
-        # What is there has been judged, and may be an empty state with a lineage of its own.
+        # What is there has been compared, and may be an empty state with a lineage of its own.
         terraform.push_state(terraform.processes.private_file("moved.tfstate", content), force=True)
         return True
 
@@ -50,7 +50,7 @@ class BackendByTerraform(Backend):
     def require_writable(self, workspace: str) -> None:
         return
 
-    def cautions(self, is_destination: bool) -> Iterator[str]:
+    def warnings(self, is_destination: bool) -> Iterator[str]:
         if is_destination:
             yield (
                 f"{self._name} is written with `terraform state push`. The lineage and serial may change, the write is "

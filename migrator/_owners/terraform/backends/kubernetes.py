@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from migrator._owners.terraform.backends.base import Backend, LockInfo, Stored, lock_info
+from migrator._owners.terraform.backends.base import FENCE_PREFIX, Backend, LockInfo, Stored, lock_info
 from migrator._system.kubernetes import Kubernetes
 from migrator.sdk import BlockedError, fault_point
 
@@ -30,7 +30,7 @@ class KubernetesBackend(Backend):
         self._leases = f"/apis/coordination.k8s.io/v1/namespaces/{self._namespace}/leases"
 
     def _name(self, workspace: str, part: int = 0) -> str:
-        return f"tfstate-{workspace}-{self._suffix}" + f"-part-{part}" * bool(part)
+        return f"tfstate-{workspace}-{self._suffix}" + (f"-part-{part}" if part else "")
 
     def _labels(self, workspace: str | None) -> dict[str, str]:
         own = {"tfstate": "true", "tfstateSecretSuffix": self._suffix}
@@ -96,7 +96,7 @@ class KubernetesBackend(Backend):
         return True
 
     def settle(self, workspace: str, stored: Stored) -> None:
-        if stored.content.startswith(b'{"version": 999'):
+        if stored.content.startswith(FENCE_PREFIX):
             self._delete_parts(workspace, [part for part in stored.version if part])
 
     def _put(self, workspace: str, part: int, chunk: bytes, version: str | None) -> bool:

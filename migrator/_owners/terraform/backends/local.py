@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator._files import PRIVATE, normalised, relative, write_atomically
-from migrator._owners.terraform.backends.base import Backend, LockInfo, Stored, lock_info
+from migrator._owners.terraform.backends.base import FENCE_PREFIX, Backend, LockInfo, Stored, lock_info
 from migrator.sdk import BlockedError
 
 
@@ -77,7 +77,7 @@ class LocalBackend(Backend):
         return True
 
     def settle(self, workspace: str, stored: Stored) -> None:
-        if stored.content.startswith(b'{"version": 999') and (end := stored.content.find(b"\n") + 1):
+        if stored.content.startswith(FENCE_PREFIX) and (end := stored.content.find(b"\n") + 1):
             os.truncate(self._file(workspace), end)
 
     def holder(self, workspace: str) -> LockInfo | None:
@@ -110,6 +110,6 @@ class LocalBackend(Backend):
         if not os.access(nearest, os.W_OK) or nearest.is_dir() == (nearest == self._file(workspace)):
             raise BlockedError(f"cannot write a state to {nearest}", "Correct the path or its permissions.")
 
-    def cautions(self, is_destination: bool) -> Iterator[str]:
+    def warnings(self, is_destination: bool) -> Iterator[str]:
         if is_destination:
             yield "The state will be in files on this machine alone, in the clear. Keep them out of git."

@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from migrator._owners.terraform.backends.base import Backend, LockInfo, Stored, lock_info
-from migrator._system.aws import AccessDenied, Aws, error_code, plain_errors
-from migrator._system.conditional_writes import SUFFIX, WRONG_ETAG, WriteCheck
+from migrator._system.aws import AccessDenied, Aws, call, plain_errors
+from migrator._system.conditional_writes import SUFFIX, WRONG_ETAG, WriteCheck, condition
 from migrator.sdk import BlockedError, fault_point
 
 # With any of these, only Terraform knows how to reach the bucket.
@@ -25,6 +26,7 @@ BEYOND_US = (
     "sse_customer_key",
 )
 _LOST = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_LOCK_FILE = ".tflock"
 _TAKEN = ("ConditionalCheckFailedException",)
 _REMEDY = (
     "No state was written. Use a server that honours them. Or stop all applies, and name the server under `endpoints` "
@@ -45,6 +47,7 @@ class S3Backend(Backend):
     def __init__(self, aws: Aws, settings: Mapping[str, Any]) -> None:
         self._aws = aws
         self._settings = settings
+        self._key = partial(state_key, settings)
         self._bucket = settings["bucket"]
         self._table = settings.get("dynamodb_table")
         self._has_lock_file = is_on(settings.get("use_lockfile"))
@@ -54,11 +57,11 @@ class S3Backend(Backend):
         return f"s3://{self._path(workspace)}"
 
     def _path(self, workspace: str) -> str:
-        return f"{self._bucket}/{state_key(self._settings, workspace)}"
+        return f"{self._bucket}/{self._key(workspace)}"
 
     def workspaces(self) -> list[str]:
         prefix, key = self._settings.get("workspace_key_prefix", "env:"), self._settings["key"]
-        start, names, page = f"{prefix}/" * bool(prefix), [], dict[str, Any]()
+        start, names, page = f"{prefix}/" if prefix else "", [], dict[str, Any]()
         while not page or page.get("IsTruncated"):
             further = {"ContinuationToken": page["NextContinuationToken"]} if page else {}
             page = self._s3("list_objects_v2", Prefix=start, **further) or {}
@@ -67,12 +70,15 @@ class S3Backend(Backend):
         return ["default", *sorted(set(names) - {"default"})]
 
     def read(self, workspace: str) -> Stored | None:
-        found = self._s3("get_object", ("NoSuchKey",), Key=state_key(self._settings, workspace))
+        return self._get(self._key(workspace))
+
+    def _get(self, key: str) -> Stored | None:
+        found = self._s3("get_object", ("NoSuchKey",), Key=key)
         return Stored(found["Body"], found["ETag"]) if found else None
 
     def write(self, workspace: str, content: bytes, over: Stored | None) -> bool:
         self._require_conditions(workspace)
-        if not self._put(state_key(self._settings, workspace), content, over.version if over else None):
+        if not self._put(self._key(workspace), content, over.version if over else None):
             return False
         fault_point("state written")
         self.settle(workspace, Stored(content, None))
@@ -82,16 +88,14 @@ class S3Backend(Backend):
         """Terraform refuses a state that does not match the table's digest."""
         if self._table:
             digest = hashlib.md5(stored.content, usedforsecurity=False).hexdigest()
-            self._dynamodb("put_item", Item={"LockID": {"S": f"{self._path(workspace)}-md5"}, "Digest": {"S": digest}})
+            self._dynamodb("put_item", Item=self._row(workspace, "-md5") | {"Digest": {"S": digest}})
 
     def _put(self, key: str, content: bytes, version: str | None) -> bool:
         """A write that was sent again after it had got through loses its own condition, so it is read back."""
-        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
-        if self._s3(
-            "put_object", _LOST, Key=key, Body=content, ContentType="application/json", **condition, **self._options
-        ):
+        arguments = condition(version) | self._options
+        if self._s3("put_object", _LOST, Key=key, Body=content, ContentType="application/json", **arguments):
             return True
-        return bool((found := self._s3("get_object", ("NoSuchKey",), Key=key)) and found["Body"] == content)
+        return bool((found := self._get(key)) and found.content == content)
 
     @property
     def _options(self) -> dict[str, str]:
@@ -105,14 +109,15 @@ class S3Backend(Backend):
 
     def _holders(self, workspace: str) -> tuple[LockInfo | None, LockInfo | None]:
         """By the file, and by the table."""
-        key = f"{state_key(self._settings, workspace)}.tflock"
-        file = self._s3("get_object", ("NoSuchKey",), Key=key) if self._has_lock_file else None
-        row = self._dynamodb("get_item", Key=self._row(workspace), ConsistentRead=True) if self._table else None
-        item = (row or {}).get("Item")
-        return file and lock_info(file["Body"]), item and lock_info(item.get("Info", {}).get("S"))
+        file = self._get(self._key(workspace) + _LOCK_FILE) if self._has_lock_file else None
+        item = self._item(self._row(workspace)) if self._table else None
+        return lock_info(file.content) if file else None, item and lock_info(item.get("Info", {}).get("S"))
 
-    def _row(self, workspace: str) -> dict[str, Any]:
-        return {"LockID": {"S": self._path(workspace)}}
+    def _row(self, workspace: str, suffix: str = "") -> dict[str, Any]:
+        return {"LockID": {"S": self._path(workspace) + suffix}}
+
+    def _item(self, row: Mapping[str, Any]) -> Any:
+        return (self._dynamodb("get_item", Key=row, ConsistentRead=True) or {}).get("Item")
 
     def holder(self, workspace: str) -> LockInfo | None:
         return next(filter(None, self._holders(workspace)), None)
@@ -120,7 +125,7 @@ class S3Backend(Backend):
     def lock(self, workspace: str, info: LockInfo) -> bool:
         self._require_conditions(workspace)
         text = json.dumps({**info, "Path": self._path(workspace)})
-        if self._has_lock_file and not self._put(f"{state_key(self._settings, workspace)}.tflock", text.encode(), None):
+        if self._has_lock_file and not self._put(self._key(workspace) + _LOCK_FILE, text.encode(), None):
             return False
         if self._table:
             item = self._row(workspace) | {"Info": {"S": text}}
@@ -133,21 +138,21 @@ class S3Backend(Backend):
         if in_table:
             self._dynamodb("delete_item", Key=self._row(workspace))
         if in_file:
-            self._s3("delete_object", Key=f"{state_key(self._settings, workspace)}.tflock")
+            self._s3("delete_object", Key=self._key(workspace) + _LOCK_FILE)
 
     def require_writable(self, workspace: str) -> None:
         stored = self.read(workspace)
         if self._is_proved and not stored:
             self._check(workspace).require_access()
         self._require_conditions(workspace)
-        # A policy may deny this very key. Access is judged before the condition, and the bytes are those it holds.
+        # A policy may deny this very key. Access is checked before the condition, and the bytes are those it holds.
         if stored:
-            key = state_key(self._settings, workspace)
+            key = self._key(workspace)
             self._s3("put_object", _LOST, Key=key, Body=stored.content, IfMatch=WRONG_ETAG, **self._options)
 
     def _check(self, workspace: str) -> WriteCheck:
         client = self._aws.client("s3", self._settings.get("region"))
-        return WriteCheck(client, self._bucket, state_key(self._settings, workspace) + SUFFIX, self._options)
+        return WriteCheck(client, self._bucket, self._key(workspace) + SUFFIX, self._options)
 
     def _require_conditions(self, workspace: str) -> None:
         if not self._is_proved:
@@ -158,20 +163,19 @@ class S3Backend(Backend):
                 # Terraform itself needs a policy for no other key than the state's.
                 if not (stored := self.read(workspace)):
                     raise
-                replace(check, key=state_key(self._settings, workspace)).require_refusals(stored.content, _REMEDY)
+                replace(check, key=self._key(workspace)).require_refusals(stored.content, _REMEDY)
             if self._table:
                 self._require_table_conditions(workspace)
             self._is_proved = True
 
     def _require_table_conditions(self, workspace: str) -> None:
-        row = {"LockID": {"S": self._path(workspace) + SUFFIX}}
+        row = self._row(workspace, SUFFIX)
         try:
             is_ignored = self._accepts_a_false_condition(row)
             self._dynamodb("delete_item", Key=row)
         except AccessDenied:
             # The row of the state's digest is one that Terraform writes too, and is put back as it is.
-            key = {"LockID": {"S": f"{self._path(workspace)}-md5"}}
-            if not (digest := (self._dynamodb("get_item", Key=key, ConsistentRead=True) or {}).get("Item")):
+            if not (digest := self._item(self._row(workspace, "-md5"))):
                 raise
             is_ignored = self._accepts_a_false_condition(digest)
         if is_ignored:
@@ -190,7 +194,7 @@ class S3Backend(Backend):
             "It does so before it writes a state or a lock."
         )
 
-    def cautions(self, is_destination: bool) -> Iterator[str]:
+    def warnings(self, is_destination: bool) -> Iterator[str]:
         if not (self._table or self._has_lock_file):
             yield (
                 f"{self.place('default')} has no locking. Set `use_lockfile`."
@@ -216,17 +220,7 @@ class S3Backend(Backend):
 
     def _call(self, service: str, operation: str, refusals: tuple[str, ...], **arguments: Any) -> dict[str, Any] | None:
         client = self._aws.client(service, self._settings.get("region"))
+        missing = {"NoSuchBucket": f"bucket {self._bucket}", "ResourceNotFoundException": f"table {self._table}"}
+        errors = {code: BlockedError(f"there is no {what}", "Create it first.") for code, what in missing.items()}
         with plain_errors():
-            try:
-                answer: dict[str, Any] = getattr(client, operation)(**arguments)
-            except client.exceptions.ClientError as error:
-                missing = {
-                    "NoSuchBucket": f"bucket {self._bucket}",
-                    "ResourceNotFoundException": f"table {self._table}",
-                }
-                if error_code(error) in missing:
-                    raise BlockedError(f"there is no {missing[error_code(error)]}", "Create it first.") from None
-                if error_code(error) in refusals:
-                    return None
-                raise
-            return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
+            return call(client, operation, arguments, refusals, errors)
