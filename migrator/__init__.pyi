@@ -25,8 +25,8 @@ from ._errors import (
     PlaybookError as PlaybookError,
     StepFailed as StepFailed,
 )
-from ._handovers.backend.edit import BackendEdit as BackendEdit, BackendReconfigure as BackendReconfigure
-from ._handovers.backend.move import BackendMove as BackendMove
+from ._handovers.backend.edit import BackendReconfigure as BackendReconfigure
+from ._handovers.backend.steps import BackendEdit as BackendEdit, BackendMove as BackendMove
 from ._handovers.ecs.init import EcspressoInit as EcspressoInit
 from ._handovers.ecs.survey import EcsSurvey as EcsSurvey
 from ._handovers.helm.adopt import ArgocdAdopt as ArgocdAdopt

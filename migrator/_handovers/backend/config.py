@@ -95,6 +95,9 @@ class BackendConfig(Model):
         hidden = self._secrets(run)
         return {name: value for name, value in self.config.items() if name not in hidden}
 
+    def _as_output(self, run: Run) -> dict[str, Any]:
+        return {"type": self.type, "config": self._public(run)}
+
     def _seen_from(self, root: Path, reader: Path | None) -> "BackendConfig":
         """With its paths relative to another folder, or whole."""
 

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from migrator._owners.terraform.backends.base import Stored
+from migrator._owners.terraform.backends.base import FENCE_PREFIX, Stored
 from migrator._words import count
 from migrator.sdk import BlockedError
 
-_FENCE = b'{"version": 999'
 _OF_A_CLUSTER = re.compile(r"(kubernetes|helm|kubectl)_.*|.*_(eks|kubernetes|container)_cluster")
 
 
@@ -54,7 +53,7 @@ def examine(stored: Stored | None) -> Held:
     if stored is None or not stored.content.strip():
         return Held("nothing")
     try:
-        if stored.content.startswith(_FENCE):
+        if stored.content.startswith(FENCE_PREFIX):
             return Held("fence", moved_to=json.loads(stored.content.partition(b"\n")[0])["moved_to"])
         data = json.loads(stored.content, object_hook=_without_values)
         resources = data.get("resources") or []
@@ -100,7 +99,7 @@ def require_undamaged(source: Side) -> None:
         )
 
 
-def judge(source: Side, destination: Side, history: History, is_under_way: bool) -> Verdict:
+def diff(source: Side, destination: Side, history: History, is_under_way: bool) -> Verdict:
     """`fence` is for a destination that is up to date. `is_under_way` allows what people have since added there."""
     ours, theirs = source.held, destination.held
     require_undamaged(source)

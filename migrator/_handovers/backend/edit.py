@@ -14,7 +14,6 @@ from migrator._handovers.backend.config import (
     recorded,
     setting_lines,
 )
-from migrator._handovers.backend.readers import follow_move
 from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Document
 from migrator._hcl.edits import add_lines, append_block, block_lines, remove_attribute, replace_block, set_attribute
@@ -28,60 +27,13 @@ from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.shared_root import roots_named
 from migrator._owners.terraform.steps.edit import file_edits
 from migrator._words import listing
-from migrator.sdk import (
-    Change,
-    Deferred,
-    Done,
-    Edits,
-    EditStep,
-    FileEdit,
-    Needed,
-    Observation,
-    Reach,
-    RollbackPlan,
-    Run,
-    Step,
-)
+from migrator.sdk import Change, Deferred, Done, FileEdit, Needed, Observation, Reach, RollbackPlan, Run, Step
 
-_STATE_FIRST = "the state moves first: merged before that, this would show everyone an empty one"
+STATE_FIRST = "the state moves first: merged before that, this would show everyone an empty one"
 MERGE_AT_ONCE = (
     "Merge these edits at once: until then, everyone else's Terraform goes to where the state was. "
     "Afterwards each checkout needs `terraform init -reconfigure`, and never `-migrate-state`."
 )
-
-
-class BackendEdit(EditStep):
-    """Put the new backend into the code, and into what reads the old one in this repository. `prepare` never does."""
-
-    uses = "backend.edit"
-
-    terraform: TerraformRoot = Field(description="The Terraform root.")
-    to: BackendConfig = Field(description="The new backend, as `{type, config}`.")
-    source: BackendConfig = Field(alias="from", description="The output `from` of `backend.move`.")
-    workspaces: list[str] = Field(default=["default"], description="Its output `workspaces`.")
-
-    def observe(self, run: Run) -> Observation:
-        if run.mode == "prepare":
-            return Deferred(_STATE_FIRST)
-        root, warnings = open_root(run, self.terraform), list[str]()
-        edits = backend_edits(run, root, self.to, warnings)
-        edits = follow_move(run, root, self.source, self.to, self.workspaces, edits, warnings)
-        if not edits:
-            return Done("the code names the new backend already", warnings=warnings)
-        warnings.append(MERGE_AT_ONCE)
-        if self.source.type == "local":
-            warnings.append(
-                f"In a copy of {root.path} that is not initialised, delete terraform.tfstate before `init`."
-            )
-        changes = [
-            Change("edit" if each.before else "create", relative(each.path, run.folder), Reach.FILES) for each in edits
-        ]
-        return Edits(changes, edits=edits, warnings=warnings)
-
-    def plan_rollback(self, rollback: RollbackPlan) -> None:
-        from migrator._handovers.backend.rollback import undo_edit
-
-        undo_edit(rollback, self.terraform)
 
 
 def backend_edits(run: Run, root: Root, to: BackendConfig, warnings: list[str]) -> list[FileEdit]:
@@ -149,7 +101,7 @@ class BackendReconfigure(Step):
 
     def observe(self, run: Run) -> Observation:
         if run.mode == "prepare":
-            return Deferred(_STATE_FIRST)
+            return Deferred(STATE_FIRST)
         root = open_root(run, self.terraform)
         present, data = recorded(root), root.spec._data_folder()
         # Beside the fence of a local state, a plain `init` would fail.
@@ -178,7 +130,7 @@ class BackendReconfigure(Step):
             lacking |= {name: value for name, value in whole.items() if value != self.to.config[name]}
         given = [run.processes.private_file("backend.hcl", "\n".join([*setting_lines(lacking), ""]).encode())]
         # In a copy, which has no fence in it, and where no provider or lock file of the user's can change.
-        made = scratch.initialise(root.as_the_user_runs_it(), run.files.copy(root.folder), given * bool(lacking))
+        made = scratch.initialise(root.as_the_user_runs_it(), run.files.copy(root.folder), given if lacking else [])
         record.parent.mkdir(exist_ok=True)
         write_atomically(record, (made.data_folder / "terraform.tfstate").read_bytes(), PRIVATE)
 

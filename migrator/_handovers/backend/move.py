@@ -1,20 +1,20 @@
-"""The step that moves a root's states."""
+"""What a move of a root's states does in either direction."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from migrator._handovers.backend import preflight
-from migrator._handovers.backend.config import BackendConfig, configured
+from migrator._handovers.backend.config import BackendConfig
 from migrator._handovers.backend.connection import open_backend
 from migrator._handovers.backend.contents import Held, Verdict
 from migrator._handovers.backend.proof import Prover
 from migrator._handovers.backend.survey import Survey
-from migrator._handovers.backend.transfer import Transfer
+from migrator._handovers.backend.transfer import MoveUndo, Transfer
 from migrator._owners.terraform.backends.base import Backend
 from migrator._owners.terraform.backends.kubernetes import KubernetesBackend
 from migrator._owners.terraform.backends.local import LocalBackend
@@ -31,7 +31,6 @@ from migrator.sdk import (
     OneOrMany,
     Ownership,
     Reach,
-    RollbackPlan,
     Run,
     Step,
 )
@@ -44,13 +43,9 @@ class _Moving(Needed):
     lock_id: str
 
 
-class BackendMove(Step):
-    """Copy the state of every workspace to another backend, prove each plan unchanged, and fence the old copies.
+class MoveStep(Step):
+    """The base of `backend.move` and of its rollback."""
 
-    It holds the old backend's locks throughout, and never overwrites a state. It edits no code.
-    """
-
-    uses = "backend.move"
     reach = Reach.STATE
     outputs: ClassVar = {
         "from": "The old backend, without its secrets, for `backend.edit`.",
@@ -65,28 +60,15 @@ class BackendMove(Step):
     )
 
     def _ends(self, run: Run, root: Root) -> tuple[BackendConfig, BackendConfig]:
-        """Once the code has been edited, only the run's record says where the state was."""
-        noted = (run.record.facts or run.recall()).get("from")
-        if self.source:
-            return self.source, self.to
-        kind, settings = configured(run, root)
-        try:
-            found = BackendConfig(type=kind, config=settings)
-        except ValidationError as error:
-            if noted:
-                return BackendConfig.model_validate(noted), self.to
-            raise BlockedError(
-                f"the backend of {root.path} cannot be moved: {error.errors()[0]['msg'].removeprefix('Value error, ')}",
-                "For a partial configuration, run `terraform init` there, or give the root its `backend_config`.",
-            ) from None
-        is_edited = found.type == self.to.type and self.to._public(run).items() <= found.config.items()
-        has_begun = is_edited or run.record.went_beyond_files
-        if noted and has_begun and noted != {"type": found.type, "config": found._public(run)}:
-            return BackendConfig.model_validate(noted), self.to
-        return found, self.to
+        """The source and the destination."""
+        raise NotImplementedError
 
-    def _earlier(self) -> Mapping[str, Any]:
-        return {}
+    def _original(self) -> MoveUndo | None:
+        """In a rollback, the record of the move that is rolled back."""
+        return None
+
+    def _check_fit(self, run: Run, root: Root, old: BackendConfig | None, survey: Survey) -> None:
+        """Add the blockers that come from the root's code and the step's inputs."""
 
     def observe(self, run: Run) -> Observation:
         root, survey = open_root(run, self.terraform), Survey()
@@ -94,28 +76,25 @@ class BackendMove(Step):
         with survey.blockers.collect():
             old = self._ends(run, root)[0]
         source, destination, transfer = self._read_sides(run, root, old, survey)
-        if not self._earlier():
-            self._check_fit(run, root, old, survey)
+        self._check_fit(run, root, old, survey)
         warnings = self._check_plans(run, root, source, destination, survey) if source else []
         survey.raise_all()
         assert old and source and destination and transfer
-        found = survey.found
-        due = [name for name, (verdict, _) in found.items() if verdict != "moved"]
-        public = {"type": old.type, "config": old._public(run)}
+        found, due, public = survey.found, survey.due, old._as_output(run)
         run.remember({"from": public})
         outputs = {"from": public, "workspaces": list(found)}
-        was_cut_off = bool(run.record.undo) and not run.record.finished
+        was_cut_off = bool(run.record.undo_record(MoveUndo).locks) and not run.record.finished
         unlocking = [Change("unlock", place, Reach.STATE) for place in transfer.left_locked()]
         if not (due or unlocking or (was_cut_off and found)):
             return Done(f"{count(len(found), 'workspace')} at the new place", outputs=outputs)
-        warnings = [*_cautions(source, destination, [held for _, held in found.values()]), *warnings]
+        warnings = [*_warnings(source, destination, [held for _, held in found.values()]), *warnings]
         if run.dry:
             warnings += dict.fromkeys([*source.unproved(), *destination.unproved()])
         lock_id = str(uuid.uuid4())
         changes = [change for name in due or found for change in _changes(name, found[name][0], source, destination)]
         return _Moving(
             list(dict.fromkeys([*unlocking, *changes])),
-            {"locks": [lock_id]},
+            MoveUndo(locks=[lock_id]),
             outputs=outputs,
             warnings=warnings,
             notes=[f"{name}: {held}" for name, (_, held) in found.items()],
@@ -135,7 +114,7 @@ class BackendMove(Step):
                 opened = open_backend(run, root, old)
                 names, source = opened.workspaces(), opened
         with blockers.collect():
-            if not self._earlier():
+            if not self._original():
                 self.to._require_known()
             destination = open_backend(run, root, self.to)
             if not source:
@@ -150,7 +129,7 @@ class BackendMove(Step):
                     )
                 )
                 return None, None, None
-            both = Transfer(run, source, destination, self._earlier())
+            both = Transfer(run, source, destination, self._original())
             both.survey(survey)
             transfer = both
         if not source:
@@ -159,31 +138,22 @@ class BackendMove(Step):
             with blockers.collect():
                 survey.read_alone(source)
         elif run.mode == "run":
-            due = [name for name, (verdict, _) in survey.found.items() if verdict != "moved"]
-            transfer.check_access(due, blockers)
-        if not (survey.found or survey.blocked or self._earlier()):
+            transfer.check_access(list(survey.due), blockers)
+        if not (survey.found or survey.blocked or self._original()):
             blockers.add(
                 BlockedError(f"there is no state at {source.place('default')}", "Check the backend's settings.")
             )
         return source, destination, transfer
-
-    def _check_fit(self, run: Run, root: Root, old: BackendConfig | None, survey: Survey) -> None:
-        known = [*survey.found, *survey.blocked]
-        if known:
-            preflight.check_workspace_names(root, self.workspace_var_files, known, survey.blockers)
-        if not (root.spec.backend_config or self.source or run.record.went_beyond_files):
-            preflight.check_backend_is_told(root, survey.blockers)
-        preflight.check_edits(run, root, old, self.to, known, survey.blockers)
 
     def _check_plans(
         self, run: Run, root: Root, source: Backend, destination: Backend | None, survey: Survey
     ) -> list[str]:
         """A real run plans after the copy. It does so now as well only if it is bound to stop."""
         blockers = survey.blockers
-        is_fresh = not (self._earlier() or run.record.went_beyond_files)
+        is_fresh = not (self._original() or run.record.went_beyond_files)
         if not (run.dry or (is_fresh and run.mode == "run")):
             return []
-        held = {name: each for name, (verdict, each) in survey.found.items() if verdict != "moved"}
+        held = survey.due
         if run.dry:
             held |= {name: each for name, each in survey.blocked.items() if each}
         due = [name for name, each in held.items() if each.kind == "state"]
@@ -205,12 +175,7 @@ class BackendMove(Step):
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _Moving)
         root = open_root(run, self.terraform)
-        needed.transfer.carry(needed.workspaces, needed.lock_id, self._prover(run, root, self._ends(run, root)[1]))
-
-    def plan_rollback(self, rollback: RollbackPlan) -> None:
-        from migrator._handovers.backend.rollback import undo_move
-
-        undo_move(rollback, self)
+        needed.transfer.move(needed.workspaces, needed.lock_id, self._prover(run, root, self._ends(run, root)[1]))
 
 
 def _init_only_reads(destination: Backend | None, config: BackendConfig) -> bool:
@@ -227,9 +192,9 @@ def _changes(name: str, verdict: Verdict, source: Backend, destination: Backend)
         yield Change("fence" if source.is_direct else "leave", source.place(name), Reach.STATE)
 
 
-def _cautions(source: Backend, destination: Backend, held: list[Held]) -> Iterator[str]:
-    yield from source.cautions(is_destination=False)
-    yield from destination.cautions(is_destination=True)
+def _warnings(source: Backend, destination: Backend, held: list[Held]) -> Iterator[str]:
+    yield from source.warnings(is_destination=False)
+    yield from destination.warnings(is_destination=True)
     if any(each.manages_a_cluster for each in held):
         for side, until in ((source, "Until this move, it is"), (destination, "It will be")):
             if isinstance(side, KubernetesBackend):

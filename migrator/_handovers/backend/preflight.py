@@ -6,7 +6,7 @@ from pathlib import Path
 
 from migrator._files import relative
 from migrator._handovers.backend.config import BackendConfig, given_to_init
-from migrator._handovers.backend.edit import BackendEdit, backend_edits
+from migrator._handovers.backend.edit import backend_edits
 from migrator._handovers.backend.proof import Prover, pending
 from migrator._handovers.backend.readers import follow_move
 from migrator._owners.terraform.backends.base import Backend
@@ -30,11 +30,14 @@ def check_backend_is_told(root: Root, blockers: Blockers) -> None:
 def check_edits(
     run: Run, root: Root, old: BackendConfig | None, new: BackendConfig, workspaces: Sequence[str], blockers: Blockers
 ) -> None:
-    """Tried and thrown away: with the state moved, it is too late to find that the code cannot follow."""
+    """Tried and thrown away: with the state moved, it is too late to find that the code cannot follow.
+
+    With `old`, so are the edits of what reads the state from there.
+    """
     edits = []
     with blockers.collect():
         edits = backend_edits(run, root, new, [])
-    if not (old and run.is_ahead(BackendEdit.uses)) or run.record.went_beyond_files:
+    if not old:
         return
     with blockers.collect():
         edits = follow_move(run, root, old, new, workspaces, edits, [])

@@ -27,10 +27,7 @@ class Prover:
         self._var_files = var_files
         self._terraform: Terraform | None = None
 
-    def initialise(self) -> None:
-        self._initialised("default")
-
-    def _initialised(self, workspace: str) -> Terraform:
+    def initialise(self, workspace: str = "default") -> Terraform:
         """In a workspace that has been copied: the default one may still hold a fence."""
         if self._terraform is None:
             backend = self._destination
@@ -48,15 +45,15 @@ class Prover:
         return plan.changes
 
     def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
-        rehearsal = Rehearsal(self._run.files.copy(self._root.folder), self._initialised(workspace), workspace, content)
+        dry_run = Rehearsal(self._run.files.copy(self._root.folder), self.initialise(workspace), workspace, content)
         try:
-            return self._plan(rehearsal.terraform(self._root.as_the_user_runs_it()), workspace)
+            return self._plan(dry_run.terraform(self._root.as_the_user_runs_it()), workspace)
         finally:
-            rehearsal.state_file.unlink()
+            dry_run.state_file.unlink()
 
     def prove(self, workspace: str, original: Callable[[], bytes]) -> list[PlannedChange]:
         """Returns what is pending on both sides. An empty plan needs no second one to compare with."""
-        changes = self._plan(self._initialised(workspace), workspace)
+        changes = self._plan(self.initialise(workspace), workspace)
         if changes and (differing := set(changes) ^ set(self.plan_of(workspace, original()))):
             raise BlockedError(
                 f"the workspace {workspace} has another plan from the new place. The old one is still in use",

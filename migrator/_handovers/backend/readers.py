@@ -104,7 +104,7 @@ class _Readers:
         workspace = self._workspaces.get(location)
         if not location or (workspace not in (None, "default") and "workspace" in block().attributes()):
             self.left.append(f"{name} in {document.label}")
-        elif not workspace or read.config == (config := self._config_for(here)):
+        elif not workspace or read.config == (config := self._new._seen_from(self._folder, here).config):
             return
         elif self._has_own_access(read, here):
             self.left.append(f"{name} in {document.label}")
@@ -122,9 +122,6 @@ class _Readers:
         names = [name for name in _ACCESS if name in theirs or read.type == "kubernetes"]
         return any(theirs.get(name) != ours.get(name) for name in names)
 
-    def _config_for(self, reader: Path) -> dict[str, object]:
-        return self._new._seen_from(self._folder, reader).config
-
     def in_ecspresso(self, document: Document) -> None:
         here, text = document.path.parent, document.text.decode(errors="surrogateescape")
         for match in reversed(list(_PLUGIN.finditer(text))):
@@ -133,7 +130,7 @@ class _Readers:
             if workspace and self._new.type in ("s3", "local"):
                 place = self._new._location(self._folder, workspace)
                 name, value = ("url", place) if self._new.type == "s3" else ("path", relative(Path(place), here))
-                quote = match[3] or '"' * (not re.fullmatch(r"[\w./:-]+", value))
+                quote = match[3] or ("" if re.fullmatch(r"[\w./:-]+", value) else '"')
                 document.splice(start, end, f"{name}{match[2]}{quote}{value}{quote}")
             elif workspace or "{{" in match[4]:
                 self.left.append(document.where(start))

@@ -1,42 +1,46 @@
-"""A move is undone as it was made: the current state goes back first, and then the code."""
+"""The rollback of a move has the order of the move: first the current state, and then the code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from pydantic import Field
 
 from migrator._handovers.backend.config import BackendConfig
 from migrator._handovers.backend.edit import MERGE_AT_ONCE, BackendReconfigure
-from migrator._handovers.backend.move import BackendMove
+from migrator._handovers.backend.move import MoveStep
+from migrator._handovers.backend.transfer import MoveUndo
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root
 from migrator.sdk import EditRecord, FileEdit, Observation, RevertFiles, RollbackPlan, RollbackStep, Run
 
 
-class _MoveBack(RollbackStep, BackendMove):
+class _RollbackMove(RollbackStep, MoveStep):
     """`to` is the old backend."""
 
+    # Reports show it, and it is part of the stored hash. A playbook's `uses` means the registered step.
+    uses = "backend.move"
+    stored_as = "_MoveBack"
+
     new: BackendConfig
-    record: dict[str, Any] = Field(exclude=True)
+    record: MoveUndo = Field(exclude=True)
 
     def _ends(self, run: Run, root: Root) -> tuple[BackendConfig, BackendConfig]:
         return self.new, self.to
 
-    def _earlier(self) -> Mapping[str, Any]:
+    def _original(self) -> MoveUndo:
         return self.record
 
 
 class _RevertCode(RevertFiles):
     def answer(self, run: Run, edits: Sequence[FileEdit], warnings: list[str]) -> Observation:
-        return super().answer(run, edits, warnings + [MERGE_AT_ONCE] * bool(edits))
+        return super().answer(run, edits, [*warnings, MERGE_AT_ONCE] if edits else warnings)
 
 
 @dataclass
-class _Return:
+class _Batch:
     terraform: TerraformRoot
     edits: list[EditRecord] = field(default_factory=list)
-    move: _MoveBack | None = None
+    move: _RollbackMove | None = None
 
     def finish(self, rollback: RollbackPlan) -> None:
         if not self.move:
@@ -54,22 +58,18 @@ class _Return:
             )
 
 
-def _batch(rollback: RollbackPlan, root: TerraformRoot) -> _Return:
-    return rollback.batch(("backend", root.dir), lambda: _Return(root))
+def _batch(rollback: RollbackPlan, root: TerraformRoot) -> _Batch:
+    return rollback.batch(("backend", root.dir), lambda: _Batch(root))
 
 
-def undo_edit(rollback: RollbackPlan, root: TerraformRoot) -> None:
+def roll_back_edit(rollback: RollbackPlan, root: TerraformRoot) -> None:
     if rollback.edits():
         _batch(rollback, root).edits += rollback.edits()
 
 
-def undo_move(rollback: RollbackPlan, step: BackendMove) -> None:
-    if rollback.record.undo:
+def roll_back_move(rollback: RollbackPlan, step: MoveStep) -> None:
+    if (record := rollback.record.undo_record(MoveUndo)).locks:
         old = step.source or BackendConfig.model_validate(rollback.record.facts["from"])
-        _batch(rollback, step.terraform).move = _MoveBack(
-            terraform=step.terraform,
-            to=old,
-            new=step.to,
-            record=rollback.record.undo,
-            workspace_var_files=step.workspace_var_files,
+        _batch(rollback, step.terraform).move = _RollbackMove(
+            terraform=step.terraform, to=old, new=step.to, record=record, workspace_var_files=step.workspace_var_files
         )

@@ -11,13 +11,18 @@ from migrator.sdk import BlockedError, Blockers
 @dataclass
 class Survey:
     blockers: Blockers = field(default_factory=Blockers)
-    # The workspaces that have been judged, and that have something to move or have moved.
+    # The workspaces that have been compared, and that have something to move or have moved.
     found: dict[str, tuple[Verdict, Held]] = field(default_factory=dict)
     # The others that may have a state, with what the old place holds if that could be read.
     blocked: dict[str, Held | None] = field(default_factory=dict)
     # By place.
     locks: dict[str, LockInfo] = field(default_factory=dict)
     is_default_vacant: bool = False
+
+    @property
+    def due(self) -> dict[str, Held]:
+        """The workspaces that have yet to move."""
+        return {name: held for name, (verdict, held) in self.found.items() if verdict != "moved"}
 
     def read_alone(self, source: Backend) -> None:
         """For when the new place cannot be read."""

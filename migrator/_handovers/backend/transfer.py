@@ -1,8 +1,9 @@
-"""Carries every workspace from one backend to another: lock, back up, copy, verify, prove, fence, unlock."""
+"""Moves every workspace from one backend to another: lock, back up, copy, verify, prove, fence, unlock."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,15 +11,28 @@ from functools import cached_property, partial
 from typing import Any
 
 from migrator._errors import MigratorError
-from migrator._handovers.backend.contents import Held, History, Side, Verdict, examine, fence, judge, require_undamaged
+from migrator._handovers.backend.contents import Held, History, Side, Verdict, diff, examine, fence, require_undamaged
 from migrator._handovers.backend.proof import Prover, pending
 from migrator._handovers.backend.survey import Survey, locked
 from migrator._identity import holder
 from migrator._owners.terraform.backends.base import Backend, Stored
-from migrator.sdk import BlockedError, Blockers, Run, StepFailed, fault_point
+from migrator.sdk import BlockedError, Blockers, Run, StepFailed, UndoRecord, fault_point
 
 # A source that is written in spite of its lock is copied again.
 _MOST_ROUNDS = 3
+
+
+class MoveUndo(UndoRecord):
+    """A pair names both places of a workspace, since `to` may be changed while a run is unfinished."""
+
+    # The id of each attempt's locks, which is saved before anything else.
+    locks: list[str] = []
+    # The pairs whose copy has begun, and those whose copy has been read back.
+    begun: list[str] = []
+    read_back: list[str] = []
+    # The pair, the digest and the lineage of each state that was copied, and of its copy.
+    verified: list[tuple[str, str, str]] = []
+    backups: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -31,42 +45,42 @@ class _Copied:
 
 
 class Transfer:
-    def __init__(self, run: Run, source: Backend, destination: Backend, earlier: Mapping[str, Any]) -> None:
-        """`earlier` is the record of the move that this one takes back."""
+    def __init__(self, run: Run, source: Backend, destination: Backend, original: MoveUndo | None) -> None:
+        """In a rollback, `original` is the record of the move that is rolled back."""
         self._run = run
         self._source = source
         self._destination = destination
-        self._earlier = earlier
-
-    def _noted(self, name: str) -> list[Any]:
-        return [*self._earlier.get(name, []), *self._run.record.undo.get(name, [])]
+        self._is_rollback = original is not None
+        own, original = run.record.undo_record(MoveUndo), original or MoveUndo()
+        self._lock_ids = {*original.locks, *own.locks}
+        self._cut_off = {*original.begun} - {*original.read_back}
+        self._begun = {*own.begun}
+        self._verified = defaultdict[str, dict[str, str]](dict)
+        for pair, digest, lineage in (*original.verified, *own.verified):
+            self._verified[pair][digest] = lineage
 
     def _pair(self, workspace: str) -> str:
-        """What has been done is noted by both places, since `to` may be changed while a run is unfinished."""
         return " and ".join(sorted(side.place(workspace) for side in (self._source, self._destination)))
 
     def _history(self, workspace: str) -> History:
-        pair = self._pair(workspace)
-        return History(
-            {digest: lineage for name, digest, lineage in self._noted("verified") if name == pair},
-            pair in self._run.record.undo.get("begun", []),
-            self._source.is_direct and self._destination.is_direct,
-        )
+        pair, keeps_lineage = self._pair(workspace), self._source.is_direct and self._destination.is_direct
+        return History(self._verified[pair], pair in self._begun, keeps_lineage)
 
-    def _judge(self, workspace: str, ours: Stored | None, theirs: Stored | None) -> tuple[Verdict, Held]:
+    def _verify(self, pair: str, *states: Held) -> list[tuple[str, str, str]]:
+        """Count these states as verified, and return their entries for the undo record."""
+        self._verified[pair] |= {each.digest: each.lineage for each in states}
+        return [(pair, each.digest, each.lineage) for each in states]
+
+    def _diff(self, workspace: str, ours: Stored | None, theirs: Stored | None) -> tuple[Verdict, Held]:
         source = Side(self._source.place(workspace), examine(ours))
         destination = Side(self._destination.place(workspace), examine(theirs))
-        # Going back, this may be a copy that was cut off, beside an old place that is still in use.
-        cut_off = {*self._earlier.get("begun", [])} - {*self._earlier.get("read_back", [])}
-        if self._pair(workspace) in cut_off and source.held.kind == "damaged" and destination.held.is_state:
+        # In a rollback, this may be a copy that was cut off, beside an old place that is still in use.
+        if self._pair(workspace) in self._cut_off and source.held.kind == "damaged" and destination.held.is_state:
             return "fence", source.held
-        is_under_way = bool(self._earlier) or any(self._history(name).verified for name in self._workspaces)
-        verdict = judge(source, destination, self._history(workspace), is_under_way)
-        is_over = (
-            verdict == "fence"
-            and not self._source.is_direct
-            and source.held.digest in self._history(workspace).verified
-        )
+        is_under_way = self._is_rollback or any(self._history(name).verified for name in self._workspaces)
+        history = self._history(workspace)
+        verdict = diff(source, destination, history, is_under_way)
+        is_over = verdict == "fence" and not self._source.is_direct and source.held.digest in history.verified
         return "moved" if is_over and self._run.record.finished else verdict, source.held
 
     @cached_property
@@ -81,9 +95,9 @@ class Transfer:
 
     def left_locked(self) -> list[str]:
         """The places that a killed run of ours still holds."""
-        sides = (self._source, self._destination) if self._noted("locks") else ()
+        sides = (self._source, self._destination) if self._lock_ids else ()
         holders = {side.place(name): side.holder(name) or {} for name in self._workspaces for side in sides}
-        return [place for place, lock in holders.items() if lock.get("ID") in self._noted("locks")]
+        return [place for place, lock in holders.items() if lock.get("ID") in self._lock_ids]
 
     def survey(self, survey: Survey) -> None:
         """Reads both sides of every workspace, and notes whatever would stop the move."""
@@ -94,7 +108,7 @@ class Transfer:
             if name in survey.blocked or (name in survey.found and survey.found[name][0] != "moved"):
                 for side in (self._source, self._destination):
                     with survey.blockers.collect():
-                        if (lock := side.holder(name)) and lock.get("ID") not in self._noted("locks"):
+                        if (lock := side.holder(name)) and lock.get("ID") not in self._lock_ids:
                             survey.locks[side.place(name)] = lock
 
     def _survey_one(self, name: str, survey: Survey) -> None:
@@ -103,7 +117,7 @@ class Transfer:
             if ours:
                 self._destination.refuse_name(name)
             theirs = self._destination.read(name) if self._may_read_destination else None
-            verdict, held = self._judge(name, ours, theirs)
+            verdict, held = self._diff(name, ours, theirs)
         except BlockedError as error:
             survey.blockers.add(error)
             held = survey.blocked[name] = examine(ours)
@@ -121,13 +135,14 @@ class Transfer:
                 for name in workspaces:
                     side.require_writable(name)
 
-    def carry(self, workspaces: Sequence[str], lock_id: str, prover: Prover) -> None:
+    def move(self, workspaces: Sequence[str], lock_id: str, prover: Prover) -> None:
         with self._locks(workspaces, lock_id):
             for _ in range(_MOST_ROUNDS):
                 # Nothing is fenced until all is proven, so that a failure leaves everyone where they were.
                 copied = {name: self._copy(name) for name in workspaces}
                 for name in (name for name, each in copied.items() if each and each.needs_proof):
-                    self._run.warnings += pending(name, prover.prove(name, partial(self._content, name)))
+                    for warning in pending(name, prover.prove(name, partial(self._content, name))):
+                        self._run.warn(warning)
                 if not (workspaces := [name for name, version in copied.items() if not self._fence(name, version)]):
                     return
                 self._run.warn(
@@ -142,7 +157,7 @@ class Transfer:
     def _locks(self, workspaces: Sequence[str], lock_id: str) -> Iterator[None]:
         for name in self._workspaces:
             for side in (self._source, self._destination):
-                for stale in set(self._noted("locks")) - {lock_id}:
+                for stale in self._lock_ids - {lock_id}:
                     side.unlock(name, stale)
         created = datetime.now(UTC).isoformat().replace("+00:00", "Z")
         info = {"ID": lock_id, "Operation": "migrate: moving this state", "Who": holder(), "Created": created}
@@ -173,9 +188,8 @@ class Transfer:
 
     def _copy(self, workspace: str) -> _Copied | None:
         """None if the source is fenced."""
-        context = self._run
         ours, theirs = self._source.read(workspace), self._destination.read(workspace)
-        verdict, held = self._judge(workspace, ours, theirs)
+        verdict, held = self._diff(workspace, ours, theirs)
         if ours is None or verdict == "moved":
             if ours:
                 self._source.settle(workspace, ours)
@@ -186,8 +200,9 @@ class Transfer:
             if theirs:
                 self._back_up(theirs, examine(theirs))
             # A copy of the very bytes can be known again, even if we die before we have read it back.
-            known = [[pair, held.digest, held.lineage]] * self._history(workspace).keeps_lineage
-            context.record_undo({"begun": [pair], "verified": known})
+            known = self._verify(pair, held) if self._history(workspace).keeps_lineage else []
+            self._begun.add(pair)
+            self._run.record_undo(MoveUndo(begun=[pair], verified=known))
             self._run.progress(f"copying the workspace {workspace} to {self._destination.place(workspace)}")
             if not self._destination.write(workspace, ours.content, theirs):
                 raise StepFailed(
@@ -200,8 +215,7 @@ class Transfer:
         self._destination.settle(workspace, theirs)
         is_same = verdict == "copy" or ours.content == theirs.content
         if is_same:
-            both = [[pair, each.digest, each.lineage] for each in (held, examine(theirs))]
-            context.record_undo({"verified": both, "read_back": [pair]})
+            self._run.record_undo(MoveUndo(verified=self._verify(pair, held, examine(theirs)), read_back=[pair]))
         # A destination that has been written since is ahead, and has another plan by right.
         is_copy = is_same or examine(theirs).digest in self._history(workspace).verified
         return _Copied(ours.version, held.digest, needs_proof=is_copy and held.kind == "state")
@@ -210,7 +224,7 @@ class Transfer:
         if held.kind != "fence":
             name = f"{held.lineage}-{held.serial}" if held.is_state else hashlib.sha256(stored.content).hexdigest()
             backup = self._run.backups().save(f"terraform-{name}.tfstate", stored.content)
-            self._run.record_undo({"backups": [backup]})
+            self._run.record_undo(MoveUndo(backups=[backup]))
 
     def _require_same(self, workspace: str, ours: Stored, theirs: Stored | None) -> None:
         def essence(stored: Stored) -> Any:

@@ -5,7 +5,7 @@ import pytest
 from support import playbook, step
 
 from migrator import BlockedError, PlaybookError, validate
-from migrator._handovers.backend.contents import History, Side, examine, fence, judge
+from migrator._handovers.backend.contents import History, Side, diff, examine, fence
 from migrator._owners.terraform.backends.base import Stored
 
 
@@ -25,7 +25,7 @@ EMPTY = b'{"version": 4, "lineage": "c", "serial": 1}'
 def verdict(ours, theirs, verified=(), has_begun=False, keeps_lineage=True):
     history = History({held(each).digest: held(each).lineage for each in verified}, has_begun, keeps_lineage)
     try:
-        return judge(Side("old", held(ours)), Side("new", held(theirs)), history, bool(verified))
+        return diff(Side("old", held(ours)), Side("new", held(theirs)), history, bool(verified))
     except BlockedError:
         return "blocked"
 
