@@ -13,7 +13,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from migrator._errors import BlockedError, StepFailed
 
@@ -47,20 +47,20 @@ class GitHub:
 
     def pull_request_of(self, commit: str) -> dict[str, Any] | None:
         """The one that was merged as this commit, or else an open one that has it."""
-        pulls = self._patiently(lambda: list(self._pages(f"commits/{commit}/pulls")))
+        pulls = self._with_retries(lambda: list(self._pages(f"commits/{commit}/pulls")))
         pulls = [each for each in pulls if each.get("merged_at") or each.get("state") == "open"]
         return max(pulls, key=lambda each: each.get("merge_commit_sha") == commit, default=None)
 
     def run_with_artifact(self, name: str, commit: str, until: str) -> int | None:
         """The newest workflow run of that commit that had an artifact of this name by then."""
-        listed = self._patiently(lambda: list(self._pages("actions/artifacts", "artifacts", name=name)))
+        listed = self._with_retries(lambda: list(self._pages("actions/artifacts", "artifacts", name=name)))
         runs = [each["workflow_run"] for each in listed if not each["expired"] and each["created_at"] <= until]
         return max((int(each["id"]) for each in runs if each["head_sha"] == commit), default=None)
 
     def put_comment(self, number: int, marker: str, body: str) -> tuple[bool, str]:
         """Returns whether it is new, and its address."""
         # As a whole, so that a comment whose creation went unanswered is found and not made again.
-        found: tuple[bool, str] = self._patiently(lambda: self._put_comment(number, marker, body))
+        found: tuple[bool, str] = self._with_retries(lambda: self._put_comment(number, marker, body))
         return found
 
     def _put_comment(self, number: int, marker: str, body: str) -> tuple[bool, str]:
@@ -101,21 +101,19 @@ class GitHub:
             if 'rel="next"' not in headers.get("Link", ""):
                 return
 
-    def _patiently(self, call: Callable[[], Any]) -> Any:
+    def _with_retries(self, call: Callable[[], Any]) -> Any:
         again = retry_if_exception_type(_Unanswered)
         return Retrying(time.sleep, stop_after_attempt(4), wait_exponential(), again, reraise=True)(call)
 
     def _call(self, method: str, url: str, content: Any = None) -> tuple[Any, Message]:
-        for attempt in itertools.count():
-            status, answer, headers = self._send(method, url, content)
-            message = str(answer.get("message", ""))[:200] if isinstance(answer, dict) else ""
-            if (seconds := _seconds_to_wait(status, answer, headers, attempt)) is None:
-                break
-            self._waited += seconds
-            if self._waited > _LONGEST_WAIT:
-                raise StepFailed("GitHub's rate limit lasts for over an hour", _AGAIN)
-            self.progress(f"waiting {seconds:.0f} s for GitHub's rate limit")
-            time.sleep(seconds)
+        def delay(state: RetryCallState) -> float:
+            assert state.outcome
+            status, answer, headers = state.outcome.result()
+            return _seconds_to_wait(status, answer, headers, state.attempt_number - 1)
+
+        retrying = Retrying(self._wait_for_rate_limit, wait=delay, retry=lambda state: delay(state) > 0)
+        status, answer, headers = retrying(self._send, method, url, content)
+        message = str(answer.get("message", ""))[:200] if isinstance(answer, dict) else ""
         if status >= 500:
             raise _Unanswered(f"GitHub answered {status}", _AGAIN)
         if status >= 300:
@@ -123,6 +121,13 @@ class GitHub:
         if answer is None and method != "DELETE":
             raise self._not_the_api()
         return answer, headers
+
+    def _wait_for_rate_limit(self, seconds: float) -> None:
+        self._waited += seconds
+        if self._waited > _LONGEST_WAIT:
+            raise StepFailed("GitHub's rate limit lasts for over an hour", _AGAIN)
+        self.progress(f"waiting {seconds:.0f} s for GitHub's rate limit")
+        time.sleep(seconds)
 
     def _send(self, method: str, url: str, content: Any) -> tuple[int, Any, Message]:
         headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
@@ -155,13 +160,13 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def _seconds_to_wait(status: int, answer: Any, headers: Message, attempt: int) -> float | None:
-    """None where this is no rate limit. GraphQL reports one with the status 200."""
+def _seconds_to_wait(status: int, answer: Any, headers: Message, attempt: int) -> float:
+    """Zero where this is no rate limit. GraphQL reports one with the status 200."""
     if status not in (403, 429) and not (isinstance(answer, dict) and answer.get("errors") and status == 200):
-        return None
+        return 0
     if (after := headers.get("Retry-After", "")).isdigit():
         return max(1, int(after))
     if headers.get("X-RateLimit-Remaining") == "0" and (reset := headers.get("X-RateLimit-Reset", "")).isdigit():
         now = parsedate_to_datetime(headers["Date"]).timestamp() if headers["Date"] else time.time()
         return max(0, int(reset) - now) + 1
-    return 60.0 * 2**attempt if status == 429 or "rate limit" in str(answer).lower() else None
+    return 60.0 * 2**attempt if status == 429 or "rate limit" in str(answer).lower() else 0

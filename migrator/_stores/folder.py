@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,24 +54,22 @@ class FolderStore(Store):
         return blob_id(content)
 
     def _put(self, path: str, content: bytes) -> None:
-        try:
+        with self._writing():
             private_folder((self.folder / path).parent)
             write_atomically(self.folder / path, content, PRIVATE)
-        except OSError as error:
-            raise self._unusable(error) from None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The kernel frees it when the holder dies."""
         self._create()
         with os.fdopen(os.open(self._lock, os.O_RDWR | os.O_CREAT, PRIVATE), "rb+", buffering=0) as lock:
-            if not _acquire(lock.fileno()):
-                raise held_by(lock.read().decode(errors="replace"), _LAPSES)
             try:
+                _acquire(lock.fileno())
+            except BlockingIOError:
+                raise held_by(lock.read().decode(errors="replace"), _LAPSES) from None
+            with self._writing():
                 lock.truncate()
                 lock.write(holder().encode())
-            except OSError as error:
-                raise self._unusable(error) from None
             self._held = os.fstat(lock.fileno())
             try:
                 yield
@@ -104,29 +101,28 @@ class FolderStore(Store):
     def _create(self) -> None:
         # A folder that the user chose may hold other things, which git must go on seeing.
         ours = self._root if self._root.name == DEFAULT_FOLDER else self.folder
-        try:
+        with self._writing():
             private_folder(self.folder)
             # In place, since several runs may write these same bytes at once, before any holds a lock.
             with os.fdopen(os.open(ours / ".gitignore", os.O_RDWR | os.O_CREAT, PRIVATE), "rb+") as ignoring:
                 if not ignoring.read(1):
                     ignoring.write(b"*\n")
-        except OSError as error:
-            raise self._unusable(error) from None
 
-    def _unusable(self, error: OSError) -> BlockedError:
-        return BlockedError(
-            f"cannot write to the store {self._root}: {error.strerror}",
-            "What it held is whole. Make room or put that right, then run the same command again.",
-        )
-
-
-def _acquire(descriptor: int) -> bool:
-    # `holder` takes the lock for an instant, and must not turn a run away.
-    for _ in range(5):
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.02)
-        else:
-            return True
-    return False
+            yield
+        except OSError as error:
+            raise BlockedError(
+                f"cannot write to the store {self._root}: {error.strerror}",
+                "What it held is whole. Make room or put that right, then run the same command again.",
+            ) from None
+
+
+def _acquire(descriptor: int) -> None:
+    """`holder` takes the lock for an instant, and must not turn a run away."""
+    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
+
+    is_held = retry_if_exception_type(BlockingIOError)
+    retrying = Retrying(retry=is_held, stop=stop_after_attempt(5), wait=wait_fixed(0.02), reraise=True)
+    retrying(fcntl.flock, descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

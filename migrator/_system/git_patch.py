@@ -1,6 +1,8 @@
 """A patch in git's binary form, which names the text that stays by its place and leaves out the text that goes.
 
 A usual patch quotes both, and a block that is taken out of Terraform's code may hold a password.
+git cannot write such a patch: its own binary form adds a reverse hunk with the removed text, and `git apply` refuses
+what `-U0` and `--irreversible-delete` give. Libraries offer only the delta, and may spell out old text in it.
 """
 
 import base64

@@ -161,7 +161,7 @@ class Kubernetes:
     def path_of(self, ref: Ref) -> str | None:
         if not (kind := self.kinds.get((ref.group, ref.version, ref.kind))):
             return None
-        scope = f"/namespaces/{ref.namespace}" * kind["namespaced"]
+        scope = f"/namespaces/{ref.namespace}" if kind["namespaced"] else ""
         return f"{_api(ref.group, ref.version)}{scope}/{kind['name']}/{quote(ref.name, safe=':')}"
 
     def read(self, ref: Ref) -> Object | None:

@@ -4,13 +4,14 @@ import fcntl
 import json
 import os
 import signal
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from operator import not_
 from pathlib import Path
 
-_POLL = 0.1
+from migrator._system.polling import poll
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ def wait_for_orphans(markers: Path, on_wait: Callable[[str], None]) -> None:
         if _is_at_work(marker):
             orphan = _read(marker)
             on_wait(f"waiting for {f'process {orphan.pid}' if orphan else 'a program'}, which an earlier run started")
-        while _is_at_work(marker):
-            time.sleep(_POLL)
+            poll(partial(_is_at_work, marker), not_, interval=0.1)
         end_strays(marker)
 
 
