@@ -6,32 +6,25 @@ from pathlib import Path
 
 from migrator._errors import INTERRUPTED, MigratorError, PlaybookError
 from migrator._words import did_you_mean
-from migrator.sandbox import _ecs_story, _group_story, _helm_story, _state_story
+from migrator.sandbox._demo import DEMOS, heading
 from migrator.sandbox._sandbox import Sandbox
-from migrator.sandbox._telling import heading
-
-_STORIES = {
-    "ecs-to-ecspresso": _ecs_story.tell,
-    "security-group-to-terraform": _group_story.tell,
-    "move-state": _state_story.tell,
-    "helm-to-argocd": _helm_story.tell,
-}
 
 
-def tell(name: str, chosen_folder: str) -> None:
-    """Without a name, every story; each then has a folder of its own inside the demo's."""
-    if name and name not in _STORIES:
-        raise PlaybookError(f"there is no demo called {name}", did_you_mean(name, _STORIES, "demos"))
+def run_demos(name: str, chosen_folder: str) -> None:
+    """Without a name, all of them; each then has a folder of its own inside the chosen one."""
+    if name and name not in DEMOS:
+        raise PlaybookError(f"there is no demo called {name}", did_you_mean(name, DEMOS, "demos"))
     top = _folder(chosen_folder)
-    sights: dict[Path, str] = {}
+    paths: dict[Path, str] = {}
     heading("Starting a mock AWS. The first time, this downloads Terraform, its AWS provider and Pulumi")
     with Sandbox() as sandbox:
-        for each in [name] if name else _STORIES:
+        for each in [name] if name else DEMOS:
             folder = top if name else top / each
             sandbox.reset()
-            sights |= {folder / path: what for path, what in _STORIES[each](sandbox, folder).items()}
+            made = {"reports": "Reports"} | DEMOS[each](sandbox, folder)
+            paths |= {folder / path: what for path, what in made.items()}
     heading("Where to look")
-    for path, what in sights.items():
+    for path, what in paths.items():
         print(f"{what + ':':<28}{path}")
 
 
@@ -48,7 +41,7 @@ def _folder(chosen: str) -> Path:
 def main() -> None:
     name, folder = [*sys.argv[1:], "", ""][:2]
     try:
-        tell(name, folder)
+        run_demos(name, folder)
     except MigratorError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

@@ -5,14 +5,14 @@ import os
 import ssl
 import subprocess
 import sys
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from migrator._errors import BlockedError
+from migrator._system.polling import poll
 from migrator.sandbox._charts import Charts
-from migrator.sandbox._cluster import Cluster
+from migrator.sandbox._cluster import Cluster, succeeds
 from migrator.sandbox._kubelet import Kubelet
 from migrator.sandbox._programs import install_programs
 from migrator.sandbox._sandbox import Sandbox
@@ -23,7 +23,7 @@ _PACKAGES = (
     *("libjemalloc", "openssl", "libgcc", "libstdcxx"),
 )
 _CONTROLLERS = "deployment,replicaset,job,serviceaccount,garbagecollector,namespace"
-# These are ports of the enclosure's own loopback.
+# These are ports of the network namespace's own loopback.
 _REDIS, _REPO_SERVER, _METRICS = 6379, 8081, 8082
 ARGO = "/apis/argoproj.io/v1alpha1/namespaces/argocd"
 
@@ -65,11 +65,7 @@ class ArgoCd:
         call("POST", "/api/v1/namespaces/argocd/configmaps", {"metadata": {"name": "argocd-cm", "labels": ours}})
         secret = {"metadata": {"name": "argocd-secret", "labels": ours}, "stringData": {"server.secretkey": "none"}}
         call("POST", "/api/v1/namespaces/argocd/secrets", secret)
-        for _ in range(100):
-            with suppress(OSError):
-                self.add_project("default")
-                return
-            time.sleep(0.1)
+        poll(lambda: succeeds(self.add_project, "default"), bool, interval=0.1, timeout=30)
 
     def add_project(self, name: str, **limits: Any) -> None:
         spec = {
@@ -86,20 +82,20 @@ class ArgoCd:
     def _start(self, stack: ExitStack) -> None:
         home = self.cluster.home
         self.cluster.write_kubeconfig(home / "kubeconfig")
-        orders = json.dumps({"ports": self._ports() + self._further_ports, "servers": self._servers(home)})
-        with (home / "enclosure.log").open("wb") as log:
-            enclosure = subprocess.Popen(
-                [sys.executable, "-m", "migrator.sandbox._enclosure", orders],
+        config = json.dumps({"ports": self._ports() + self._further_ports, "servers": self._servers(home)})
+        with (home / "namespace.log").open("wb") as log:
+            supervisor = subprocess.Popen(
+                [sys.executable, "-m", "migrator.sandbox._network_namespace", config],
                 cwd=home,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 start_new_session=True,
             )
-        stack.callback(enclosure.communicate)
-        assert enclosure.stdout
-        if not enclosure.stdout.readline():
-            raise BlockedError("the sandbox's Argo CD did not start", details=self.cluster.last_words())
+        stack.callback(supervisor.communicate)
+        assert supervisor.stdout
+        if not supervisor.stdout.readline():
+            raise BlockedError("the sandbox's Argo CD did not start", details=self.cluster.log_tails())
 
     def _servers(self, home: Path) -> dict[str, Any]:
         programs, redis = self._programs / "bin", f"--redis=127.0.0.1:{_REDIS}"

@@ -8,13 +8,15 @@ import socket
 import ssl
 import subprocess
 import tempfile
-import time
 import urllib.request
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from migrator._errors import BlockedError
+from migrator._system.polling import poll
 from migrator.sandbox._programs import install_programs
 
 _PACKAGES = ("etcd >=3.4,<4", "kubernetes-server >=1.34,<1.35")
@@ -97,15 +99,11 @@ class Cluster:
         self._servers.append(server)
 
     def _wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _LONGEST_START
-        while time.monotonic() < deadline:
-            with suppress(OSError):
-                self.call("GET", "/api/v1/namespaces/default")
-                return
-            time.sleep(0.2)
-        raise BlockedError("the sandbox's cluster did not start", details=self.last_words())
+        is_ready = partial(succeeds, self.call, "GET", "/api/v1/namespaces/default")
+        if not poll(is_ready, bool, interval=0.2, timeout=_LONGEST_START):
+            raise BlockedError("the sandbox's cluster did not start", details=self.log_tails())
 
-    def last_words(self) -> list[str]:
+    def log_tails(self) -> list[str]:
         return [line for log in sorted(self.home.glob("*.log")) for line in log.read_text().splitlines()[-3:]]
 
     @property
@@ -144,6 +142,13 @@ class Cluster:
     def reset(self) -> None:
         for group, kind in (("api/v1", "secrets"), ("apis/coordination.k8s.io/v1", "leases")):
             self.call("DELETE", f"/{group}/namespaces/default/{kind}")
+
+
+def succeeds(request: Callable[..., object], *arguments: str) -> bool:
+    with suppress(OSError):
+        request(*arguments)
+        return True
+    return False
 
 
 def _new_key() -> bytes:

@@ -20,7 +20,7 @@ from werkzeug.test import run_wsgi_app
 from werkzeug.wrappers import Request, Response
 
 from migrator.sandbox._faults import Faults
-from migrator.sandbox._mends import Rollouts, mend_moto
+from migrator.sandbox._moto_patches import Rollouts, patch_moto
 from migrator.sandbox._requests import Request as Call
 from migrator.sandbox._synthetics import Synthetics, route
 
@@ -49,14 +49,14 @@ class Cloud:
         self._log = log
         self._faults = partial(Faults.read, faults)
         self._synthetics = Synthetics(self._faults)
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
         self._replies: dict[str, Response] = {}
         self._tried: set[str] = set()
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ)
         body = request.get_data()
-        with self._turn:
+        with self._mutex:
             response = self._answer(request, body)
         return response(environ, start_response)
 
@@ -131,7 +131,7 @@ def _describe(request: Request, body: bytes) -> Call:
 
 def main() -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    mend_moto()
+    patch_moto()
     server = make_server("127.0.0.1", 0, Cloud(*map(Path, sys.argv[1:3])), threaded=True, request_handler=Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     # The port is announced only once we hold it, so nothing is ever sent to another process.

@@ -14,8 +14,8 @@ from werkzeug.wrappers import Request, Response
 
 from migrator.sandbox import _iam
 from migrator.sandbox._faults import Faults
+from migrator.sandbox._sandbox import REGION
 
-_REGION = "us-east-1"
 _TRANSITION = 0.3
 _PAGE = 20
 _MOST_NAMES = 5
@@ -145,7 +145,7 @@ class Synthetics:
             self._keep_interfaces()
 
     def _keep_interfaces(self) -> None:
-        ec2, now = ec2_backends[DEFAULT_ACCOUNT_ID][_REGION], time.monotonic()
+        ec2, now = ec2_backends[DEFAULT_ACCOUNT_ID][REGION], time.monotonic()
         for canary in self._canaries.values():
             network = canary.get("VpcConfig", {}) if canary["Status"]["State"] not in ("ERROR", "CREATING") else {}
             for subnet in network.get("SubnetIds", []):

@@ -1,7 +1,6 @@
 """Canaries. As with the real provider, an update that AWS rolls back passes for a success."""
 
-import time
-
+from migrator._system.polling import poll
 from migrator.sandbox._provider.resource import HalfMade, Properties, Resource, client, unless_gone
 
 
@@ -26,9 +25,7 @@ class Canary(Resource):
         if status["State"] == "ERROR":
             reason = f"{status['StateReasonCode']}: {status['StateReason']}"
             raise HalfMade(name, f"creating Synthetics Canary ({name}): waiting for completion: {reason}")
-        if inputs.get("startCanary"):
-            client("synthetics").start_canary(Name=name)
-            _settled(name)
+        _start_if_wanted(inputs)
         account, region = client("sts").get_caller_identity()["Account"], client("synthetics").meta.region_name
         return {"id": name, "arn": f"arn:aws:synthetics:{region}:{account}:canary:{name}"}
 
@@ -43,23 +40,29 @@ class Canary(Resource):
     def update(self, old: Properties, new: Properties) -> None:
         """As the real provider: it stops the canary first, and starts it again only for `startCanary`."""
         name = new["name"]
-        if _settled(name)["Status"]["State"] == "RUNNING":
-            client("synthetics").stop_canary(Name=name)
-            _settled(name)
+        _stop_if_running(name)
         client("synthetics").update_canary(**_settings(new))
         _settled(name)
-        if new.get("startCanary"):
-            client("synthetics").start_canary(Name=name)
-            _settled(name)
+        _start_if_wanted(new)
 
     def delete(self, known: Properties) -> None:
         name = known["name"]
         with unless_gone():
-            if _settled(name).get("Status", {}).get("State") == "RUNNING":
-                client("synthetics").stop_canary(Name=name)
-                _settled(name)
+            _stop_if_running(name)
             client("synthetics").delete_canary(Name=name)
             _settled(name)
+
+
+def _start_if_wanted(inputs: Properties) -> None:
+    if inputs.get("startCanary"):
+        client("synthetics").start_canary(Name=inputs["name"])
+        _settled(inputs["name"])
+
+
+def _stop_if_running(name: str) -> None:
+    if _settled(name).get("Status", {}).get("State") == "RUNNING":
+        client("synthetics").stop_canary(Name=name)
+        _settled(name)
 
 
 def _settings(inputs: Properties) -> Properties:
@@ -78,11 +81,11 @@ def _settings(inputs: Properties) -> Properties:
 def _settled(name: str) -> Properties:
     """The canary once nothing is under way; empty when it is gone."""
     with unless_gone():
-        while True:
-            canary: Properties = client("synthetics").get_canary(Name=name)["Canary"]
-            if canary["Status"]["State"] in ("READY", "RUNNING", "STOPPED", "ERROR"):
-                return canary
-            time.sleep(0.2)
+        return poll(
+            lambda: dict(client("synthetics").get_canary(Name=name)["Canary"]),
+            lambda canary: canary["Status"]["State"] in ("READY", "RUNNING", "STOPPED", "ERROR"),
+            interval=0.2,
+        )
     return {}
 
 

@@ -1,4 +1,4 @@
-"""Closes the gaps between moto and real ECS that Terraform and ecspresso fall into, and installs the other mends."""
+"""Closes the gaps between moto and real ECS that Terraform and ecspresso fall into, and installs the other patches."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from moto.ecs.models import EC2ContainerServiceBackend, ecs_backends
 from moto.ecs.responses import EC2ContainerServiceResponse
 from moto.iam.responses import IamResponse
 
-from migrator.sandbox import _group_mends, _iam
+from migrator.sandbox import _iam, _moto_groups
 
 _SERVICE_DEFAULTS: dict[str, Any] = {
     "availabilityZoneRebalancing": "DISABLED",
@@ -53,31 +53,31 @@ class Rollouts:
                         _settle(service)
 
 
-def mend_moto() -> None:
-    for owner, name, mend in (
+def patch_moto() -> None:
+    for owner, name, patch in (
         (EC2ContainerServiceResponse, "create_service", _create_service),
         (EC2ContainerServiceResponse, "update_service", _update_service),
         (EC2ContainerServiceResponse, "list_task_definitions", _list_task_definitions),
         (EC2ContainerServiceBackend, "describe_task_definition", _describe_task_definition),
         (EC2ContainerServiceBackend, "register_task_definition", _register_task_definition),
         (ApplicationAutoScalingResponse, "register_scalable_target", _register_scalable_target),
-        (SecurityGroupBackend, "_delete_security_group", _group_mends.delete_unless_in_use),
+        (SecurityGroupBackend, "_delete_security_group", _moto_groups.delete_unless_in_use),
     ):
-        setattr(owner, name, _around(getattr(owner, name), mend))
+        setattr(owner, name, _around(getattr(owner, name), patch))
     for method in (list_tags_for_resource, tag_resource, untag_resource):
         setattr(ApplicationAutoScalingResponse, method.__name__, method)
     for kind, name, member in (
         (EC2ContainerServiceResponse, "list_service_deployments", _no_service_deployments),
-        (SecurityGroups, "describe_security_group_references", _group_mends.no_references_from_peers),
+        (SecurityGroups, "describe_security_group_references", _moto_groups.no_references_from_peers),
         (IamResponse, "simulate_principal_policy", _iam.simulate_principal_policy),
-        (SecurityGroupRule, "description", property(_group_mends.description)),
-        (SecurityGroupRule, "__eq__", _group_mends.same_rule),
+        (SecurityGroupRule, "description", property(_moto_groups.description)),
+        (SecurityGroupRule, "__eq__", _moto_groups.same_rule),
     ):
         setattr(kind, name, member)
 
 
-def _around(original: Callable[..., Any], mend: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *args, **kwargs: mend(original, self, *args, **kwargs)
+def _around(original: Callable[..., Any], patch: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: patch(original, self, *args, **kwargs)
 
 
 def _create_service(original: Callable[..., Any], response: Any) -> Any:

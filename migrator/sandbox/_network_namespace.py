@@ -12,16 +12,18 @@ import struct
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from migrator._system.polling import poll
 
 _NEW_USER_AND_NETWORK = 0x10000000 | 0x40000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
-def before_attempt() -> None:
+def _unshare() -> None:
     user, group = os.getuid(), os.getgid()
     if ctypes.CDLL(None, use_errno=True).unshare(_NEW_USER_AND_NETWORK):
         sys.exit(f"this user may not make a network namespace: {os.strerror(ctypes.get_errno())}")
@@ -31,18 +33,22 @@ def before_attempt() -> None:
         fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sh22x", b"lo", _UP))
 
 
-def _inside(orders: dict[str, Any], outside: socket.socket) -> None:
-    before_attempt()
-    doors = [socket.create_server(("127.0.0.1", port)) for port in orders["ports"]]
-    socket.send_fds(outside, [b"."], [each.fileno() for each in doors])
+def _inside(config: dict[str, Any], outside: socket.socket) -> None:
+    _unshare()
+    listeners = [socket.create_server(("127.0.0.1", port)) for port in config["ports"]]
+    socket.send_fds(outside, [b"."], [each.fileno() for each in listeners])
     servers = []
     try:
-        for name, each in orders["servers"].items():
+        for name, each in config["servers"].items():
             with Path(f"{name}.log").open("wb") as log:
                 streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
                 servers.append(subprocess.Popen(each["command"], env=each["env"], **streams))
-            while each["port"] and servers[-1].poll() is None and not _listens(each["port"]):
-                time.sleep(0.05)
+            if each["port"]:
+                poll(
+                    partial(_listens, each["port"]),
+                    lambda is_up: is_up or servers[-1].poll() is not None,
+                    interval=0.05,
+                )
         if all(server.poll() is None for server in servers):
             print("ready", flush=True)
             sys.stdin.read()
@@ -57,11 +63,11 @@ def _listens(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _relay(door: socket.socket) -> None:
+def _relay(listener: socket.socket) -> None:
     while True:
-        inner, _ = door.accept()
+        inner, _ = listener.accept()
         with suppress(OSError):
-            outer = socket.create_connection(door.getsockname())
+            outer = socket.create_connection(listener.getsockname())
             for ends in ((inner, outer), (outer, inner)):
                 ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 threading.Thread(target=_pump, args=ends, daemon=True).start()
@@ -76,14 +82,14 @@ def _pump(source: socket.socket, sink: socket.socket) -> None:
 
 
 def main() -> None:
-    orders = json.loads(sys.argv[1])
+    config = json.loads(sys.argv[1])
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
-        _inside(orders, theirs)
+        _inside(config, theirs)
         return
     theirs.close()
-    for door in socket.recv_fds(ours, 1, len(orders["ports"]))[1]:
-        threading.Thread(target=_relay, args=[socket.socket(fileno=door)], daemon=True).start()
+    for listener in socket.recv_fds(ours, 1, len(config["ports"]))[1]:
+        threading.Thread(target=_relay, args=[socket.socket(fileno=listener)], daemon=True).start()
     os.waitpid(child, 0)
 
 
