@@ -2,7 +2,7 @@
 
 A usual patch quotes both, and a block that is taken out of Terraform's code may hold a password.
 git cannot write such a patch: its own binary form adds a reverse hunk with the removed text, and `git apply` refuses
-what `-U0` and `--irreversible-delete` give. Libraries offer only the delta, and may spell out old text in it.
+what `-U0` and `--irreversible-delete` give. dulwich offers only the delta, and spells out text that stays.
 """
 
 import base64
@@ -45,13 +45,13 @@ def _delta(before: bytes, after: bytes) -> Iterator[bytes]:
                 length = min(_LONGEST_COPY, offsets[high] - start)
                 yield b"\xbf" + start.to_bytes(4, "little") + length.to_bytes(2, "little")
         else:
-            yield from _changed(before, offsets[low], offsets[high], b"".join(new[first:last]))
+            yield from _changed(before, b"".join(new[first:last]))
 
 
-def _changed(before: bytes, start: int, end: int, text: bytes) -> Iterator[bytes]:
-    """An edited line keeps most of its old text, which is copied too."""
+def _changed(before: bytes, text: bytes) -> Iterator[bytes]:
+    """Old words are copied too, from anywhere: a line that stays may count as new among others like it."""
     for word in filter(None, re.split(rb"(\s+)", text)):
-        if 2 < len(word) <= _LONGEST_COPY and (place := before.find(word, start, end)) >= 0:
+        if 2 < len(word) <= _LONGEST_COPY and (place := before.find(word)) >= 0:
             yield b"\xbf" + place.to_bytes(4, "little") + len(word).to_bytes(2, "little")
         else:
             yield from (bytes([len(part)]) + part for part in _pieces(word, _LONGEST_INSERT))

@@ -1,7 +1,9 @@
 """A run in CI hands its edits over."""
 
+import base64
 import random
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -76,3 +78,10 @@ def test_git_applies_the_patch_of_any_edit(seed):
     write(name, "").write_bytes(before)
     subprocess.run(["git", "apply"], input=without_old_text(name, before, after), check=True)
     assert (Path(name).read_bytes() if Path(name).exists() else None) == after
+
+
+def test_patch_does_not_spell_out_a_line_that_has_moved():
+    secret, others = b'password = "planted"\n', b"a = 1\nb = 2\nc = 3\n"
+    encoded = without_old_text("a.tf", secret + others, others + secret).splitlines()[4:]
+    delta = zlib.decompressobj().decompress(b"".join(base64.b85decode(line[1:]) for line in encoded))
+    assert delta and b"planted" not in delta
