@@ -71,7 +71,7 @@ from ._owners.terraform.steps.import_ import TerraformImport as TerraformImport
 from ._owners.terraform.steps.move import TerraformMove as TerraformMove
 from ._owners.terraform.steps.read_only import TerraformClean as TerraformClean, TerraformOutputs as TerraformOutputs
 from ._playbook.python import Playbook as Playbook, Use as Use
-from ._report.audit import Audit as Audit, AuditedSource as AuditedSource, Draft as Draft, Finding as Finding
+from ._report.audit import AuditedSource as AuditedSource, Draft as Draft, Finding as Finding
 from ._report.model import (
     Blocker as Blocker,
     Change as Change,
@@ -83,12 +83,12 @@ from ._report.model import (
     Ownership as Ownership,
     Posted as Posted,
     Reach as Reach,
-    Report as Report,
     RunbookEntry as RunbookEntry,
     RunStatus as RunStatus,
     StepInfo as StepInfo,
     StepReport as StepReport,
 )
+from ._report.results import Audit as Audit, Report as Report
 from ._steps.assertions import AssertEqual as AssertEqual, AssertFile as AssertFile
 from ._steps.commands import AssertCommand as AssertCommand, RunCommand as RunCommand
 from ._steps.ecs import EcsStable as EcsStable, EcsUnchanged as EcsUnchanged

@@ -43,7 +43,7 @@ class AuditedSource:
 
 
 @dataclass(frozen=True)
-class Audit:
+class AuditData:
     sources: list[AuditedSource]
     findings: list[Finding]
     warnings: list[str] = field(default_factory=list)
@@ -72,23 +72,10 @@ class Audit:
     def verdict(self) -> str:
         tally = {name: sum(each.severity == name for each in self.open_findings) for name in SEVERITIES}
         found = [count(number, name) for name, number in tally.items() if number]
-        found = (
-            found
-            if tally["conflict"]
-            else ["no conflict in what was read" if self.unchecked else "no conflict", *found]
-        )
-        found += [f"{accepted} accepted"] if (accepted := len(self.findings) - len(self.open_findings)) else []
-        return ", ".join(found + [f"{len(self.unchecked)} NOT CHECKED"] * bool(self.unchecked))
-
-    def to_json(self) -> str:
-        from migrator._report.json import audit_to_json
-
-        return audit_to_json(self)
-
-    def to_markdown(self) -> str:
-        from migrator._report.audit_rendering import to_markdown
-
-        return to_markdown(self)
+        if not tally["conflict"]:
+            found.insert(0, "no conflict in what was read" if self.unchecked else "no conflict")
+        others = {"accepted": len(self.findings) - len(self.open_findings), "NOT CHECKED": len(self.unchecked)}
+        return ", ".join([*found, *(f"{number} {what}" for what, number in others.items() if number)])
 
 
 @dataclass(frozen=True)

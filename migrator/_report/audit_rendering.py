@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from migrator._report.audit import Audit, AuditedSource, Finding
-from migrator._report.markdown import fenced, folded, table, text
+from migrator._report.audit import AuditData, AuditedSource, Finding
+from migrator._report.markdown import SHORTENED, cut, fenced, folded, table, text
 from migrator._words import count
 
 if TYPE_CHECKING:
@@ -18,17 +18,17 @@ _LONGEST_LINE = 600
 _COLOURS = {"conflict": "red", "warning": "yellow", "note": "cyan", "conflicts": "red", "incomplete": "yellow"}
 
 
-def _read(audit: Audit) -> str:
+def _read(audit: AuditData) -> str:
     read = [each for each in audit.sources if not each.problem]
     return f"{count(sum(each.resources for each in read), 'resource')} in {count(len(read), 'source')}"
 
 
 def _evidence(finding: Finding) -> list[str]:
     more = len(finding.evidence) - _MOST_EVIDENCE
-    return [*finding.evidence[:_MOST_EVIDENCE], *([f"… and {more} more"] * (more > 0))]
+    return [*finding.evidence[:_MOST_EVIDENCE], f"… and {more} more"] if more > 0 else finding.evidence
 
 
-def _cure(audit: Audit, finding: Finding) -> str:
+def _new_command(audit: AuditData, finding: Finding) -> str:
     return f"migrate new {finding.id} {audit.scope}".strip()
 
 
@@ -36,7 +36,7 @@ def _name(source: AuditedSource) -> str:
     return f"{source.tool} {source.name}".strip()
 
 
-def print_audit(console: Console, audit: Audit) -> None:
+def print_audit(console: Console, audit: AuditData) -> None:
     from migrator._report.terminal import say
 
     say(console, f"Audit: {audit.verdict}", f"bold {_COLOURS.get(audit.status, 'green')}")
@@ -52,7 +52,7 @@ def print_audit(console: Console, audit: Audit) -> None:
             say(console, f"Next run: {line}", indent=2)
         say(console, f"Remedy: {finding.remedy}", indent=2)
         if finding.has_cure:
-            say(console, _cure(audit, finding), "bold", indent=4)
+            say(console, _new_command(audit, finding), "bold", indent=4)
     say(console)
     for finding in audit.findings:
         if finding.accepted:
@@ -65,26 +65,19 @@ def print_audit(console: Console, audit: Audit) -> None:
             say(console, f"{_name(each)}: {each.resources}", "dim", indent=2)
 
 
-def to_markdown(audit: Audit, most: int | None = None) -> str:
+def to_markdown(audit: AuditData, most: int | None = None) -> str:
     """With at most so many items in each list. The gravest findings come first."""
     return "\n\n".join(_sections(audit, most)) + "\n"
 
 
-def markdown_within(audit: Audit, limit: int) -> str:
-    for most in (None, 100, 40, 15, 5, 1, 0):
-        if len(content := to_markdown(audit, most).encode(errors="replace")) <= limit:
-            break
-    return content.decode()
-
-
-def _sections(audit: Audit, most: int | None) -> Iterator[str]:
+def _sections(audit: AuditData, most: int | None) -> Iterator[str]:
     def short(words: str) -> str:
-        return text(words if most is None or len(words) <= _LONGEST_LINE else words[:_LONGEST_LINE] + "…")
+        return text(words if most is None else cut(words, _LONGEST_LINE))
 
     yield "## Audit of ownership"
     yield f"**{audit.verdict[:1].upper()}{audit.verdict[1:]}.** Read {_read(audit)}."
     if most is not None:
-        yield "_Shortened to fit. The report's file and the job's log have all of it._"
+        yield SHORTENED
     if unchecked := audit.unchecked[:most]:
         yield "### Not checked"
         yield table(["What", "Why", "What to do"], [[*map(short, (_name(e), e.problem, e.remedy))] for e in unchecked])
@@ -96,7 +89,8 @@ def _sections(audit: Audit, most: int | None) -> Iterator[str]:
         yield "\n".join(f"- {short(line)}" for line in (finding.evidence if most is None else _evidence(finding)))
         yield from (f"**Next run:** {short(line)}" for line in finding.next_runs)
         yield f"**Remedy:** {short(finding.remedy)}"
-        yield from [fenced(_cure(audit, finding), "sh")] * finding.has_cure
+        if finding.has_cure:
+            yield fenced(_new_command(audit, finding), "sh")
     if warnings := audit.warnings[:most]:
         yield "### Warnings"
         yield "\n".join(f"- {short(each)}" for each in warnings)

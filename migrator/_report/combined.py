@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from migrator._errors import MigratorError, StepFailed
-from migrator._report.model import Blocker, FileChange, Mode, Report, Status, furthest
+from migrator._report.model import Blocker, FileChange, Mode, Status, furthest
+from migrator._report.results import Report
 
 
 def stopped_by(error: MigratorError, playbook: str, environment: str | None, mode: Mode) -> Report:

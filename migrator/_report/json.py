@@ -1,6 +1,5 @@
-"""The report as JSON, and back."""
+"""Statuses as JSON, and reports from JSON."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,29 +7,17 @@ from typing import Any
 
 from migrator._errors import PlaybookError
 from migrator._json_limits import read_bounded, require_within_limits
-from migrator._report.audit import AUDIT_FORMAT_VERSION, Audit
-from migrator._report.model import FORMAT_VERSION, Report, RunStatus
+from migrator._report.audit import AUDIT_FORMAT_VERSION
+from migrator._report.model import FORMAT_VERSION, RunStatus, versioned_json
+from migrator._report.results import Audit, Report
 
 _MAKE_ONE = "Write one with `migrate plan PLAYBOOK --report FILE.json`."
 
 
-def to_json(result: Report | RunStatus | Sequence[RunStatus]) -> str:
-    content = {"runs": [*map(_plain, result)]} if isinstance(result, Sequence) else _plain(result)
-    return json.dumps({"format_version": FORMAT_VERSION} | content, indent=2, ensure_ascii=False) + "\n"
-
-
-def audit_to_json(audit: Audit) -> str:
-    head = {
-        "format_version": AUDIT_FORMAT_VERSION,
-        "kind": "audit",
-        "status": audit.status,
-        "exit_code": audit.exit_code,
-    }
-    return json.dumps(head | dataclasses.asdict(audit), indent=2, ensure_ascii=False) + "\n"
-
-
-def _plain(result: Report | RunStatus) -> dict[str, Any]:
-    return dataclasses.asdict(result) | ({"ready": result.ready} if isinstance(result, RunStatus) else {})
+def to_json(status: RunStatus | Sequence[RunStatus]) -> str:
+    return (
+        status.to_json() if isinstance(status, RunStatus) else versioned_json({"runs": [e._as_dict() for e in status]})
+    )
 
 
 def to_matrix(runs: Sequence[RunStatus]) -> str:

@@ -4,22 +4,25 @@ import re
 from collections.abc import Iterator, Sequence
 
 from migrator._report import phrases
-from migrator._report.model import Reach, Report, StepReport
+from migrator._report.model import Reach, ReportData, StepReport
 from migrator._words import count
 
+SHORTENED = "_Shortened to fit. The report's file and the job's log have all of it._"
+LONGEST_TEXT = 1000
 
-def to_markdown(report: Report) -> str:
+
+def to_markdown(report: ReportData) -> str:
     return "\n\n".join([*heading(report), *sections(report)]) + "\n"
 
 
-def heading(report: Report) -> Iterator[str]:
+def heading(report: ReportData) -> Iterator[str]:
     yield f"## {text(phrases.title(report))}"
     yield f"**{phrases.verdict(report)}**"
     if no_return := phrases.no_return(report):
         yield text(no_return)
 
 
-def sections(report: Report) -> Iterator[str]:
+def sections(report: ReportData) -> Iterator[str]:
     for blocker in report.blockers:
         yield f"### {text(phrases.stopped_at(report, blocker))}"
         yield text(phrases.cause(blocker))
@@ -45,7 +48,7 @@ def sections(report: Report) -> Iterator[str]:
         yield table(["Step", "Status", "Findings and changes"], [*map(_step_row, acting)])
     if quiet := [step for step in report.steps if not _needs_reading(step)]:
         summary = f"{count(len(quiet), 'other step' if acting else 'step')}, with no change"
-        summary += " or not reached" * any(step.status == "pending" for step in quiet)
+        summary += " or not reached" if any(step.status == "pending" for step in quiet) else ""
         yield from folded(summary, table(["Step", "Status", "Findings"], [*map(_step_row, quiet)]))
     if report.runbook:
         rows = [[f"{text(entry.name)}<br><sub>{text(entry.step)}</sub>", text(entry.note)] for entry in report.runbook]
@@ -90,6 +93,10 @@ def _escape(words: str) -> str:
     escaped = re.sub(r"[\\`*\[\]<>|~#&$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=[wW]{3})\.", r"\\\g<0>", words)
     # A zero-width space keeps a name from becoming a mention, or a link from someone else's issue.
     return re.sub(r"@|#(?=\d)", r"\g<0>&#8203;", re.sub(r"\r\n|\r|\n", "<br>", escaped))
+
+
+def cut(words: str, longest: int = LONGEST_TEXT) -> str:
+    return words if len(words) <= longest else words[:longest] + "…"
 
 
 def fenced(content: str, language: str = "") -> str:

@@ -1,9 +1,8 @@
 """What a command tells its caller. The terminal, Markdown and JSON are all drawn from these types."""
 
-from __future__ import annotations
-
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -20,6 +19,10 @@ StepStatus = Literal[
 
 # The action of a change that only a repair would make.
 MAY_RUN = "may run"
+
+
+def versioned_json(content: dict[str, Any], version: int = FORMAT_VERSION) -> str:
+    return json.dumps({"format_version": version} | content, indent=2, ensure_ascii=False) + "\n"
 
 
 class Reach(StrEnum):
@@ -101,8 +104,8 @@ class StepReport:
 
 
 @dataclass
-class Report:
-    """The result of `run`, `plan`, `prepare`, `tidy` or `rollback`."""
+class ReportData:
+    """What the renderers read. Commands return a `Report`, which can also render itself."""
 
     playbook: str
     environment: str | None
@@ -130,16 +133,6 @@ class Report:
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
-
-    def to_json(self) -> str:
-        from migrator._report.json import to_json
-
-        return to_json(self)
-
-    def to_markdown(self) -> str:
-        from migrator._report.markdown import to_markdown
-
-        return to_markdown(self)
 
 
 @dataclass(frozen=True)
@@ -176,10 +169,11 @@ class RunStatus:
         """Whether `run` has work to do here, and neither a lock, a rollback nor another environment is in its way."""
         return not (self.status in ("done", "running") or self.rollback or self.waiting_for)
 
-    def to_json(self) -> str:
-        from migrator._report.json import to_json
+    def _as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"ready": self.ready}
 
-        return to_json(self)
+    def to_json(self) -> str:
+        return versioned_json(self._as_dict())
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The wording that the terminal and Markdown share."""
 
-from migrator._report.model import MAY_RUN, Blocker, Change, Reach, Report, RunStatus, StepStatus
+from migrator._report.model import MAY_RUN, Blocker, Change, Reach, ReportData, RunStatus, StepStatus
 from migrator._words import count, listing
 
 _REACHES = {
@@ -24,11 +24,11 @@ SYMBOLS: dict[StepStatus, str] = {
 }
 
 
-def title(result: Report | RunStatus) -> str:
+def title(result: ReportData | RunStatus) -> str:
     return result.playbook + (f" ({result.environment})" if result.environment else "")
 
 
-def verdict(report: Report) -> str:
+def verdict(report: ReportData) -> str:
     reach, run = _REACHES[report.verdict], "rollback" if report.rollback else "run"
     gaps = not_checked(len(report.unchecked), ", but" if report.ok else ", and")
     if report.mode == "plan":
@@ -46,13 +46,13 @@ def not_checked(number: int, joint: str) -> str:
     return f"{joint} {count(number, 'check')} could not be made" if number else ""
 
 
-def no_return(report: Report) -> str:
+def no_return(report: ReportData) -> str:
     """For the dry run of a run."""
     steps = [f'"{step.id}"' for step in report.steps if any(change.final for change in step.changes)]
     return f"Point of no return: {listing(steps)}." if steps and report.mode == "plan" and not report.rollback else ""
 
 
-def stopped_at(report: Report, blocker: Blocker) -> str:
+def stopped_at(report: ReportData, blocker: Blocker) -> str:
     return report.status.capitalize() + (f' at "{blocker.step}"' if blocker.step else "")
 
 
@@ -61,7 +61,7 @@ def cause(blocker: Blocker) -> str:
 
 
 def change_line(change: Change, deferred: bool) -> str:
-    remarks = "; ".join(filter(None, [change.because, "no way back" * change.final]))
+    remarks = "; ".join(filter(None, [change.because, "no way back" if change.final else ""]))
     because = f"  ({remarks})" if remarks else ""
     deferred = deferred and change.action != MAY_RUN
     return f"{'at most: ' if deferred else ''}{change.action}  {change.target}{because}"
@@ -72,11 +72,11 @@ def described(change: Change) -> str:
     return f"{change.action:<8} {change.target}" + (f"  ({change.because})" if change.because else "")
 
 
-def files_heading(report: Report) -> str:
+def files_heading(report: ReportData) -> str:
     return "Files that the run would write" if report.mode == "plan" else "Files written, to be committed"
 
 
-def patch_advice(report: Report) -> str:
+def patch_advice(report: ReportData) -> str:
     advice = f"This job's edits are in {report.patch}: `git apply` it at the top of the repository."
     if report.rollback:
         return f"{advice} It holds the code that comes back, with any secret in that."

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 
 from migrator._report import phrases
-from migrator._report.model import Report, RunStatus, StepReport
+from migrator._report.model import ReportData, RunStatus, StepReport
 from migrator._words import listing
 
 COLOURS = {
@@ -37,7 +37,7 @@ def say(console: Console, words: str = "", style: str = "", indent: int = 0) -> 
     console.print(Segments(pieces), soft_wrap=True)
 
 
-def print_report(console: Console, report: Report, diffs: bool = False) -> None:
+def print_report(console: Console, report: ReportData, diffs: bool = False) -> None:
     colour = COLOURS["unchecked" if report.ok and report.unchecked else report.status]
     say(console, f"{phrases.title(report)}: {phrases.verdict(report)}", f"bold {colour}")
     if no_return := phrases.no_return(report):
@@ -79,8 +79,7 @@ def print_report(console: Console, report: Report, diffs: bool = False) -> None:
 def print_status(console: Console, status: RunStatus) -> None:
     since = f", as of {status.updated_at}" if status.updated_at else ""
     since = phrases.not_checked(sum(step.status == "unchecked" for step in status.steps), ", but") + since
-    back = "rollback " if status.rollback and status.status != "rolled back" else ""
-    say(console, f"{phrases.title(status)}: {back}{status.status}{since}", f"bold {COLOURS.get(status.status, '')}")
+    say(console, f"{phrases.title(status)}: {_status(status)}{since}", f"bold {COLOURS.get(status.status, '')}")
     if status.holder:
         say(console, f"The lock is held by {status.holder}.")
     if status.waiting_for:
@@ -89,23 +88,26 @@ def print_status(console: Console, status: RunStatus) -> None:
     if status.history:
         say(console, "\nHistory", "bold")
     for entry in status.history:
-        what = " ".join(filter(None, [entry.action, "at" * bool(entry.action == "ended" and entry.step), entry.step]))
+        what = (" at " if entry.action == "ended" else " ").join(filter(None, [entry.action, entry.step]))
         say(console, f"{entry.at}  {entry.who}  {what}" + (f": {entry.detail}" if entry.detail else ""), indent=2)
 
 
 def print_statuses(console: Console, runs: Sequence[RunStatus]) -> None:
     rows = [("PLAYBOOK", "ENVIRONMENT", "STATUS", "AS OF", "NOTE")]
     for run in runs:
-        status = "rollback " * (run.rollback and run.status != "rolled back") + run.status
-        notes = ["ready" * run.ready, run.stopped_at and f"at {run.stopped_at}", run.holder]
-        notes.append(f"waits for {listing(run.waiting_for)}" * bool(run.waiting_for))
+        notes = ["ready" if run.ready else "", run.stopped_at and f"at {run.stopped_at}", run.holder]
+        notes.append(f"waits for {listing(run.waiting_for)}" if run.waiting_for else "")
         if unchecked := [step.id for step in run.steps if step.status == "unchecked"]:
             notes.append(f"not checked: {listing(unchecked, most=3)}")
-        rows.append((run.playbook, run.environment or "", status, run.updated_at, "; ".join(filter(None, notes))))
+        rows.append((run.playbook, run.environment or "", _status(run), run.updated_at, "; ".join(filter(None, notes))))
     cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row, style in zip(cells, ["bold", *(COLOURS.get(run.status, "") for run in runs)], strict=True):
         say(console, "  ".join(map(set_cell_size, row, widths)).rstrip(), style)
+
+
+def _status(run: RunStatus) -> str:
+    return f"rollback {run.status}" if run.rollback and run.status != "rolled back" else run.status
 
 
 def _print_steps(console: Console, steps: Sequence[StepReport]) -> None:
