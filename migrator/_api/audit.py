@@ -28,8 +28,9 @@ from migrator._owners.ecspresso.claims import deploy_lines
 from migrator._playbook.faults import validated
 from migrator._playbook.schema import Shape
 from migrator._playbook.source import parse_yaml, read_text
-from migrator._report.audit import Audit, AuditedSource, Finding
+from migrator._report.audit import AuditedSource, Finding
 from migrator._report.model import Event
+from migrator._report.results import Audit
 from migrator.sdk._aws import AwsStep
 
 ACCEPTED_FILE = "migrator-accepted.yaml"

@@ -16,7 +16,8 @@ from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorErr
 from migrator._playbook.environments import require_choice
 from migrator._report.combined import combined, stopped_by
 from migrator._report.json import read_report
-from migrator._report.model import Blocker, Event, Mode, Reach, Report
+from migrator._report.model import Blocker, Event, Mode, Reach
+from migrator._report.results import Report
 from migrator._steps import branch
 from migrator._system.orphans import wait_for_orphans
 from migrator._words import listing

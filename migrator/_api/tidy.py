@@ -13,7 +13,8 @@ from migrator._engine.manifest import read_manifest
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, StepFailed
 from migrator._owners.terraform.steps.tidy import tidying_tasks
 from migrator._report.combined import combined, stopped_by
-from migrator._report.model import Event, Report
+from migrator._report.model import Event
+from migrator._report.results import Report
 from migrator._steps import branch
 from migrator._words import listing
 

@@ -17,11 +17,11 @@ import migrator
 from migrator._errors import PlaybookError
 from migrator._files import write_atomically
 from migrator._report import phrases
-from migrator._report.audit import Audit
 from migrator._report.audit_rendering import print_audit
 from migrator._report.json import to_json
-from migrator._report.model import Checkup, Event, Report, RunStatus, StepInfo
+from migrator._report.model import Checkup, Event, RunStatus, StepInfo
 from migrator._report.reference import reference
+from migrator._report.results import Audit, Report
 from migrator._report.terminal import COLOURS, print_report, print_status, print_statuses, printable, say
 from migrator._words import did_you_mean
 

@@ -19,7 +19,8 @@ from migrator._engine.scratch import scratch_folder
 from migrator._engine.step import RollbackOptions
 from migrator._errors import MigratorError, PausedError
 from migrator._files import PRIVATE, private_folder, relative, write_atomically
-from migrator._report.model import Event, Mode, Report
+from migrator._report.model import Event, Mode
+from migrator._report.results import Report
 from migrator._secrets import Secrets
 from migrator._words import listing
 

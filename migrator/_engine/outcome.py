@@ -11,17 +11,8 @@ from migrator._engine.observations import Deferred, Done, Needed, Unchecked
 from migrator._engine.program import NotKnownYet, Results, Task
 from migrator._engine.review import STEPS
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StoreGone
-from migrator._report.model import (
-    MAY_RUN,
-    Blocker,
-    Change,
-    Event,
-    Report,
-    RunbookEntry,
-    StepReport,
-    StepStatus,
-    furthest,
-)
+from migrator._report.model import MAY_RUN, Blocker, Change, Event, RunbookEntry, StepReport, StepStatus, furthest
+from migrator._report.results import Report
 from migrator._secrets import Secrets
 from migrator._words import count
 

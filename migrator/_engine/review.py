@@ -9,7 +9,8 @@ from migrator._engine.run import Run
 from migrator._engine.step import EditStep, StateWriter
 from migrator._errors import BlockedError, PlaybookError
 from migrator._report import phrases
-from migrator._report.model import MAY_RUN, Change, Reach, Report, StepReport, furthest
+from migrator._report.model import MAY_RUN, Change, Reach, StepReport, furthest
+from migrator._report.results import Report
 from migrator._words import fits
 
 _MAKE_ONE = "Give the JSON report of `migrate plan`, for this playbook and environment."

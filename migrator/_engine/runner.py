@@ -17,7 +17,8 @@ from migrator._engine.records import StepRecord
 from migrator._engine.retry import RetryLoop
 from migrator._engine.step import Boundary, Check, EditStep, StateWriter, Step
 from migrator._errors import AwaitingMerge, BlockedError, ConflictAhead, MigratorError, PausedError, StoreGone
-from migrator._report.model import Change, Event, Reach, Report, StepReport
+from migrator._report.model import Change, Event, Reach, StepReport
+from migrator._report.results import Report
 
 
 class WalkEnded(Exception):
