@@ -7,8 +7,9 @@ from typing import Any, Literal
 from migrator._handovers.security_group.handover import Handover, side
 from migrator._owners.pulumi.canary.diagnosis import CANARY
 from migrator._owners.pulumi.inputs import ExpectedChange
+from migrator._owners.pulumi.security_groups import exclusive_group, inline_directions, standalone_rules
 from migrator._owners.pulumi.state import Resource, State, holds_secret, label_of
-from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, expand, inline_rules
+from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, inline_rules
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers
 
@@ -98,20 +99,6 @@ def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> C
             if mentions and resource.id:
                 found.users.append(resource)
     return found
-
-
-def inline_directions(group: Resource) -> list[str]:
-    return [way for name, way in INLINE_ARGUMENTS.items() if name in group.inputs]
-
-
-def exclusive_group(resource: Resource) -> str:
-    return group if isinstance(group := resource.inputs.get("securityGroupId"), str) else resource.id
-
-
-def standalone_rules(resource: Resource) -> list[Rule]:
-    inputs = {name: "" if holds_secret(value) else value for name, value in resource.inputs.items()}
-    direction = RULES[resource.type] or inputs.get("type", "")
-    return expand(inputs.get("securityGroupId") or inputs.get("groupId", ""), direction, inputs)
 
 
 def _is_plain(resource: Resource, names: Collection[str], blockers: Blockers) -> bool:

@@ -13,6 +13,7 @@ from migrator._hcl.module import Module, is_override
 from migrator._hcl.values import plain_string
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.plan import GROUP_TYPES
+from migrator._owners.terraform.security_groups import standalone_rules
 from migrator._owners.terraform.state import Instance, State
 from migrator._resources.rules import DIRECTIONS, Rule, expand, inline_rules
 
@@ -164,7 +165,3 @@ class Estate:
         if re.fullmatch(r"-?\d+", expression):
             return expression
         return {"true": True, "false": False, "null": None}.get(expression, self._ids.get(expression, COMPUTED))
-
-
-def standalone_rules(kind: str, arguments: Mapping[str, Any]) -> list[Rule]:
-    return expand(arguments.get("security_group_id", ""), RULE_TYPES[kind] or arguments.get("type", ""), arguments)
