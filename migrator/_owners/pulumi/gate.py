@@ -32,9 +32,7 @@ def as_meant(expect: Sequence[ExpectedChange], urns: Collection[str]) -> list[Ex
     def meant(each: ExpectedChange) -> list[ExpectedChange]:
         has_wildcard = not each.resource.startswith("urn:") and {"*", "?"} & set(each.resource)
         named = [urn for urn in urns if name_of(urn) == each.resource and fits(each.type, type_of(urn))]
-        return (
-            [each.model_copy(update={"resource": urn}) for urn in sorted(named)] if has_wildcard and named else [each]
-        )
+        return [each.model_copy(update={"resource": urn}) for urn in sorted(named) if has_wildcard] or [each]
 
     return [one for each in expect for one in meant(each)]
 
@@ -67,9 +65,6 @@ def at_most(expected: ExpectedChange) -> Change:
     if expected.attributes == []:
         limits.append("no attribute: only to try a failed start again")
     reach = Reach.STATE if expected.action == "forget" else Reach.CLOUD
-    parts = (
-        None
-        if expected.attributes is None or expected.action not in ("update", "replace")
-        else tuple(expected.attributes)
-    )
+    attributes = expected.attributes if expected.action in ("update", "replace") else None
+    parts = None if attributes is None else tuple(attributes)
     return Change(expected.action, target, reach, ", ".join(limits), expected.action in FINAL_ACTIONS, parts)

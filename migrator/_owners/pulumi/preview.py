@@ -53,15 +53,16 @@ def _planned(urn: str, steps: list[dict[str, Any]]) -> Planned:
     merged: dict[str, Any] = {key: value for step in steps for key, value in step.items() if value}
     old, new = merged.get("oldState", {}), merged.get("newState", {})
     operations = {step["op"] for step in steps}
+    removal = "forget" if old.get("retainOnDelete") else "delete"
     if "read-replacement" in operations and not old.get("external"):
         # The program reads another resource under this name, and so gives up the one that it managed.
-        action = "forget" if old.get("retainOnDelete") else "delete"
+        action = removal
     elif operations & _READS:
         action = "read"
     elif operations & _REPLACEMENTS:
         action = "replace"
     elif operations & {"delete", "delete-replaced"}:
-        action = "forget" if old.get("retainOnDelete") else "delete"
+        action = removal
     else:
         action = next(iter(sorted(operations - {"same"})), "same")
     paths = {

@@ -66,12 +66,12 @@ class Project:
         _copy(folder, copy, top)
         for original, place in zip(folder.parents, copy.parents, strict=False):
             try:
-                neighbours = list(original.iterdir())
+                siblings = list(original.iterdir())
             except OSError:
                 continue
-            for neighbour in neighbours:
-                if not (place / neighbour.name).exists():
-                    (place / neighbour.name).symlink_to(neighbour)
+            for sibling in siblings:
+                if not (place / sibling.name).exists():
+                    (place / sibling.name).symlink_to(sibling)
         return copy
 
 

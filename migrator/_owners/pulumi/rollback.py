@@ -7,22 +7,21 @@ from migrator._owners.pulumi.canary.base import CanaryStep, canary_step_for
 from migrator._owners.pulumi.gate import FINAL_ACTIONS
 from migrator._owners.pulumi.inputs import ExpectedChange, PulumiStack
 from migrator._owners.pulumi.preview import Planned
+from migrator._owners.pulumi.records import StackUndo
 from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import PulumiStep, held
-from migrator._owners.pulumi.steps.release import PulumiRetain, StateEdit, StateToWrite
-from migrator._owners.pulumi.steps.up import PulumiUp
+from migrator._owners.pulumi.steps.gated_update import GatedUpdate
+from migrator._owners.pulumi.steps.state_edit import Retain, StateEdit, StateToWrite, state_change
 from migrator._words import listing
 from migrator.sdk import (
     Blocked,
     Boundary,
-    Change,
     Deferred,
     Done,
     LoadedPlaybook,
     Needed,
     Observation,
     PausedError,
-    Reach,
     RollbackPlan,
     RollbackStep,
     Run,
@@ -30,16 +29,16 @@ from migrator.sdk import (
 
 
 @dataclass
-class _Return:
+class _Batch:
     pulumi: PulumiStack
-    taken_back: set[str] = field(default_factory=set)
+    put_back: set[str] = field(default_factory=set)
     expect: list[ExpectedChange] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
     canary_step: CanaryStep | None = None
 
     def finish(self, rollback: RollbackPlan) -> None:
         if self.expect:
-            step = _UpdateBack(
+            step = _RollbackUpdate(
                 pulumi=self.pulumi,
                 expect=self.expect,
                 unrelated="leave",
@@ -49,13 +48,13 @@ class _Return:
             rollback.add("Have Pulumi go back to what its program and config now say", step)
 
 
-def _batch(rollback: RollbackPlan, pulumi: PulumiStack) -> _Return:
-    return rollback.batch(pulumi._key(), lambda: _Return(pulumi))
+def _batch(rollback: RollbackPlan, pulumi: PulumiStack) -> _Batch:
+    return rollback.batch(pulumi._key(), lambda: _Batch(pulumi))
 
 
-def take_back(rollback: RollbackPlan, pulumi: PulumiStack, urns: Sequence[str]) -> None:
-    if urns and (new := sorted(set(urns) - (batch := _batch(rollback, pulumi)).taken_back)):
-        batch.taken_back.update(new)
+def plan_put_back(rollback: RollbackPlan, pulumi: PulumiStack, urns: Sequence[str]) -> None:
+    if urns and (new := sorted(set(urns) - (batch := _batch(rollback, pulumi)).put_back)):
+        batch.put_back.update(new)
         putting = _PutBack(pulumi=pulumi, resources=dict.fromkeys(new, ""), put_back=True)
         rollback.add("Put them back into Pulumi's state, retained", putting, pulumi._key(), recheck=True)
         rollback.add(
@@ -70,29 +69,30 @@ def allow_update(rollback: RollbackPlan, pulumi: PulumiStack, expect: Sequence[E
         batch.expect += [each] if each not in batch.expect else []
 
 
-def undo_update(
+def plan_update_rollback(
     rollback: RollbackPlan, pulumi: PulumiStack, expect: Sequence[ExpectedChange], canary_step: CanaryStep | None
 ) -> None:
-    made = rollback.record.undo.get("changes", [])
-    if final := [f"{each['action']} {label_of(each['urn'])}" for each in made if each["action"] in FINAL_ACTIONS]:
+    made = rollback.record.undo_record(StackUndo).changes
+    if final := [f"{each.action} {label_of(each.urn)}" for each in made if each.action in FINAL_ACTIONS]:
         rollback.refuse(", ".join(final))
     elif made:
         allow_update(rollback, pulumi, expect)
         batch = _batch(rollback, pulumi)
         batch.canary_step = batch.canary_step or canary_step
-        batch.expect += [
-            ExpectedChange(resource=each["urn"], action="delete") for each in made if each["action"] == "create"
-        ]
-        batch.updated += [each["urn"] for each in made if each["action"] in ("create", "update")]
-        take_back(rollback, pulumi, [each["urn"] for each in made if each["action"] == "forget"])
+        batch.expect += [ExpectedChange(resource=each.urn, action="delete") for each in made if each.action == "create"]
+        batch.updated += [each.urn for each in made if each.action in ("create", "update")]
+        plan_put_back(rollback, pulumi, [each.urn for each in made if each.action == "forget"])
 
 
-def undo_marks(rollback: RollbackPlan, pulumi: PulumiStack) -> None:
-    if marked := rollback.record.undo.get("marked"):
+def plan_unmark(rollback: RollbackPlan, pulumi: PulumiStack) -> None:
+    if marked := rollback.record.undo_record(StackUndo).marked:
         rollback.add("Take the `retainOnDelete` marks off", _Unmark(pulumi=pulumi, resources=dict.fromkeys(marked, "")))
 
 
-class _PutBack(PulumiRetain):
+class _PutBack(RollbackStep, Retain):
+    # Checkpoints and reports name it as the step that it repeats.
+    uses = "pulumi.retain"
+
     def observe(self, run: Run) -> Observation:
         # Once the pause that follows is over, the marks have done their work, and a later step takes them off.
         if next(iter(run.later_records().values())).finished:
@@ -112,7 +112,7 @@ class _AwaitDeclared(RollbackStep, PulumiStep, Boundary):
             )
         declared = {step.urn for step in stack.preview().steps if step.is_declared}
         branch, unmerged = stack.unmerged()
-        # The config is taken back after this, and merged with the other files.
+        # The config is reverted after this, and merged with the other files.
         unmerged = [name for name in unmerged if not name.endswith(stack.config_file.name)]
         if missing := [label_of(urn) for urn in self.urns if urn not in declared] or unmerged:
             stack.unsettle()
@@ -122,23 +122,25 @@ class _AwaitDeclared(RollbackStep, PulumiStep, Boundary):
         return Done(f"the program of {stack.label} declares them")
 
 
-class _UpdateBack(PulumiUp):
+class _RollbackUpdate(RollbackStep, GatedUpdate):
+    uses = "pulumi.up"
+    stored_as = "_UpdateBack"
+
     updated: list[str]
     canary_step: CanaryStep | None = None
 
-    def _canary_step(self, program: LoadedPlaybook) -> CanaryStep | None:
+    def _canary_step(self, playbook: LoadedPlaybook) -> CanaryStep | None:
         return self.canary_step
 
     def observe(self, run: Run) -> Observation:
         found = super().observe(run)
         if not isinstance(found, Done | Needed):
             return found
-        undos = [run.record.undo, found.undo if isinstance(found, Needed) else {}]
-        undone = {each["urn"] for undo in undos for each in undo.get("changes", [])}
+        undos = [run.record.undo_record(StackUndo), found.undo if isinstance(found, Needed) else None]
+        undone = {each.urn for undo in undos if isinstance(undo, StackUndo) for each in undo.changes}
         names = listing(dict.fromkeys(label_of(urn) for urn in self.updated if urn not in undone))
-        return replace(
-            found, warnings=[f"These stay as the run left them, since the program says so: {names}."] * bool(names)
-        )
+        warnings = [f"These stay as the run left them, since the program says so: {names}."] if names else []
+        return replace(found, warnings=warnings)
 
     def _wants(self, change: Planned, expect: Sequence[ExpectedChange]) -> bool:
         # Trying a failed start again undoes nothing.
@@ -151,16 +153,11 @@ class _Unmark(RollbackStep, StateEdit):
         stack.require_idle()
         marked = [each.urn for each in held(stack, self.resources) if each.is_retained]
         if marked and stack.unsettled_by:
-            return Deferred(f'it depends on "{stack.unsettled_by}"', [*map(_unmarking, marked)])
+            return Deferred(f'it depends on "{stack.unsettled_by}"', [state_change("unmark", urn) for urn in marked])
         # Without its mark, one that the program has dropped would be deleted.
         steps = stack.preview().steps if marked else []
         urns = [step.urn for step in steps if step.urn in marked and step.is_declared and not step.retained_by_program]
         if not urns:
             return Done("none is marked, but for those that the program retains or has dropped")
-        return StateToWrite(
-            [*map(_unmarking, sorted(urns))], before=stack.state(), after=stack.state().not_retaining(urns)
-        )
-
-
-def _unmarking(urn: str) -> Change:
-    return Change("unmark", label_of(urn), Reach.STATE)
+        changes = [state_change("unmark", urn) for urn in sorted(urns)]
+        return StateToWrite(changes, before=stack.state(), after=stack.state().not_retaining(urns))

@@ -1,4 +1,4 @@
-"""One Pulumi stack for the length of a run. The same calls serve a rehearsal and the real thing."""
+"""One Pulumi stack for the length of a run. The same calls serve a dry run and the real one."""
 
 import codecs
 import os
@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from migrator._errors import MigratorError
 from migrator._files import blob_id, normalised, relative
 from migrator._owners.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
 from migrator._owners.pulumi.diagnostics import locked, pending_operations
@@ -17,6 +17,7 @@ from migrator._owners.pulumi.locks import lock_holders
 from migrator._owners.pulumi.names import StackName
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.project import Project
+from migrator._owners.pulumi.records import PendingUpdate, StackRecord, StackUndo
 from migrator._owners.pulumi.state import State
 from migrator._steps.branch import default_branch
 from migrator._system.process import find_program
@@ -41,24 +42,24 @@ class Stack:
         self.project = project
         self.label = f"{project.name}/{StackName.parse(spec.stack).stack}"
         self.config_file = normalised(project.config_file(spec.stack))
-        # In a dry run: the first step whose changes to this stack could not be rehearsed.
+        # In a dry run: the first step whose changes to this stack could not be made on a copy.
         self.unsettled_by = ""
         self._exported: tuple[int, State] | None = None
         # In a dry run: the state as the steps so far would have left it.
-        self._rehearsed: State | None = None
+        self._dry_state: State | None = None
         self._previewed: tuple[object, Preview, set[str]] | None = None
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        """For a record. Stacks of two organisations can have the same label, and the same URNs."""
-        return {"stack": self.label, "stack_name": self.spec.stack}
+    def _is_named_in(self, record: StackRecord) -> bool:
+        named = StackName.parse(record.stack_name or self.spec.stack)
+        return record.stack == self.label and named.may_be(StackName.parse(self.spec.stack))
 
-    def _is_named_in(self, record: Mapping[str, Any]) -> bool:
-        named = StackName.parse(record.get("stack_name", self.spec.stack))
-        return record.get("stack") == self.label and named.may_be(StackName.parse(self.spec.stack))
+    def undo_records(self) -> list[StackUndo]:
+        """Of this run's steps that have written to the stack."""
+        records = self._run.all_records()
+        return [each.undo_record(StackUndo) for each in records if self._is_named_in(each.undo_record(StackRecord))]
 
     def state(self) -> State:
-        return self._rehearsed or self._stored()
+        return self._dry_state or self._stored()
 
     def _stored(self) -> State:
         # Any step that has acted since may have written it. Nothing acts in a dry run.
@@ -71,7 +72,7 @@ class Stack:
         if self._run.mode != "run":
             self.unsettled_by = self.unsettled_by or self._run.step_id
 
-    def look_afresh(self) -> None:
+    def clear_cache(self) -> None:
         self._exported = self._previewed = None
 
     def require_idle(self) -> None:
@@ -83,32 +84,51 @@ class Stack:
         if locks and is_real:
             self.pulumi().cancel()
             self._run.note_recovery(f"freed the lock on {self.label}, which our own Pulumi had left")
-        state, records = self.state(), self._run.all_records()
-        ours = {
-            urn
-            for each in records
-            if self._is_named_in(each.pending_operations)
-            for urn in each.pending_operations["urns"]
-        }
+        state = self.state()
+        cut_off = [
+            (record, update)
+            for record in self._run.all_records()
+            if (update := record.pending(PendingUpdate)) and self._is_named_in(update)
+        ]
+        ours = {urn for _, update in cut_off for urn in update.urns}
         # What exists can be read again. What was being created may exist under a name that nobody knows.
         if any(operation == "creating" or urn not in ours for operation, urn in state.pending):
             raise pending_operations(self.label, self.spec.stack, state.pending)
-        if state.pending and is_real:
+        if not is_real:
+            return
+        if state.pending:
             # An import drops them.
             self.write(state, state)
             self._run.note_recovery(f"cleared the operations that our own update had left pending in {self.label}")
-        unread = [urn for urn in ours if urn in self.state().resources] if is_real else []
-        if unread:
+        if unread := sorted(ours & self.state().resources.keys()):
             self.back_up(self.state())
-            self.pulumi().refresh(sorted(unread))
-            self.look_afresh()
-        for record in records if is_real else ():
-            if self._is_named_in(record.pending_operations):
-                record.pending_operations = {}
+            self.refresh(unread)
+        for record, _ in cut_off:
+            # `Run.set_pending` reaches only the step at work, and these may be of the run that is being rolled back.
+            record.pending_operations = {}  # type: ignore[attr-defined]
+
+    def up(self, preview: Preview) -> None:
+        urns = [each.urn for each in preview.changes if not each.is_bookkeeping]
+        self._run.set_pending(PendingUpdate(stack=self.label, stack_name=self.spec.stack, urns=urns))
+        try:
+            self.pulumi().up(preview)
+        except MigratorError:
+            self.clear_cache()
+            if not self.state().pending:
+                self._run.set_pending(None, save=False)
+            raise
+        self.clear_cache()
+        self._run.set_pending(None, save=False)
+
+    def refresh(self, urns: Sequence[str]) -> None:
+        try:
+            self.pulumi().refresh(urns)
+        finally:
+            self.clear_cache()
 
     def preview(self, targets: Sequence[str] = ()) -> Preview:
         """Steps share a preview while nothing happens between them. One that asks twice is waiting for news."""
-        if targets and self._rehearsed:
+        if targets and self._dry_state:
             # Pulumi sees the stored state, and fails with targets while that holds what the program has dropped.
             return Preview([step for step in self.preview().steps if step.urn in targets], targets)
         moment = (self._run.dry or self._run.applied_count, self._run.files.read(self.config_file), targets)
@@ -116,24 +136,23 @@ class Stack:
             made = self._previewer({}).preview(targets, save_plan=self.spec.saved_plans and not self._run.dry)
             self._previewed = (moment, made, set())
         self._previewed[2].add(self._run.step_id)
-        return self._as_rehearsed(self._previewed[1])
+        return self._against_dry_state(self._previewed[1])
 
     def preview_supposing(self, config: Mapping[str, str]) -> Preview:
         """A preview in which keys that the program requires, and that are not set yet, have these values."""
         try:
             return self.preview()
         except BlockedError as error:
-            missing = {key: value for key, value in config.items() if key in "".join(error.details)}
-            if not missing:
+            if not any(key in "".join(error.details) for key in config):
                 raise
-        return self._as_rehearsed(self._previewer(dict(config)).preview((), save_plan=False))
+        return self._against_dry_state(self._previewer(config).preview((), save_plan=False))
 
-    def _as_rehearsed(self, preview: Preview) -> Preview:
-        if not (rehearsed := self._rehearsed):
+    def _against_dry_state(self, preview: Preview) -> Preview:
+        if not (state := self._dry_state):
             return preview
         steps: list[Planned] = []
         for step in preview.steps:
-            held = rehearsed.resources.get(step.urn)
+            held = state.resources.get(step.urn)
             if held or step.urn not in self._stored().resources:
                 steps.append(
                     replace(step, action="forget") if held and held.is_retained and step.action == "delete" else step
@@ -159,35 +178,31 @@ class Stack:
     def write(self, before: State, after: State) -> None:
         """Replace the state, if it is still the one that was edited."""
         if self._run.dry:
-            self._rehearsed = after
+            self._dry_state = after
             return
         self.back_up(before)
         if not self.pulumi().export().is_same(before):
-            self.look_afresh()
+            self.clear_cache()
             raise BlockedError(
                 f"the state of {self.label} changed while it was being edited. Nothing was written",
                 "Someone else has run Pulumi. Run the same command again.",
             )
         self.pulumi().import_state(after)
-        self.look_afresh()
+        self.clear_cache()
         if self.state().resources.keys() != after.resources.keys():
             raise StepFailed(
                 f"the state of {self.label} is not the one that was imported", "Run the same command again."
             )
 
     def back_up(self, state: State) -> None:
-        store = self._run.journal.store
-        backup = store.back_up(
-            f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json", state.content
-        )
-        self._run.record_undo(self.identity | {"backups": [backup]})
-        self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
+        backups, name = self._run.backups(), f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json"
+        key = backups.save(name, state.content)
+        self._run.record_undo(StackUndo(stack=self.label, stack_name=self.spec.stack, backups=[key]))
+        self._run.progress(f"the state of {self.label} is backed up in {backups.location}/{Path(key).name}")
 
     def backups(self) -> list[State]:
         """Those that this run has made."""
-        journal = self._run.journal
-        records = [each for each in journal.all_records() if self._is_named_in(each.undo)]
-        found = [journal.store.read_backup(name) for record in records for name in record.undo.get("backups", [])]
+        found = [self._run.backups().read(key) for record in self.undo_records() for key in record.backups]
         return [State(content) for content in found if content]
 
     def unmerged(self) -> tuple[str, list[str]]:

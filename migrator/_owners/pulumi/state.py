@@ -139,7 +139,7 @@ class State:
         staying = {each["urn"] for each in kept}
         return self._with([_pointing_only_at(staying, each) for each in kept])
 
-    def with_back(self, earlier: "State", urns: Collection[str]) -> "State":
+    def with_entries_from(self, earlier: "State", urns: Collection[str]) -> "State":
         """With these resources as an earlier state had them, but for edges to what has gone since."""
         entries = list(self._entries)
         present = {each["urn"] for each in entries}

@@ -62,7 +62,7 @@ def test_release_and_putting_back_leave_a_sound_state_and_keep_all_else(seed):
         was = before.resources[name].entry
         assert set(edges(was)) - gone <= set(edges(kept.entry))
         assert (kept.entry.get("future"), "parent" in kept.entry) == (was.get("future"), "parent" in was)
-    restored = after.with_back(before, gone)
+    restored = after.with_entries_from(before, gone)
     assert_sound(restored)
     assert restored.resources.keys() == before.resources.keys()
     assert before.content == state_of(entries).content
@@ -73,8 +73,8 @@ def test_provider_that_is_in_use_is_not_released_and_comes_back_with_its_resourc
     before = state_of([provider, {"urn": urn("a"), "type": "t", "provider": f"{provider['urn']}::1"}])
     with pytest.raises(BlockedError, match="needs a provider"):
         before.without({provider["urn"]})
-    assert state_of([]).with_back(before, {urn("a")}).is_same(before)
-    renewed = state_of([provider | {"id": "2"}]).with_back(before, {urn("a")})
+    assert state_of([]).with_entries_from(before, {urn("a")}).is_same(before)
+    renewed = state_of([provider | {"id": "2"}]).with_entries_from(before, {urn("a")})
     assert renewed.resources[urn("a")].entry["provider"].endswith("::2")
 
 

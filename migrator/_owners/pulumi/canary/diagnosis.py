@@ -7,11 +7,17 @@ from typing import Any
 
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.state import State, type_of
+from migrator._resources import types
 from migrator._resources.synthetics import Canary
 from migrator._system.iam_lag import IAM_LAG
 from migrator.sdk import BlockedError
 
-CANARY = "aws:synthetics/canary:Canary"
+(CANARY,) = types.CANARY.pulumi
+
+
+def role_of(inputs: Mapping[str, Any]) -> str:
+    """Empty where Pulumi keeps it secret."""
+    return role if isinstance(role := inputs.get("executionRoleArn"), str) else ""
 
 
 @dataclass(frozen=True)
@@ -23,10 +29,6 @@ class Declared:
     inputs: Mapping[str, Any]
     in_state: bool
     live: Canary | None
-
-    @property
-    def role(self) -> str:
-        return role if isinstance(role := self.inputs.get("executionRoleArn"), str) else ""
 
     @property
     def groups(self) -> frozenset[str] | None:
@@ -81,8 +83,8 @@ def faults(canary: Declared) -> list[str]:
     found = []
     if canary.groups not in (None, live.groups):
         found.append(f"has the groups {sorted(live.groups)} and not {sorted(canary.groups or ())}")
-    if canary.role not in ("", live.role):
-        found.append(f"has the role {live.role} and not {canary.role}")
+    if (role := role_of(canary.inputs)) not in ("", live.role):
+        found.append(f"has the role {live.role} and not {role}")
     return [f"{live.condition}; it {each}" for each in found]
 
 

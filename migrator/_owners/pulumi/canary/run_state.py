@@ -6,20 +6,17 @@ fails in between. So each one's state is saved in the checkpoint before the upda
 
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from migrator._engine.records import StepRecord
 from migrator._owners.pulumi.canary.base import CanaryStep
 from migrator._owners.pulumi.canary.diagnosis import CANARY, has_other_state
 from migrator._owners.pulumi.preview import Planned
 from migrator._owners.pulumi.state import type_of
 from migrator._resources.synthetics import Canary
-from migrator.sdk import Change, Reach, Run, StepFailed, fault_point
+from migrator.sdk import Change, Reach, Run, StepFailed, UndoRecord, fault_point
 
 # The output of a survey that says, by URN, whether each canary ran.
 SURVEYED = "canaries_running"
-# Keys of an update's undo record, whose lists only grow.
-_SAVED, _RESTORED = "canaries_saved", "canaries_restored"
 
 
 @dataclass(frozen=True)
@@ -30,16 +27,19 @@ class _Saved:
     running: bool
 
 
-def _saved_in(records: Iterable[StepRecord], stack: str) -> list[_Saved]:
-    return [_Saved(**each) for record in records for each in record.undo.get(_SAVED, []) if each["stack"] == stack]
+class _StatesUndo(UndoRecord):
+    canaries_saved: list[_Saved] = []
+    # The ids of those that no longer bind, since a record's lists only grow.
+    canaries_restored: list[str] = []
 
 
 def expected_states(run: Run, stack: str) -> dict[str, bool]:
     """By URN, whether a canary ran when this run last surveyed it or began to update it."""
     found: dict[str, bool] = {}
     for record in run.records.values():
+        saved = record.undo_record(_StatesUndo).canaries_saved
         found |= record.outputs.get(SURVEYED, {})
-        found |= {each.urn: each.running for each in _saved_in([record], stack)}
+        found |= {each.urn: each.running for each in saved if each.stack == stack}
     return found
 
 
@@ -64,7 +64,7 @@ class RunStates:
                 running = live.is_running
             saved.append(_Saved(uuid.uuid4().hex, self._stack.spec.stack, urn, running))
         if saved:
-            self._run.record_undo({_SAVED: [*map(asdict, saved)]})
+            self._run.record_undo(_StatesUndo(canaries_saved=saved))
 
     def changes(self) -> list[Change]:
         """What an attempt that was cut off has left to restore."""
@@ -92,15 +92,17 @@ class RunStates:
                     details=left,
                 )
         if unrestored := self._unrestored():
-            self._run.record_undo({_RESTORED: [each.id for each in unrestored]})
+            self._run.record_undo(_StatesUndo(canaries_restored=[each.id for each in unrestored]))
         return list(differing)
 
     def _unrestored(self) -> list[_Saved]:
         """This step's, and in a rollback also those of the run that it undoes."""
-        context = self._run
-        records = [*(context.journal.checkpoint.original or {}).values(), context.record]
-        restored = {each for record in records for each in record.undo.get(_RESTORED, [])}
-        return [each for each in _saved_in(records, self._stack.spec.stack) if each.id not in restored]
+        original = self._run.original_records()
+        undone = [] if self._run.step_id in original else original.values()
+        records = [each.undo_record(_StatesUndo) for each in (*undone, self._run.record)]
+        restored = {each for record in records for each in record.canaries_restored}
+        saved = (each for record in records for each in record.canaries_saved)
+        return [each for each in saved if each.stack == self._stack.spec.stack and each.id not in restored]
 
     def _differing(self) -> dict[str, tuple[Canary, bool]]:
         wanted = {each.urn: each.running for each in self._unrestored()}
@@ -112,5 +114,5 @@ class RunStates:
 
     def _live(self, urns: Iterable[str]) -> dict[str, Canary]:
         names = {urn: held.id for urn in urns if (held := self._stack.state().resources.get(urn))}
-        live = self._step._settled(self._run, set(names.values()), lambda each: each.is_under_way) if names else {}
+        live = self._step._settled(self._run, set(names.values())) if names else {}
         return {urn: live[name] for urn, name in names.items() if name in live}

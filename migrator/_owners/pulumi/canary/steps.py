@@ -34,16 +34,21 @@ from migrator.sdk import (
     RollbackPlan,
     Run,
     StepFailed,
+    UndoRecord,
     fault_point,
 )
 
 
+class _DeletionUndo(UndoRecord):
+    # The names of those that were in AWS, and the URNs of all.
+    deleted: list[str] = []
+    urns: list[str] = []
+
+
 def known_failures(run: Run, stack: Stack) -> set[str]:
     """The canaries whose creation failed by Pulumi's account, or that this run has deleted for that reason."""
-    records = run.records.values()
-    deleted = {
-        name for each in records if each.uses == CanaryDeleteBroken.uses for name in each.undo.get("deleted", [])
-    }
+    records = (each for each in run.records.values() if each.uses == CanaryDeleteBroken.uses)
+    deleted = {name for each in records for name in each.undo_record(_DeletionUndo).deleted}
     return deleted | {each.id for each in stack.state().of_type(CANARY) if each.failed_to_start}
 
 
@@ -68,13 +73,14 @@ class CanaryDeleteBroken(CanaryStep):
         stack = self._stack(run)
         stack.require_idle()
         names = {each.id for each in stack.state().of_type(CANARY)}
-        live = self._settled(run, names, lambda canary: canary.is_under_way)
+        live = self._settled(run, names)
         has_strays = any(each.state == "ERROR" and name not in names for name, each in live.items())
         preview = stack.preview().steps if has_strays and not stack.unsettled_by else []
         broken = repairable(declared_canaries(stack.state(), preview, live), self.causes, known_failures(run, stack))
         if not broken:
             return Done(f"no canary of {stack.label} is in ERROR")
-        require_releasable(stack, [stack.state().resources[each.urn] for each in broken if each.in_state])
+        urns = [each.urn for each in broken]
+        require_releasable(stack, urns)
         changes = [
             Change("delete", f"canary {each.name}", Reach.CLOUD, each.live.reason) for each in broken if each.live
         ]
@@ -84,12 +90,9 @@ class CanaryDeleteBroken(CanaryStep):
             if each.in_state
         ]
         if run.dry:
-            stack.write(stack.state(), stack.state().without({each.urn for each in broken}))
-        return _Broken(
-            changes,
-            {"deleted": [each.name for each in broken if each.live], "urns": [each.urn for each in broken]},
-            canaries=broken,
-        )
+            stack.write(stack.state(), stack.state().without(urns))
+        undo = _DeletionUndo(deleted=[each.name for each in broken if each.live], urns=urns)
+        return _Broken(changes, undo, canaries=broken)
 
     def apply(self, run: Run, needed: Needed) -> None:
         assert isinstance(needed, _Broken)
@@ -103,18 +106,15 @@ class CanaryDeleteBroken(CanaryStep):
             raise StepFailed(
                 "a canary was not deleted", "Delete it yourself, then run the same command again.", details=left
             )
-        stack.look_afresh()
+        stack.clear_cache()
         if held := {each.urn for each in needed.canaries} & stack.state().resources.keys():
             stack.write(stack.state(), stack.state().without(held))
 
     def plan_rollback(self, rollback: RollbackPlan) -> None:
         """Nobody wants a broken canary back. One that is still missing, the program creates."""
         if rollback.record.reach is not Reach.NOTHING:
-            allow_update(
-                rollback,
-                self.pulumi,
-                [ExpectedChange(resource=urn, action="create") for urn in rollback.record.undo["urns"]],
-            )
+            urns = rollback.record.undo_record(_DeletionUndo).urns
+            allow_update(rollback, self.pulumi, [ExpectedChange(resource=urn, action="create") for urn in urns])
 
 
 class CanaryHealthy(CanaryStep, Check):
@@ -131,7 +131,7 @@ class CanaryHealthy(CanaryStep, Check):
             return Deferred(f'it depends on what happens at "{stack.unsettled_by}"')
         if not (names := {each.id for each in stack.state().of_type(CANARY)}):
             return Done(f"{stack.label} has no canary")
-        live = self._settled(run, names, lambda canary: canary.is_under_way)
+        live = self._settled(run, names)
         canaries = declared_canaries(stack.state(), [], live)
         if found := [fault for each in canaries for fault in faults(each)]:
             return Blocked(
@@ -139,7 +139,7 @@ class CanaryHealthy(CanaryStep, Check):
                 "Put the cause right, then run the same command again.",
                 found,
             )
-        # As the `verify` of an update it may come long after, and is no place to judge what people have done since.
+        # As the `verify` of an update it may come long after, and is no place to check what people have done since.
         is_verify = run.record.uses == PulumiUp.uses
         if changed := state_changes(canaries, {} if is_verify else expected_states(run, self.pulumi.stack)):
             return Blocked(

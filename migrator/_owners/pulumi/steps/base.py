@@ -22,21 +22,20 @@ class PulumiStep(Step):
         return open_stack(run, self.pulumi)
 
     def target_identity(self, run: Run) -> dict[str, str]:
-        return super().target_identity(run) | stack_bindings(self._stack(run))
+        return super().target_identity(run) | stack_identity(self._stack(run))
 
 
-def stack_bindings(stack: Stack) -> dict[str, str]:
+def stack_identity(stack: Stack) -> dict[str, str]:
     """A stack has no lineage, but one of the same name on another backend was created at another time."""
     root = stack.state().root
     return {f"creation of the stack {stack.label}": root.entry.get("created", "") if root else ""}
 
 
 def expectations_as_meant(
-    run: Run, stack: Stack, expect: Sequence[ExpectedChange], changes: Iterable[Planned]
+    stack: Stack, expect: Sequence[ExpectedChange], changes: Iterable[Planned]
 ) -> list[ExpectedChange]:
     """With those that this run has deleted: a name that meant one resource must not turn wild when that has gone."""
-    made = (each for record in run.all_records() for each in record.undo.get("changes", []))
-    earlier = (each["urn"] for each in made if isinstance(each, dict) and "urn" in each)
+    earlier = (each.urn for record in stack.undo_records() for each in record.changes)
     return gate.as_meant(expect, {*stack.state().resources, *(each.urn for each in changes), *earlier})
 
 
@@ -76,8 +75,9 @@ def held(stack: Stack, wanted: Mapping[str, str], gone: Collection[str] = ()) ->
     return list(found.values())
 
 
-def require_releasable(stack: Stack, resources: Iterable[Resource]) -> None:
-    resources, blockers = list(resources), Blockers()
+def require_releasable(stack: Stack, urns: Iterable[str]) -> None:
+    state, blockers = stack.state(), Blockers()
+    resources = [state.resources[urn] for urn in urns if urn in state.resources]
     if protected := [each.urn for each in resources if each.is_protected]:
         blockers.add(
             BlockedError(
@@ -87,7 +87,7 @@ def require_releasable(stack: Stack, resources: Iterable[Resource]) -> None:
                 details=[_targeted_up(stack, protected)],
             )
         )
-    if unfinished := sorted(stack.state().awaiting_deletion & {each.urn for each in resources}):
+    if unfinished := sorted(state.awaiting_deletion & {each.urn for each in resources}):
         blockers.add(
             BlockedError(
                 f"{stack.label} has not finished replacing {listing(map(label_of, unfinished))}",

@@ -55,4 +55,4 @@ class PulumiConfig(PulumiStep, EditStep):
 def _saved_like(original: bytes, content: bytes) -> bytes:
     """With the original's byte order mark and line ends, which the copy lacks."""
     content = content.replace(b"\n", b"\r\n") if b"\r\n" in original else content
-    return codecs.BOM_UTF8 * original.startswith(codecs.BOM_UTF8) + content
+    return codecs.BOM_UTF8 + content if original.startswith(codecs.BOM_UTF8) else content

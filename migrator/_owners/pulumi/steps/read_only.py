@@ -44,7 +44,7 @@ class PulumiPreview(PulumiStep, Check):
             return Deferred(f'its preview depends on what happens at "{stack.unsettled_by}"')
         stack.require_idle()
         changes = stack.preview().changes
-        gate.refuse_unexpected(stack.label, changes, expectations_as_meant(run, stack, self.expect, changes))
+        gate.refuse_unexpected(stack.label, changes, expectations_as_meant(stack, self.expect, changes))
         return Done(
             f"the preview of {stack.label} "
             + (f"holds {count(len(changes), 'expected change')}" if changes else "is empty")
