@@ -56,16 +56,11 @@ class Ec2:
         }
 
     def rules(self, groups: Collection[str]) -> list[LiveRule]:
-        ids, account = sorted(groups), self._aws.account(self._region)
+        account = self._aws.account(self._region)
         found = [
             _rule(each, account)
-            for start in range(0, len(ids), _VALUES_PER_FILTER)
-            for each in self._all(
-                "ec2",
-                "describe_security_group_rules",
-                "SecurityGroupRules",
-                Filters=_by_group(ids[start : start + _VALUES_PER_FILTER]),
-            )
+            for ids in _batches(sorted(groups), _VALUES_PER_FILTER)
+            for each in self._all("ec2", "describe_security_group_rules", "SecurityGroupRules", Filters=_by_group(ids))
         ]
         return sorted(found, key=lambda each: each.rule)
 
@@ -129,12 +124,9 @@ class Ec2:
     def _services(self) -> Iterator[tuple[str, Collection[str]]]:
         for cluster in self._all("ecs", "list_clusters", "clusterArns"):
             arns = self._all("ecs", "list_services", "serviceArns", cluster=cluster)
-            for start in range(0, len(arns), _SERVICES_PER_CALL):
+            for batch in _batches(arns, _SERVICES_PER_CALL):
                 with plain_errors():
-                    client = self._aws.client("ecs", self._region)
-                    described = client.describe_services(
-                        cluster=cluster, services=arns[start : start + _SERVICES_PER_CALL]
-                    )
+                    described = self._aws.client("ecs", self._region).describe_services(cluster=cluster, services=batch)
                 for each in described["services"]:
                     network = each.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
                     yield each["serviceName"], network.get("securityGroups", [])
@@ -143,6 +135,10 @@ class Ec2:
         with plain_errors():
             pages = self._aws.client(service, self._region).get_paginator(operation).paginate(**arguments)
             return [item for page in pages for item in page[key]]
+
+
+def _batches(items: list[str], size: int) -> Iterator[list[str]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _by_group(ids: Sequence[str]) -> list[dict[str, Any]]:

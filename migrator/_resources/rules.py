@@ -1,6 +1,6 @@
 """A security group's rule as AWS counts them, with one peer, whichever tool and form spelt it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,6 +56,13 @@ class Rule:
         if not self.has_ports:
             return "all"
         return str(self.from_port) if self.from_port == self.to_port else f"{self.from_port}-{self.to_port}"
+
+    @property
+    def placed(self) -> str:
+        return f"{self} on {self.group}"
+
+    def names(self, groups: Collection[str]) -> bool:
+        return self.group in groups or self.peer in groups
 
     def __str__(self) -> str:
         return f"{self.direction} {'all' if self.protocol == '-1' else self.protocol} {self.ports} {self.peer}"

@@ -62,7 +62,8 @@ class IamAllows(AwsStep, Check):
             warnings += [
                 f"{name} may lack {each.action}: a condition decides." for each in denials if not each.is_certain
             ]
-            unchecked += [name] * any(not each.is_certain for each in denials)
+            if not all(each.is_certain for each in denials):
+                unchecked.append(name)
         if faults:
             return Blocked(
                 "no wait will help: IAM does not allow it",

@@ -1,12 +1,12 @@
 """The text of groups and rules, as a person would write it and `terraform fmt` leaves it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from migrator._handovers.security_group.handover import Group, HeldRule, Tagged
 from migrator._handovers.security_group.in_terraform import OLDER_RULE
 from migrator._hcl.edits import assignments, block_lines
-from migrator._hcl.values import to_hcl
+from migrator._hcl.values import assignment_lines, to_hcl
 from migrator._resources.rules import Rule
 
 # Turns an id into a reference, or into a literal.
@@ -91,10 +91,6 @@ def group_block(group: Group, is_new: bool, rules: Sequence[Rule], spell: Spell,
     return _resource(kind, label, provider, [lines, *inline, *_tag_paragraphs(group)])
 
 
-def without_defaults(tags: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in tags.items() if defaults.get(key) != value}
-
-
 def _resource(kind: str, name: str, provider: str | None, paragraphs: Sequence[Sequence[str]]) -> list[str]:
     first = [[f"provider = {provider}"]] if provider else []
     return block_lines(
@@ -103,14 +99,9 @@ def _resource(kind: str, name: str, provider: str | None, paragraphs: Sequence[S
 
 
 def _tag_paragraphs(tagged: Tagged) -> list[list[str]]:
-    def key(text: str) -> str:
-        return text if re.fullmatch(r"(?!(?:for|null|true|false)$)[A-Za-z_][A-Za-z0-9_-]*", text) else to_hcl(text)
-
     paragraphs = []
     if tagged.tags:
-        paragraphs.append(
-            block_lines("tags =", assignments({key(k): to_hcl(v) for k, v in sorted(tagged.tags.items())}))
-        )
+        paragraphs.append(block_lines("tags =", assignment_lines(dict(sorted(tagged.tags.items())))))
     if tagged.hidden_tags:
         names = ", ".join(f"tags[{to_hcl(name)}]" for name in tagged.hidden_tags)
         paragraphs.append(block_lines("lifecycle", [f"ignore_changes = [{names}]"]))

@@ -24,7 +24,7 @@ _KEEP_THE_RULE = (
 )
 
 
-def remove_old_rules(handover: Handover, estate: Estate, work: EditResult) -> None:
+def remove_old_rules(handover: Handover, estate: Estate, result: EditResult) -> None:
     old = set(handover._ids())
     for group, host in estate.hosts.items():
         rules = [each.rule for each in handover.rules if each.rule.group == group and estate.keeps_inline(each.rule)]
@@ -40,10 +40,10 @@ def remove_old_rules(handover: Handover, estate: Estate, work: EditResult) -> No
             remove_nested(spent)
             removed = True
         if removed:
-            work.did("remove rules", host.address, ", ".join(map(str, rules)))
+            result.did("remove rules", host.address, ", ".join(map(str, rules)))
         if removed or {rule.identity for rule in rules} & estate.inline_in_state(group):
-            work.allowed.append(Expected(address=host.address, action="update", removes=[*map(str, rules)]))
-            work.inverse.append(Expected(address=host.address, action="update", adds=[*map(str, rules)]))
+            result.allowed.append(Expected(address=host.address, action="update", removes=[*map(str, rules)]))
+            result.inverse.append(Expected(address=host.address, action="update", adds=[*map(str, rules)]))
 
 
 def mentions(module: Module, ids: Collection[str], but_in: Collection[str] = ()) -> list[str]:
@@ -109,7 +109,7 @@ def _not_moved(handover: Handover, estate: Estate) -> list[str]:
     ids, taken = set(handover._ids()), {each.rule.identity for each in handover.rules}
     return [
         *users_in_terraform(ids, estate),
-        *(address for rule, address in estate.standalone.items() if {rule.group, rule.peer} & ids),
+        *(address for rule, address in estate.standalone.items() if rule.names(ids)),
         *(
             host.address
             for group, host in estate.hosts.items()

@@ -12,16 +12,12 @@ from migrator._handovers.security_group.inputs import Request
 from migrator._owners.pulumi.state import label_of
 from migrator._owners.terraform.address import Address
 from migrator._resources.ec2 import Ec2, LiveGroup
-from migrator._resources.rules import Rule
+from migrator._resources.types import SECURITY_GROUP
 from migrator._secrets import looks_secret
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers
 
 _USUAL_QUOTA = 60
-
-
-def _names(rule: Rule, groups: set[str]) -> bool:
-    return rule.group in groups or rule.peer in groups
 
 
 class Discovery:
@@ -47,8 +43,8 @@ class Discovery:
         self._ids = [group.id for group in self._taken]
         self._lacks_a_group = len(self._ids) < len(request.group)
         left_out = set(ids.values()) - set(self._ids)
-        self._live = [e for e in ec2.rules_around(self._ids, self._groups) if not _names(e.rule, left_out)]
-        self._claims = replace(claims, rules=[rule for rule in claims.rules if not _names(rule, left_out)])
+        self._live = [e for e in ec2.rules_around(self._ids, self._groups) if not e.rule.names(left_out)]
+        self._claims = replace(claims, rules=[rule for rule in claims.rules if not rule.names(left_out)])
         if len(ids) < len(request.group):
             # What seems to stay in Pulumi may belong to the group that was not found.
             self._claims = replace(self._claims, staying={}, inline={}, exclusive={})
@@ -83,14 +79,14 @@ class Discovery:
         )
         if groups:
             with self._blockers.collect():
-                self._mind_users(handover, [] if self._lacks_a_group else left)
-        self.warnings += self._cautions(handover)
+                self._check_users(handover, [] if self._lacks_a_group else left)
+        self.warnings += self._warnings(handover)
         return handover
 
     def writable(self, handover: Handover) -> Handover:
         """Without the groups whose address is another's."""
         groups = [each for each in handover.groups if each.id not in self._occupied]
-        rules = [each for each in handover.rules if groups and not _names(each.rule, self._occupied)]
+        rules = [each for each in handover.rules if groups and not each.rule.names(self._occupied)]
         return handover.model_copy(update={"groups": groups, "rules": rules})
 
     def check_new_names(self) -> None:
@@ -111,8 +107,8 @@ class Discovery:
     def _group(self, index: int, group_id: str, claims: Claims) -> Group:
         request = self._request
         given, address = request.group[index], request.address[index]
-        holder, occupant = self._estate.hosts.get(group_id), self._estate.state.instances.get(address)
-        if occupant and not holder:
+        host, occupant = self._estate.hosts.get(group_id), self._estate.state.instances.get(address)
+        if occupant and not host:
             self._occupied.add(group_id)
             message = f"{address} is another group, {occupant.attributes['id']}"
             self._blockers.add(BlockedError(message, "Choose a free address.", about=address))
@@ -122,13 +118,13 @@ class Discovery:
             )
         if group.name == "default":
             raise BlockedError(f"{group_id} is its VPC's default group", "Manage it with `aws_default_security_group`.")
-        if holder and (request.strategy == "replace" or holder.address != address):
+        if host and (request.strategy == "replace" or host.address != address):
             remedy = (
                 "Give that as its `address`, with `strategy: adopt`."
-                if holder.type == "aws_security_group" and Address.parse(holder.address).is_root_resource
+                if host.type == SECURITY_GROUP.terraform and Address.parse(host.address).is_root_resource
                 else "Take it out of `group`: only a whole block of the root module can be an `address`."
             )
-            raise BlockedError(f"Terraform holds {group_id} already, as {holder.address}", remedy, about=given)
+            raise BlockedError(f"Terraform holds {group_id} already, as {host.address}", remedy, about=given)
         if is_secret := looks_secret(group.description):
             self.is_whole = False
             self._blockers.add(
@@ -139,7 +135,7 @@ class Discovery:
             )
         name = address.partition(".")[2].replace("_", "-")
         name = name if name.isascii() and not name.startswith("sg-") else group.name
-        is_taken = bool(self._named(name, group.vpc))
+        new_name = f"{name}-" if self._named(name, group.vpc) else name
         return Group(
             given=given,
             id=group_id,
@@ -148,11 +144,11 @@ class Discovery:
             vpc=group.vpc,
             address=address,
             config_key=request.config_key[index] if request.config_key else "",
-            new_name=name + "-" * is_taken if request.strategy == "replace" else "",
+            new_name=new_name if request.strategy == "replace" else "",
             **ownership.safe_tags(group.tags, claims, group_id),
         )
 
-    def _mind_users(self, handover: Handover, rules_left: Sequence[str]) -> None:
+    def _check_users(self, handover: Handover, rules_left: Sequence[str]) -> None:
         users, unsearched = self._ec2.users(self._ids)
         outside = [
             *ownership.users_in_terraform(self._ids, self._estate),
@@ -167,7 +163,7 @@ class Discovery:
             return
         searched = {self._groups[each.rule.group].vpc for each in self._live}
         outside += [f"a rule in the peered {vpc}" for vpc in sorted(self._ec2.referring_vpcs(self._ids) - searched)]
-        companions = [each.rule for each in handover.rules if not _names(each.rule, set(self._ids))]
+        companions = [each.rule for each in handover.rules if not each.rule.names(self._ids)]
         outside += [f"{rule}, which is one resource with a rule that names the group" for rule in companions]
         if rules_left or outside:
             raise BlockedError(
@@ -176,12 +172,12 @@ class Discovery:
                 details=[*rules_left, *outside],
             )
 
-    def _cautions(self, handover: Handover) -> Iterator[str]:
+    def _warnings(self, handover: Handover) -> Iterator[str]:
         ids, rules = self._ids, [each.rule for each in handover.rules]
         by_hand = [str(each.rule) for each in handover.rules if each.by_hand and each.rule.group in ids]
         if by_hand and self._claims.resources:
             yield f"Terraform takes rules that the stack did not make. Their maker must let go: {listing(by_hand)}."
-        if missing := [f"{each.rule} on {each.rule.group}" for each in handover.rules if not each.id]:
+        if missing := [each.rule.placed for each in handover.rules if not each.id]:
             yield f"Terraform will create rules that Pulumi holds and AWS lacks: {listing(missing)}."
         if foreign := sorted({rule.group for rule in rules} - {*ids, *self._estate.hosts}):
             yield f"The root lacks {listing(foreign)}. If its owner uses inline rules, it will revoke standalone ones."

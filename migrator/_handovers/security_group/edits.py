@@ -7,17 +7,15 @@ from migrator._handovers.security_group.blocks import older_import_id
 from migrator._handovers.security_group.close import mentions, remove_old_rules
 from migrator._handovers.security_group.handover import Group, translated
 from migrator._handovers.security_group.in_terraform import OLDER_RULE
-from migrator._handovers.security_group.retire import SecurityGroupDelete, SecurityGroupWaitUnused
+from migrator._handovers.security_group.rollback import retiring_new_groups
 from migrator._handovers.security_group.shared_root import fit_for_sharing
 from migrator._handovers.security_group.writer import Writer, estate_of
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._owners.terraform.steps.edit import TerraformEdit
 from migrator._owners.terraform.steps.import_ import TerraformImport
 from migrator._resources.rules import Rule
-from migrator._words import listing
-from migrator.sdk import BlockedError, Done, Observation, Reach, RollbackPlan, RollbackStep, Run
+from migrator.sdk import BlockedError, Reach, RollbackPlan, Run
 
 
 class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
@@ -29,16 +27,16 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     uses = "security_group.write"
     reach = Reach.CLOUD
 
-    def edit(self, code: RootEditor) -> None:
-        run, root, module, work, context = code.run, code.root, code.module, code.result, code.run
+    def edit(self, editor: RootEditor) -> None:
+        run, root, module, result = editor.run, editor.root, editor.module, editor.result
         # Once the edits have been applied, old rules that are missing were taken out on purpose.
-        was_applied = context.manifest.edited_by([context.step_id]) and self._ids_in_terraform(root)
-        writer = Writer(self.handover, module, root.state(), work)
+        was_applied = run.manifest.edited_by([run.step_id]) and self._ids_in_terraform(root)
+        writer = Writer(self.handover, module, root.state(), result)
         writer.write(keep_old_rules=not was_applied)
-        if code.shared.others:
-            fit_for_sharing(run, code.shared, self.handover, root, module, work)
+        if editor.shared.others:
+            fit_for_sharing(run, editor.shared, self.handover, root, module, result)
         if writer.imports:
-            TerraformImport(terraform=self.terraform, resources=writer.imports)._edit(code)
+            TerraformImport(terraform=self.terraform, resources=writer.imports).edit(editor)
         for address, made in writer.creations.items():
             root.finders[address] = partial(self._find, run, root, address, made)
 
@@ -58,35 +56,9 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     def plan_rollback(self, rollback: RollbackPlan) -> None:
         if self.handover.strategy == "adopt":
             super().plan_rollback(rollback)
-            return
-        # The old code lacks the old group's rules too, so Terraform is not the one to take the new ones away.
-        found = rollback.add("Find the new group", _NewGroups(terraform=self.terraform, handover=self.handover))
-
-        def retiring(name: str, kind: type[LiveHandoverStep]) -> None:
-            rollback.add_from(
-                found,
-                name,
-                kind,
-                lambda new: {"handover": new["handover"], "aws": self.aws},
-                lambda new: bool(new["handover"]["groups"]),
-            )
-
-        retiring("Wait until nothing uses the new group", SecurityGroupWaitUnused)
-        super().plan_rollback(rollback)
-        retiring("Delete the new group and its rules", SecurityGroupDelete)
-
-
-class _NewGroups(RollbackStep, TerraformStep, HandoverStep):
-    """Gives the handover with the new groups in the place of the old, while the state still says which they are."""
-
-    reach = Reach.NOTHING
-
-    def observe(self, run: Run) -> Observation:
-        ids, handover = self._ids_in_terraform(self._root(run)), self.handover
-        groups = [each.model_copy(update={"id": ids[each.id]}) for each in handover.groups if each.id in ids]
-        rules = [each.model_copy(update={"rule": translated(each.rule, ids)}) for each in handover.rules]
-        turned = handover.model_copy(update={"groups": groups, "rules": rules, "inline": []})
-        return Done(listing(ids.values()) or "there is none", outputs={"handover": turned.model_dump(mode="json")})
+        else:
+            with retiring_new_groups(rollback, self.terraform, self):
+                super().plan_rollback(rollback)
 
 
 class SecurityGroupClose(TerraformEdit, HandoverStep):
@@ -95,11 +67,11 @@ class SecurityGroupClose(TerraformEdit, HandoverStep):
     uses = "security_group.close"
     reach = Reach.CLOUD
 
-    def edit(self, code: RootEditor) -> None:
-        root, module = code.root, code.module
+    def edit(self, editor: RootEditor) -> None:
+        root, module = editor.root, editor.module
         if self.handover.strategy != "replace":
             raise BlockedError("the groups were adopted, so their rules stay", "Use this step only with `replace`.")
-        remove_old_rules(self.handover, estate_of(self.handover, module, root.state()), code.result)
+        remove_old_rules(self.handover, estate_of(self.handover, module, root.state()), editor.result)
         if left := mentions(module, self.handover._ids()):
             raise BlockedError(
                 f"the code of {root.label} names the old group in a way that is not edited",

@@ -5,35 +5,23 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from migrator._handovers.security_group.handover import Handover, side
-from migrator._owners.pulumi.canary.diagnosis import CANARY
+from migrator._owners.pulumi.canary.diagnosis import CANARY, role_of
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.security_groups import exclusive_group, inline_directions, standalone_rules
 from migrator._owners.pulumi.state import Resource, State, holds_secret, label_of
+from migrator._resources import types
 from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, inline_rules
 from migrator._words import listing
-from migrator.sdk import BlockedError, Blockers
+from migrator.sdk import BlockedError, Blockers, ResourceType
 
-GROUP = "aws:ec2/securityGroup:SecurityGroup"
-MOVABLE_GROUPS = (GROUP, "aws-native:ec2:SecurityGroup")
-GROUPS = (*MOVABLE_GROUPS, "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup")
-# It revokes each rule of its group whose id it does not list.
-EXCLUSIVE = "aws:ec2/vpcSecurityGroupRulesExclusive:VpcSecurityGroupRulesExclusive"
-RULES = {
-    "aws:ec2/securityGroupRule:SecurityGroupRule": "",
-    "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule": "ingress",
-    "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule": "egress",
-    "aws-native:ec2:SecurityGroupIngress": "ingress",
-    "aws-native:ec2:SecurityGroupEgress": "egress",
-}
+MOVABLE_GROUPS = types.SECURITY_GROUP.pulumi
 _WRITTEN_OUT = ("name", "description", "groupName", "groupDescription", *INLINE_ARGUMENTS)
 _TAGS = ("tags", "tagsAll")
 _POLICY_INPUTS = ["assumeRolePolicy", "inlinePolicies", "managedPolicyArns", "policy"]
-_INLINE_POLICY = "aws:iam/rolePolicy:RolePolicy"
-_ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
-_CHANGES_TO_A_ROLES_POLICIES: tuple[tuple[str, Literal["create", "update"]], ...] = (
-    (_INLINE_POLICY, "create"),
-    (_INLINE_POLICY, "update"),
-    (_ATTACHMENT, "create"),
+_CHANGES_TO_A_ROLES_POLICIES: tuple[tuple[ResourceType, Literal["create", "update"]], ...] = (
+    (types.ROLE_POLICY, "create"),
+    (types.ROLE_POLICY, "update"),
+    (types.ROLE_ATTACHMENT, "create"),
 )
 
 
@@ -76,25 +64,25 @@ def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> C
                 found.rules += inline_rules(resource.id, resource.inputs)
             else:
                 found.secret.add(resource.id)
-        elif resource.type == EXCLUSIVE:
+        elif resource.type in types.EXCLUSIVE_RULES.pulumi:
             if (group := exclusive_group(resource)) in ids:
                 found.resources.append(resource)
             else:
                 found.exclusive |= {f"{group} {way}": label_of(resource.urn) for way in DIRECTIONS}
-        elif resource.type in RULES:
+        elif resource.type in types.RULE_TYPES:
             related = mentions | {urns[urn] for urn in resource.dependencies if urn in urns}
             if related and not _is_plain(resource, resource.inputs.keys() - {*_TAGS}, blockers):
                 found.resources.append(resource)
                 found.secret |= related
                 continue
             rules = standalone_rules(resource)
-            if mentions and any(rule.group in ids or rule.peer in ids for rule in rules):
+            if mentions and any(rule.names(ids) for rule in rules):
                 found.resources.append(resource)
                 found.rules += rules
             else:
                 found.staying |= {side(rule): label_of(resource.urn) for rule in rules}
         else:
-            if resource.type in GROUPS:
+            if resource.type in types.GROUP_TYPES:
                 found.inline |= {f"{resource.id} {way}": label_of(resource.urn) for way in inline_directions(resource)}
             if mentions and resource.id:
                 found.users.append(resource)
@@ -136,21 +124,23 @@ def _by_key(tags: Any) -> Any:
 
 def canary_roles(state: State) -> list[str]:
     """The roles of the canaries that run in a VPC."""
-    roles = [each.inputs.get("executionRoleArn") for each in state.of_type(CANARY) if each.inputs.get("vpcConfig")]
-    return sorted({role for role in roles if isinstance(role, str)})
+    return sorted({role_of(each.inputs) for each in state.of_type(CANARY) if each.inputs.get("vpcConfig")} - {""})
 
 
 def iam_changes(state: State, widened: Sequence[ExpectedChange]) -> list[ExpectedChange]:
     """The canaries' roles may gain policies, and have them rewritten."""
     names = [arn.rpartition("/")[2] for arn in canary_roles(state)]
-    attached = [each.inputs.get("policyArn") for each in state.of_type(_ATTACHMENT) if each.inputs.get("role") in names]
+    attachments = state.of_type(*types.ROLE_ATTACHMENT.pulumi)
+    attached = [each.inputs.get("policyArn") for each in attachments if each.inputs.get("role") in names]
     own = [
-        each for each in state.of_type("aws:iam/role:Role", "aws:iam/policy:Policy") if each.id in (*names, *attached)
+        each
+        for each in state.of_type(*types.IAM_ROLE.pulumi, *types.IAM_POLICY.pulumi)
+        if each.id in (*names, *attached)
     ]
     return [
         *(ExpectedChange(resource=each.urn, action="update", attributes=_POLICY_INPUTS) for each in own),
         *(
-            ExpectedChange(resource="*", type=kind, action=action, inputs={"role": name})
+            ExpectedChange(resource="*", type=kind.pulumi[0], action=action, inputs={"role": name})
             for name in names
             for kind, action in _CHANGES_TO_A_ROLES_POLICIES
         ),

@@ -4,22 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from migrator._handovers.security_group.handover import Style, side, translated
-from migrator._hcl.document import Block
+from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import ignored, is_covered
 from migrator._hcl.module import Module, is_override
+from migrator._hcl.traversals import inner_expressions, tokens
 from migrator._hcl.values import plain_string
 from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.plan import GROUP_TYPES
 from migrator._owners.terraform.security_groups import standalone_rules
 from migrator._owners.terraform.state import Instance, State
 from migrator._resources.rules import DIRECTIONS, Rule, expand, inline_rules
+from migrator._resources.types import GROUP_RULE, GROUP_TYPES, RULE_TYPES
 
-OLDER_RULE = "aws_security_group_rule"
-RULE_TYPES = {OLDER_RULE: "", **{f"aws_vpc_security_group_{way}_rule": way for way in DIRECTIONS}}
-EXCLUSIVE_TYPE = "aws_vpc_security_group_rules_exclusive"
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+OLDER_RULE = GROUP_RULE.terraform
 _REFERABLE = (*GROUP_TYPES, "aws_vpc", "aws_default_vpc", "aws_ec2_managed_prefix_list", "aws_prefix_list")
 # Stands for a value that only Terraform can work out.
 COMPUTED = "?"
@@ -90,10 +92,9 @@ class Estate:
     def standalone_in_code(self) -> dict[Rule, Block]:
         return {
             rule.identity: block
-            for kind in RULE_TYPES
-            for block in self.module.blocks("resource", kind)
+            for block in self.rule_blocks()
             if not {"count", "for_each"} & block.attributes().keys()
-            for rule in standalone_rules(kind, self._arguments(block))
+            for rule in standalone_rules(block.labels[0], self._arguments(block))
         }
 
     def rules_in(self, nested: Block, group: str) -> list[Rule]:
@@ -128,14 +129,11 @@ class Estate:
     def habit(self) -> Style:
         blocks = [block for kind in GROUP_TYPES for block in self.module.blocks("resource", kind)]
         inline = sum(any(has_inline(block, way) for way in DIRECTIONS) for block in blocks)
-        return (
-            "inline"
-            if inline > len({block.expression("security_group_id") for block in self._rule_blocks()})
-            else "standalone"
-        )
+        standalone = {block.expression("security_group_id") for block in self.rule_blocks()}
+        return "inline" if inline > len(standalone) else "standalone"
 
     def prefers_older_rules(self) -> bool:
-        kinds = Counter(block.labels[0] == OLDER_RULE for block in self._rule_blocks())
+        kinds = Counter(block.labels[0] == OLDER_RULE for block in self.rule_blocks())
         return kinds[True] > kinds[False]
 
     def default_tags(self) -> dict[str, str]:
@@ -148,20 +146,24 @@ class Estate:
             and any(key not in (each.get("tags") or {}) for each in tagged)
         }
 
-    def _rule_blocks(self) -> Iterator[Block]:
+    def rule_blocks(self) -> Iterator[Block]:
         return (block for kind in RULE_TYPES for block in self.module.blocks("resource", kind))
 
     def _arguments(self, block: Block) -> dict[str, Any]:
-        values = {name: self._value(block.document.source(node)) for name, node in block.attributes().items()}
-        has_plain_ports = all(re.fullmatch(r"-?\d+", str(values.get(name) or 0)) for name in ("from_port", "to_port"))
+        values = {name: self._value(block.document, node) for name, node in block.attributes().items()}
+        has_plain_ports = all(_is_integer(str(values.get(name) or 0)) for name in ("from_port", "to_port"))
         return values if has_plain_ports else values | {"protocol": COMPUTED}
 
-    def _value(self, expression: str) -> Any:
+    def _value(self, document: Document, node: "Node") -> Any:
+        expression, (term, *rest) = document.source(node), tokens(node)
         if (text := plain_string(expression)) is not None:
             return text
-        if expression.startswith("[") and expression.endswith("]"):
-            items = re.sub(r"(?m)(?:#|//).*$", "", expression[1:-1]).split(",")
-            return [self._value(item.strip()) for item in items if item.strip()]
-        if re.fullmatch(r"-?\d+", expression):
+        if not rest and term.type == "collection_value" and term.children[0].type == "tuple":
+            return [self._value(document, item) for item in inner_expressions(term.children[0])]
+        if _is_integer(expression):
             return expression
         return {"true": True, "false": False, "null": None}.get(expression, self._ids.get(expression, COMPUTED))
+
+
+def _is_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal()

@@ -5,12 +5,13 @@ from typing import Any
 
 from migrator._handovers.security_group.handover import HeldRule, side
 from migrator._handovers.security_group.in_pulumi import Claims, secret_tags
-from migrator._handovers.security_group.in_terraform import EXCLUSIVE_TYPE, Estate
+from migrator._handovers.security_group.in_terraform import Estate
 from migrator._handovers.security_group.inputs import MissingRules
 from migrator._owners.pulumi.canary.diagnosis import CANARY
-from migrator._owners.terraform.plan import GROUP_TYPES
+from migrator._owners.terraform.state import Instance
 from migrator._resources.ec2 import LiveRule, User
 from migrator._resources.rules import DIRECTIONS, Rule
+from migrator._resources.types import EXCLUSIVE_RULES, GROUP_TYPES
 from migrator._secrets import looks_secret, strings_in
 from migrator.sdk import BlockedError, Blockers
 
@@ -43,18 +44,18 @@ def sort_rules(
     mixing: dict[str, list[str]] = {}
     for each in live:
         rule, by_pulumi = each.rule, each.rule.identity in declared
-        if not (by_pulumi or rule.group in ids or rule.peer in ids):
+        if not (by_pulumi or rule.names(ids)):
             continue
         if by_pulumi and (inline := claims.inline.get(side(rule))):
             mixing.setdefault(inline, []).append(str(rule))
         elif address := estate.standalone.get(rule.identity):
-            left.append(f"{_placed(rule)}, which is {address}")
+            left.append(f"{rule.placed}, which is {address}")
         elif by_pulumi or rule.group in ids or estate.keeps_inline(rule):
             if has_safe_description(rule, each.id, blockers):
                 tags = safe_tags(each.tags, claims, each.id)
                 taken.append(HeldRule(rule=rule, id=each.id, by_hand=not by_pulumi, **tags))
         else:
-            left.append(f"{_placed(rule)}, which {claims.inline.get(side(rule), 'neither tool')} declares")
+            left.append(f"{rule.placed}, which {claims.inline.get(side(rule), 'neither tool')} declares")
     for group, rules in mixing.items():
         blockers.add(
             BlockedError(
@@ -70,15 +71,14 @@ def refuse_exclusive(
     rules: Sequence[HeldRule], claims: Claims, estate: Estate, replaces: bool, blockers: Blockers
 ) -> None:
     """A resource that lists all of a group's rules by id revokes any other, such as one that Terraform makes."""
-    listed_in_terraform = {
-        str(each.attributes.get("security_group_id")): each.address for each in estate.state.managed(EXCLUSIVE_TYPE)
-    }
+    lists = estate.state.managed(EXCLUSIVE_RULES.terraform)
+    listed_in_terraform = {str(each.attributes.get("security_group_id")): each.address for each in lists}
     by_owner: dict[str, list[str]] = {}
     for each in rules:
         # An import into the same root keeps the id, so its list still holds.
         in_terraform = listed_in_terraform.get(each.rule.group) if replaces or not each.id else None
         if owner := claims.exclusive.get(side(each.rule)) or in_terraform:
-            by_owner.setdefault(owner, []).append(_placed(each.rule))
+            by_owner.setdefault(owner, []).append(each.rule.placed)
     for owner, lines in by_owner.items():
         blockers.add(
             BlockedError(
@@ -99,24 +99,21 @@ def missing_rules(live: Sequence[LiveRule], claims: Claims, choice: MissingRules
             BlockedError(
                 "Pulumi's state has rules that AWS lacks. An apply of inline rules may have revoked them",
                 "Set `missing_rules` to `restore`, for Terraform to create them, or to `drop`, to do without.",
-                details=[*map(_placed, missing)],
+                details=[rule.placed for rule in missing],
             )
         )
     restored = missing if choice == "restore" else []
-    return [HeldRule(rule=rule) for rule in restored if has_safe_description(rule, _placed(rule), blockers)]
+    return [HeldRule(rule=rule) for rule in restored if has_safe_description(rule, rule.placed, blockers)]
 
 
 def users_in_terraform(ids: Collection[str], estate: Estate) -> list[str]:
-    def mentions(instance_type: str, attributes: Mapping[str, Any]) -> bool:
-        others = {
-            name: value
-            for name, value in attributes.items()
-            if not (instance_type in GROUP_TYPES and name in DIRECTIONS)
-        }
+    def mentions(instance: Instance) -> bool:
+        inline = DIRECTIONS if instance.type in GROUP_TYPES else ()
+        others = {name: value for name, value in instance.attributes.items() if name not in inline}
         return any(text in ids for text in strings_in(others))
 
     rules = set(estate.standalone.values())
-    return [a for a, each in estate.state.instances.items() if a not in rules and mentions(each.type, each.attributes)]
+    return [a for a, each in estate.state.instances.items() if a not in rules and mentions(each)]
 
 
 def strangers(users: Sequence[User], claims: Claims) -> list[User]:
@@ -135,7 +132,3 @@ def strangers(users: Sequence[User], claims: Claims) -> list[User]:
         return user.name in known or (user.kind == "function" and user.name.startswith(canaries_functions))
 
     return [user for user in users if not is_ours(user)]
-
-
-def _placed(rule: Rule) -> str:
-    return f"{rule} on {rule.group}"

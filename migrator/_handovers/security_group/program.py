@@ -10,12 +10,12 @@ from pydantic import Field
 from migrator._files import relative
 from migrator._handovers.security_group import in_pulumi
 from migrator._handovers.security_group.base import HandoverStep
-from migrator._handovers.security_group.shared_root import mind_other_stacks
+from migrator._handovers.security_group.shared_root import check_other_stacks
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.preview import UNKNOWN, Planned
-from migrator._owners.pulumi.rollback import allow_update, take_back
+from migrator._owners.pulumi.rollback import allow_update, plan_put_back
 from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import PulumiStep
@@ -61,12 +61,13 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
         branch, unmerged = stack.unmerged()
         merge = f"Merge that into {branch}, and pull. " if branch else ""
         if self.until == "dropped":
-            mind_other_stacks(run, self.pulumi, self.handover, has_dropped=not lines)
+            check_other_stacks(run, self.pulumi, self.handover, has_dropped=not lines)
         if lines:
             stack.unsettle()
             raise PausedError(message, f"{merge}No `pulumi up` is needed: run the same command again.", details=lines)
         if unmerged and (self.handover.resources or self.until == "dropped"):
-            if self.until == "retained" and any(not step.is_declared for step in self._steps(run, stack)):
+            steps = self._preview(run, stack).steps if self.until == "retained" else []
+            if any(step.urn in self.handover.resources and not step.is_declared for step in steps):
                 stack.unsettle()
                 raise PausedError(
                     f"do not merge this yet: the program here drops what {branch} may not retain",
@@ -88,15 +89,12 @@ class SecurityGroupAwaitProgram(PulumiStep, TerraformStep, HandoverStep, Boundar
 
     def plan_rollback(self, rollback: RollbackPlan) -> None:
         """From this pause on, a colleague's `up` may have let go of the group and moved its users."""
-        take_back(rollback, self.pulumi, list(self.handover.resources))
+        plan_put_back(rollback, self.pulumi, list(self.handover.resources))
         allow_update(rollback, self.pulumi, in_pulumi.moves(self.handover))
 
     def pull_request_note(self, run: Run) -> str:
         message, lines = self._to_do(run, self._stack(run))
         return f"With these edits, {message}: {'; '.join(lines)}." if lines else ""
-
-    def _steps(self, run: Run, stack: Stack) -> list[Planned]:
-        return [step for step in self._preview(run, stack).steps if step.urn in self.handover.resources]
 
     def _preview(self, run: Run, stack: Stack) -> Preview:
         return stack.preview_supposing(self.handover._config(self._ids_in_terraform(self._root(run))))

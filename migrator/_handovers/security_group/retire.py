@@ -1,6 +1,5 @@
 """Waiting for a replaced group to be free, and deleting it."""
 
-import time
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -38,7 +37,7 @@ class _OldGroups(LiveHandoverStep):
     def _label(self) -> str:
         return listing(self.handover._ids())
 
-    def _vacancy(self, run: Run) -> Done | Blocked:
+    def _check_unused(self, run: Run) -> Done | Blocked:
         users, warnings = self._ec2(run).users(self.handover._ids())
         if users:
             return Blocked(f"{self._label()} is in use", "Move these to the new group first.", [*map(str, users)])
@@ -53,7 +52,7 @@ class SecurityGroupUnused(_OldGroups, Check):
     def observe(self, run: Run) -> Observation:
         if run.first_unapplied:
             return Deferred(f'it depends on "{run.first_unapplied}"')
-        found = self._vacancy(run)
+        found = self._check_unused(run)
         if isinstance(found, Done) and found.warnings:
             return Unchecked(f"not everything that may use {self._label()} could be searched", warnings=found.warnings)
         return found
@@ -70,7 +69,7 @@ class SecurityGroupWaitUnused(_OldGroups, Boundary):
     wait: Duration = Field(default=300, exclude=True, description="How long to wait before the run pauses.")
 
     def observe(self, run: Run) -> Observation:
-        if isinstance(found := self._vacancy(run), Done):
+        if isinstance(found := self._check_unused(run), Done):
             return found
         if run.mode == "prepare":
             raise self._pause(found)
@@ -79,11 +78,12 @@ class SecurityGroupWaitUnused(_OldGroups, Boundary):
         )
 
     def apply(self, run: Run, needed: Needed) -> None:
-        deadline, pause = time.monotonic() + self.wait, 0.5
-        while (held := self._ec2(run).interfaces(self.handover._ids())) and (left := deadline - time.monotonic()) > 0:
-            run.progress(f"{self._label()} is held by {count(len(held), 'interface')}")
-            run.sleep(min(pause := min(2 * pause, _LONGEST_POLL), left))
-        if isinstance(found := self._vacancy(run), Blocked):
+        def why_not() -> str:
+            held = self._ec2(run).interfaces(self.handover._ids())
+            return f"{self._label()} is held by {count(len(held), 'interface')}" if held else ""
+
+        run.wait_until(why_not, self.wait, interval=1, max_interval=_LONGEST_POLL)
+        if isinstance(found := self._check_unused(run), Blocked):
             raise self._pause(found)
 
     def _pause(self, found: Blocked) -> PausedError:
@@ -108,6 +108,7 @@ class SecurityGroupDelete(_OldGroups):
     """
 
     uses = "security_group.delete"
+    blocks_rollback = True
 
     def observe(self, run: Run) -> Observation:
         if self.handover.strategy != "replace":
@@ -121,18 +122,18 @@ class SecurityGroupDelete(_OldGroups):
             for each in ec2.rules_around(groups, live)
             if each.rule.peer in groups and each.rule.peer != each.rule.group
         ]
-        changes = [Change("revoke", f"{each.rule} on {each.rule.group}") for each in rules]
+        changes = [Change("revoke", each.rule.placed) for each in rules]
         changes += [Change("delete", f"security group {group}", final=True) for group in groups]
         if run.first_unapplied:
             return Deferred(f'it depends on "{run.first_unapplied}"', changes)
-        if isinstance(found := self._vacancy(run), Blocked):
+        if isinstance(found := self._check_unused(run), Blocked):
             return found
         surveyed = {each.rule.identity for each in self.handover.rules}
-        if others := [f"{each.rule} on {each.rule.group}" for each in rules if each.rule.identity not in surveyed]:
+        if others := [each.rule.placed for each in rules if each.rule.identity not in surveyed]:
             return Blocked(
                 "a rule that was not surveyed names the old group", "Have its owner move it to the new one.", others
             )
-        if kept := [f"{each.rule} on {each.rule.group}" for each in rules if side(each.rule) in self.handover.inline]:
+        if kept := [each.rule.placed for each in rules if side(each.rule) in self.handover.inline]:
             remedy = "It may have the id from a variable. Take that out and apply, then run the same command again."
             return Blocked("Terraform still has an inline rule for the old group", remedy, kept)
         return _Deletion(changes, rules=rules, groups=groups)
@@ -143,8 +144,6 @@ class SecurityGroupDelete(_OldGroups):
         for group in needed.groups:
             fault_point("rules revoked")
             self._ec2(run).delete(group)
-
-    blocks_rollback = True
 
     def plan_rollback(self, rollback: RollbackPlan) -> None:
         if rollback.record.reach is not Reach.NOTHING:

@@ -19,14 +19,14 @@ from migrator.sdk import BlockedError, Run
 
 
 def fit_for_sharing(
-    run: Run, shared: SharedRoot, handover: Handover, root: Root, module: Module, work: EditResult
+    run: Run, shared: SharedRoot, handover: Handover, root: Root, module: Module, result: EditResult
 ) -> None:
     if handover.strategy == "replace":
         raise BlockedError(
             f"{root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
             "Use `strategy: adopt`, which works on shared code.",
         )
-    added = {change.target for change in work.changes}
+    added = {change.target for change in result.changes}
     described = _described(handover, root, module)
     recorded = run.manifest.recall_by_environment(run.step_id)
     for name, facts in recorded.items():
@@ -45,7 +45,7 @@ def fit_for_sharing(
                 details=differences or [f"would be added: {each}" for each in sorted(added)],
             )
     own = run.recall().get("written", {})
-    work.facts["written"] = own or {
+    result.facts["written"] = own or {
         key: lines for key, lines in described.items() if key in added or (added and key == "rules")
     }
     for group in handover.groups:
@@ -53,7 +53,7 @@ def fit_for_sharing(
         if group.address in added:
             set_attribute(block, "name", shared.expression(group.name))
         elif shared.add_own(block, "name", group.name):
-            work.did("set", group.address, "name")
+            result.did("set", group.address, "name")
 
 
 def _described(handover: Handover, root: Root, module: Module) -> dict[str, list[str]]:
@@ -70,11 +70,11 @@ def _described(handover: Handover, root: Root, module: Module) -> dict[str, list
     return groups | {"rules": sorted(lines)}
 
 
-def mind_other_stacks(run: Run, own: PulumiStack, handover: Handover, has_dropped: bool) -> None:
+def check_other_stacks(run: Run, own: PulumiStack, handover: Handover, has_dropped: bool) -> None:
     """A program that drops a group deletes it in each stack that has not retained it."""
     labels = {label_of(urn) for urn in handover.resources}
     for name, other in run.playbook.others().items() if labels else ():
-        step = task.peek(PulumiStep) if (task := other.step(run.step_id)) else None
+        step = listed.peek(PulumiStep) if (listed := other.step(run.step_id)) else None
         if not step or step.pulumi.dir != own.dir or step.pulumi.stack == own.stack:
             continue
         remedy = (

@@ -10,12 +10,13 @@ from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.steps.base import require_releasable
+from migrator._resources.types import EXCLUSIVE_RULES, RULE_TYPES, SECURITY_GROUP
 from migrator.sdk import BlockedError, Blockers
 
 # For a group that was not found, or canaries that were not read: what might be theirs is not called unexpected.
 ANY_DEPARTURE = [
     ExpectedChange(resource="*", type=kind, action=action)
-    for kind in (*in_pulumi.MOVABLE_GROUPS, *in_pulumi.RULES, in_pulumi.EXCLUSIVE)
+    for kind in (*SECURITY_GROUP.pulumi, *RULE_TYPES, *EXCLUSIVE_RULES.pulumi)
     for action in ("forget", "delete")
 ]
 ANY_NEW_CANARY = [ExpectedChange(resource="*", type=CANARY, action="create")]
@@ -52,7 +53,7 @@ def check_canaries(
         repairable(canaries, causes, failures)
     broken = [each for each in canaries if each.is_broken and is_repairable(each, causes, failures)]
     with blockers.collect():
-        require_releasable(stack, [stack.state().resources[each.urn] for each in broken if each.in_state])
+        require_releasable(stack, [each.urn for each in broken])
     return broken
 
 

@@ -19,12 +19,13 @@ from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
 from migrator._owners.pulumi.stack import Stack, open_stack
 from migrator._owners.pulumi.state import name_of
-from migrator._owners.pulumi.steps.base import find, require_releasable, stack_bindings, stack_region
+from migrator._owners.pulumi.steps.base import find, require_releasable, stack_identity, stack_region
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._resources.ec2 import Ec2
 from migrator._resources.synthetics import Synthetics
+from migrator._resources.types import SECURITY_GROUP
 from migrator._system.aws import Arn
 from migrator._words import count, listing
 from migrator.sdk import AwsStep, BlockedError, Blockers, Done, Observation, Ownership, Reach, Run
@@ -113,9 +114,8 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         found = handover.model_dump(mode="json", exclude_defaults=True)
         run.remember(found)
         touched = {each.rule.group for each in handover.rules}
-        hosts = [
-            each.address for each in root.state().managed("aws_security_group") if each.attributes["id"] in touched
-        ]
+        groups = root.state().managed(SECURITY_GROUP.terraform)
+        hosts = [each.address for each in groups if each.attributes["id"] in touched]
         outputs |= {
             "handover": found,
             "addresses": sorted({*self.address, *hosts}),
@@ -207,7 +207,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
     def _with_canaries(self, run: Run, stack: Stack, handover: Handover, progress: _Progress) -> Handover:
         state, blockers = stack.state(), progress.blockers
         with blockers.collect():
-            require_releasable(stack, [state.resources[urn] for urn in handover.resources if urn in state.resources])
+            require_releasable(stack, handover.resources)
         preview = self._preview(stack, progress)
         steps = preview.steps if preview else []
         urns = {*handover.canaries, *(each.urn for each in state.of_type(CANARY))}
@@ -251,7 +251,7 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         return str(found["region"]) if found else None
 
     def target_identity(self, run: Run) -> dict[str, str]:
-        return super().target_identity(run) | (stack_bindings(open_stack(run, self.pulumi)) if self.pulumi else {})
+        return super().target_identity(run) | (stack_identity(open_stack(run, self.pulumi)) if self.pulumi else {})
 
 
 def _plain(expected: Sequence[ExpectedChange]) -> list[dict[str, Any]]:
@@ -266,7 +266,7 @@ def _has_begun(run: Run) -> bool:
 
 
 def _id_of(name: str, stack: Stack | None) -> str:
-    groups = stack.state().of_type(*in_pulumi.MOVABLE_GROUPS) if stack else []
+    groups = stack.state().of_type(*SECURITY_GROUP.pulumi) if stack else []
     if not stack or (is_group_id(name) and name not in [name_of(each.urn) for each in groups]):
         return name
     return find(stack, name, groups, "security group").id

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from migrator._handovers.security_group import blocks
 from migrator._handovers.security_group.handover import Group, Handover, HeldRule, side, translated
-from migrator._handovers.security_group.in_terraform import OLDER_RULE, RULE_TYPES, Estate, has_inline
+from migrator._handovers.security_group.in_terraform import OLDER_RULE, Estate, has_inline
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, add_lines, append_block, ignored, is_covered
 from migrator._hcl.module import Module
@@ -18,6 +18,7 @@ from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.plan import NEW_GROUP
 from migrator._owners.terraform.state import State
 from migrator._resources.rules import DIRECTIONS, Rule
+from migrator._resources.types import EGRESS_RULE, INGRESS_RULE
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers
 
@@ -31,11 +32,11 @@ def estate_of(handover: Handover, module: Module, state: State) -> Estate:
 
 
 class Writer:
-    def __init__(self, handover: Handover, module: Module, state: State, work: EditResult) -> None:
+    def __init__(self, handover: Handover, module: Module, state: State, result: EditResult) -> None:
         self._handover = handover
         self._module = module
         self._state = state
-        self._work = work
+        self._result = result
         self._estate = estate_of(handover, module, state)
         self._replacing = handover.strategy == "replace"
         self._successors = handover._successors()
@@ -44,7 +45,7 @@ class Writer:
         self._older_rules = self._estate.prefers_older_rules()
         self._habit = self._estate.habit()
         self._written = self._estate.standalone_in_code()
-        self._names = {".".join(block.labels) for kind in RULE_TYPES for block in module.blocks("resource", kind)}
+        self._names = {".".join(block.labels) for block in self._estate.rule_blocks()}
         self._updates: list[Expected] = []
         self._blockers = Blockers()
         # By address, the default tags that an import would add.
@@ -80,8 +81,8 @@ class Writer:
             )
         self._blockers.raise_all()
         # With nothing to import, create or add, there is no call for a plan.
-        if self.imports or self._work.awaited or any(each.adds for each in self._updates):
-            self._work.allowed += self._updates
+        if self.imports or self._result.awaited or any(each.adds for each in self._updates):
+            self._result.allowed += self._updates
 
     def _as_terraform_will_have_it(self, held: HeldRule) -> HeldRule:
         if not self._replacing:
@@ -105,8 +106,10 @@ class Writer:
         block = self._module.editable(*Address.parse(group.address).block)
         ways = [way for way in DIRECTIONS if block and has_inline(block, way)]
         is_inline = bool(ways) if block else self._chooses_inline(group, rules, inline_on_others)
-        if block and (is_inline or self._handover.style == "inline"):
-            self._require_whole(block, group, [each.rule for each in rules if each.rule.direction not in ways])
+        lacking = [each.rule for each in rules if each.rule.direction not in ways]
+        if block and lacking and (is_inline or self._handover.style == "inline"):
+            problem = f"{block.where}: {group.address} is used as it is, and lacks rules"
+            self._blockers.add(self._by_hand(problem, "Add these rules to that block", lacking, []))
         for way in ways:
             if other := self._estate.standalone_on(Rule(group.id, way, "", 0, 0, "")):
                 self._blockers.add(_mixed(group.address, other))
@@ -127,11 +130,10 @@ class Writer:
 
     def _chooses_inline(self, group: Group, rules: Sequence[HeldRule], inline_on_others: Sequence[HeldRule]) -> bool:
         name = self._successors[group.id]
-        dependants = {each.rule.group for each in inline_on_others if each.rule.peer == name} | self._groups.keys() - {
-            name
-        }
+        dependents = {each.rule.group for each in inline_on_others if each.rule.peer == name}
+        dependents |= self._groups.keys() - {name}
         peers = {each.rule.peer for each in rules} - {name}
-        circular = next((peer for peer in sorted(peers) if self._estate.reaches(peer) & dependants), "")
+        circular = next((peer for peer in sorted(peers) if self._estate.reaches(peer) & dependents), "")
         other = next((a for rule, a in self._estate.standalone.items() if rule.group == group.id), "")
         if self._handover.style == "inline" and other:
             self._blockers.add(_mixed(group.address, other))
@@ -141,11 +143,6 @@ class Writer:
             self._blockers.add(BlockedError(message, "Use `rules: standalone`."))
         return (self._handover.style or self._habit) == "inline" and not (circular or other)
 
-    def _require_whole(self, block: Block, group: Group, lacking: Sequence[Rule]) -> None:
-        if lacking:
-            problem = f"{block.where}: {group.address} is used as it is, and lacks rules"
-            self._blockers.add(self._by_hand(problem, "Add these rules to that block", lacking, []))
-
     def _write_standalone(self, held: HeldRule) -> None:
         rule = held.rule
         group = self._groups.get(rule.group) or self._groups.get(rule.peer) or self._handover.groups[0]
@@ -153,7 +150,8 @@ class Writer:
             kind, name = block.labels
             siblings = [other for other, same in self._written.items() if same.labels == block.labels]
         else:
-            kind = OLDER_RULE if self._older_rules else f"aws_vpc_security_group_{rule.direction}_rule"
+            newer = INGRESS_RULE if rule.direction == "ingress" else EGRESS_RULE
+            kind = OLDER_RULE if self._older_rules else newer.terraform
             name, siblings = self._free_name(kind, rule), [rule]
             tagged = held if kind == OLDER_RULE else self._tagged(held, f"{kind}.{name}")
             provider = self._estate.provider_near(rule.group, group.vpc)
@@ -189,21 +187,18 @@ class Writer:
         if not block or any(rule.direction in block.attributes() for rule in (*new, *temporary)):
             self._require_mention(address, new, temporary)
             return
-        for way, lines in [
-            *blocks.inline_blocks(new, self._spell),
-            *blocks.inline_blocks(temporary, to_hcl, _TEMPORARY),
-        ]:
+        for way, lines in self._inline_blocks(new, temporary):
             block = self._module.blocks(*parsed.block)[0]
             if siblings := block.blocks(way):
                 add_after(siblings[-1], lines)
             else:
                 add_lines(block, lines)
         if new or temporary:
-            self._work.did("add rules", address, ", ".join(map(str, [*new, *temporary])))
-            self._work.holds_ids |= bool(temporary)
+            self._result.did("add rules", address, ", ".join(map(str, [*new, *temporary])))
+            self._result.holds_ids |= bool(temporary)
 
     def _require_mention(self, address: str, new: Sequence[Rule], temporary: Sequence[Rule]) -> None:
-        """Where we cannot write, a person must have. The gate then judges what they wrote."""
+        """Where we cannot write, a person must have. The gate then checks what they wrote."""
         kind, *labels = Address.parse(".".join(without_keys(address).split(".")[:2])).block
         declared = self._module.declarations(kind, *labels)
         text = "".join(e.document.source(e.node) if isinstance(e, Block) else json.dumps(e.body) for e in declared)
@@ -215,9 +210,11 @@ class Writer:
             what = "Pass these rules to the module in its call" if kind == "module" else "Add these rules to its block"
             raise self._by_hand(problem, f"{what}, at {place}, as rules of their own", new, temporary)
 
+    def _inline_blocks(self, rules: Sequence[Rule], temporary: Sequence[Rule]) -> list[tuple[str, list[str]]]:
+        return [*blocks.inline_blocks(rules, self._spell), *blocks.inline_blocks(temporary, to_hcl, _TEMPORARY)]
+
     def _by_hand(self, problem: str, remedy: str, rules: Sequence[Rule], temporary: Sequence[Rule]) -> BlockedError:
-        wanted = [*blocks.inline_blocks(rules, self._spell), *blocks.inline_blocks(temporary, to_hcl, _TEMPORARY)]
-        lines = [line.replace("\t", "  ") for _, block in wanted for line in block]
+        lines = [line.replace("\t", "  ") for _, block in self._inline_blocks(rules, temporary) for line in block]
         return BlockedError(problem, f"{remedy}. Apply nothing, and run the same command again.", details=lines)
 
     def _allow_update(self, address: str, rules: Sequence[HeldRule], is_own: bool = False) -> None:
@@ -241,26 +238,27 @@ class Writer:
             return
         if live_id:
             self.imports[address] = live_id
-        elif (creation := Expected(address=address, action="create")) not in self._work.awaited:
-            self._work.awaited.append(creation)
+        elif (creation := Expected(address=address, action="create")) not in self._result.awaited:
+            self._result.awaited.append(creation)
 
     def _tagged(self, tagged: WithTags, address: str) -> WithTags:
         missing = [key for key in self._default_tags if key not in (*tagged.tags, *tagged.hidden_tags)]
         is_live = tagged.id and not self._replacing
         if missing and is_live and not self._handover.add_default_tags:
             self._untagged[address] = missing
-        return tagged.model_copy(update={"tags": blocks.without_defaults(tagged.tags, self._default_tags)})
+        own = {key: value for key, value in tagged.tags.items() if self._default_tags.get(key) != value}
+        return tagged.model_copy(update={"tags": own})
 
     def _append(self, group: Group, lines: list[str], address: str) -> None:
         block = next(iter(self._module.blocks(*Address.parse(group.address).block)), None)
         append_block(
             block.document if block else self._module.document(f"{Address.parse(group.address).name}.tf"), lines
         )
-        self._work.did("add", address)
+        self._result.did("add", address)
 
     def _spell(self, name: str) -> str:
         reference = self._estate.reference(name)
-        self._work.holds_ids |= not reference and bool(re.search(r"(?:^|/)(?:sg|vpc|pl)-", name))
+        self._result.holds_ids |= not reference and bool(re.search(r"(?:^|/)(?:sg|vpc|pl)-", name))
         return reference or to_hcl(name)
 
     def _free_name(self, kind: str, rule: Rule) -> str:
@@ -268,17 +266,14 @@ class Writer:
             reference = self._estate.reference(name)
             text = reference.removesuffix(".id").removeprefix("data.").partition(".")[2] if reference else name
             text = "anywhere" if name in ("0.0.0.0/0", "::/0") else text
-            return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_") + "_v6" * (name == "::/0")
+            return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_") + ("_v6" if name == "::/0" else "")
 
         peer = "itself" if rule.peer == rule.group else word(rule.peer)
         base = f"{word(rule.group)}_{'from' if rule.direction == 'ingress' else 'to'}_{peer}"
         alike = [each for each in self._rules if (side(each.rule), each.rule.peer) == (side(rule), rule.peer)]
         if len(alike) > 1:
-            base += (
-                "_all"
-                if rule.protocol == "-1"
-                else f"_{rule.protocol}_{re.sub(r'^-1$', 'all', rule.ports).replace('-', '_')}"
-            )
+            ports = "all" if rule.ports == "-1" else rule.ports.replace("-", "_")
+            base += "_all" if rule.protocol == "-1" else f"_{rule.protocol}_{ports}"
         name, number = base, 1
         while f"{kind}.{name}" in self._names:
             name = f"{base}_{(number := number + 1)}"
