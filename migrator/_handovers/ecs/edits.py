@@ -22,41 +22,41 @@ _FIRST_WITH_TRACK_LATEST = (5, 37)
 
 
 def planned_edits(
-    code: RootEditor, handovers: Sequence[Handover], also_ignored: Sequence[str], names_keys: bool, blockers: Blockers
+    editor: RootEditor, handovers: Sequence[Handover], also_ignored: Sequence[str], names_keys: bool, blockers: Blockers
 ) -> dict[str, Any]:
     """The inputs of the later steps. The edits are tried in memory, so that a refusal comes before any file."""
     method, forgets_definition = handovers[0].method, handovers[0].forgets_definition
     services = [each.managed.address for each in handovers]
     definitions = list(dict.fromkeys(address for each in handovers for address in each.managed.definitions))
     keeps_definition = method == "ignore-changes" and not forgets_definition
-    untracked = [each for each in definitions if keeps_definition and _is_exposed(code, each)]
-    _require_safe_method(code, handovers, untracked, blockers)
+    untracked = [each for each in definitions if keeps_definition and _is_exposed(editor, each)]
+    _require_safe_method(editor, handovers, untracked, blockers)
     # Another state of the same code may have instances that this one lacks.
-    may_widen = not (names_keys and code.serves_other_states())
+    may_widen = not (names_keys and editor.serves_other_states())
     named = {*services, *definitions}
     target = {
-        each: _widest(code, each, named) if may_widen and not code.is_remote(each) else each
+        each: _widest(editor, each, named) if may_widen and not editor.is_remote(each) else each
         for each in [*services, *definitions]
     }
-    ignore, moving = _ignored(code, handovers, also_ignored)
+    ignore, moving = _ignored(editor, handovers, also_ignored)
     ignore = {target[address]: names for address, names in ignore.items()}
     track = {target[each]: methods.TRACKING for each in definitions if method == "track-latest"}
-    track |= {each: NOT_TRACKING for each in untracked if _can_stop_tracking(code, each)}
+    track |= {each: NOT_TRACKING for each in untracked if _can_stop_tracking(editor, each)}
     leaving = [*(services if method == "whole-service" else []), *(definitions if forgets_definition else [])]
     forgotten = list(dict.fromkeys(target[each] for each in leaving))
-    moving -= {block_of(place) for each in named for place in (each, code.now(each))}
-    moving = {each for each in moving if not each.startswith("module.") or not code.is_remote(each)}
+    moving -= {block_of(place) for each in named for place in (each, editor.now(each))}
+    moving = {each for each in moving if not each.startswith("module.") or not editor.is_remote(each)}
 
-    code.root.release.require("gated plans")
+    editor.root.release.require("gated plans")
     with blockers.collect():
-        ignore_changes(code, ignore)
+        ignore_changes(editor, ignore)
     with blockers.collect():
-        set_arguments(code, track)
+        set_arguments(editor, track)
     with blockers.collect():
         if forgotten:
-            forget(code, forgotten)
+            forget(editor, forgotten)
     with blockers.collect():
-        checked_edits(code)
+        checked_edits(editor)
     proven = [each if Address.parse(each).module or not contains(wide, each) else wide for each, wide in target.items()]
     return {
         "ignore": ignore,
@@ -68,18 +68,18 @@ def planned_edits(
     }
 
 
-def _widest(code: RootEditor, address: str, named: Collection[str]) -> str:
+def _widest(editor: RootEditor, address: str, named: Collection[str]) -> str:
     """The address without each key whose block has only instances that are named."""
     some = parts(address)
-    for depth in reversed(range(len(some)) if code.now(address) == address else ()):
+    for depth in reversed(range(len(some)) if editor.now(address) == address else ()):
         wider = [*some[:depth], (some[depth][0], ""), *some[depth + 1 :]]
-        if all(each.address in named for each in code.state.within(joined(wider))):
+        if all(each.address in named for each in editor.state.within(joined(wider))):
             some = wider
     return joined(some)
 
 
 def _ignored(
-    code: RootEditor, handovers: Sequence[Handover], also_ignored: Sequence[str]
+    editor: RootEditor, handovers: Sequence[Handover], also_ignored: Sequence[str]
 ) -> tuple[dict[str, list[str]], set[str]]:
     """What Terraform must ignore at each address, and what follows those attributes."""
     # Instances of one block get one list, so that they can go on sharing a block.
@@ -89,10 +89,10 @@ def _ignored(
         wanted = {}
         if each.method != "whole-service":
             wanted[each.managed.address] = [*each.ignored(), *also_ignored]
-            moving |= code.followers(each.managed.address, methods.DEPLOYED_ATTRIBUTES)
+            moving |= editor.followers(each.managed.address, methods.DEPLOYED_ATTRIBUTES)
         for address in each.managed.definitions if each.method == "track-latest" else ():
-            wanted[address] = methods.revised_attributes(code.held(address)[0].attributes)
-            moving |= code.followers(address, ["arn", "revision", *wanted[address]])
+            wanted[address] = methods.revised_attributes(editor.held(address)[0].attributes)
+            moving |= editor.followers(address, ["arn", "revision", *wanted[address]])
         for address, names in wanted.items():
             by_block.setdefault(Address.parse(address).local, {}).update(dict.fromkeys(names))
             addresses.append(address)
@@ -100,11 +100,11 @@ def _ignored(
 
 
 def _require_safe_method(
-    code: RootEditor, handovers: Sequence[Handover], untracked: Sequence[str], blockers: Blockers
+    editor: RootEditor, handovers: Sequence[Handover], untracked: Sequence[str], blockers: Blockers
 ) -> None:
     managed, method = [each.managed for each in handovers], handovers[0].method
     edits_definition = handovers[0].forgets_definition or method == "track-latest"
-    if edits_definition and (others := other_users(code, managed)):
+    if edits_definition and (others := other_users(editor, managed)):
         blockers.add(
             BlockedError(
                 f"{listing(others)} uses the same task definition, and would be left without an owner for it",
@@ -113,13 +113,13 @@ def _require_safe_method(
         )
     if method == "track-latest":
         with blockers.collect():
-            _require_tracking(code, handovers)
-    for address in (each for each in untracked if not _can_stop_tracking(code, each)):
-        blockers.add(_tracking_refusal(code, address))
+            _require_tracking(editor, handovers)
+    for address in (each for each in untracked if not _can_stop_tracking(editor, each)):
+        blockers.add(_tracking_refusal(editor, address))
 
 
-def _require_tracking(code: RootEditor, handovers: Sequence[Handover]) -> None:
-    root = code.root
+def _require_tracking(editor: RootEditor, handovers: Sequence[Handover]) -> None:
+    root = editor.root
     version = root.setup.provider_version("/aws")
     if version is None or version < _FIRST_WITH_TRACK_LATEST:
         found = ".".join(map(str, version)) if version else "no known version"
@@ -128,7 +128,7 @@ def _require_tracking(code: RootEditor, handovers: Sequence[Handover]) -> None:
             "Upgrade the provider, or use `method: ignore-changes`.",
         )
     for each in handovers:
-        is_held = each.managed.definitions and all(map(code.held, each.managed.definitions))
+        is_held = each.managed.definitions and all(map(editor.held, each.managed.definitions))
         if not is_held or family_of(each.managed.revision) != family_of(each.live.task_definition):
             raise BlockedError(
                 f"{root.label} has no task definition of the family that {each.live.id} runs, so none can track it",
@@ -136,21 +136,21 @@ def _require_tracking(code: RootEditor, handovers: Sequence[Handover]) -> None:
             )
 
 
-def _is_exposed(code: RootEditor, address: str) -> bool:
-    return replaces_deploys(code, address) or tracks_unsafely(code, address)
+def _is_exposed(editor: RootEditor, address: str) -> bool:
+    return replaces_deploys(editor, address) or tracks_unsafely(editor, address)
 
 
-def _can_stop_tracking(code: RootEditor, address: str) -> bool:
+def _can_stop_tracking(editor: RootEditor, address: str) -> bool:
     """Where the flag is a module's default. One that a person wrote into a block is theirs to give up."""
-    if code.is_remote(address) and code.root.spec.vendor_modules:
+    if editor.is_remote(address) and editor.root.spec.vendor_modules:
         return True
-    return bool(input_for(code, address, "track_latest"))
+    return bool(input_for(editor, address, "track_latest"))
 
 
-def _tracking_refusal(code: RootEditor, address: str) -> BlockedError:
-    harm = "deregister the live revision" if tracks_unsafely(code, address) else "register the code's revision again"
+def _tracking_refusal(editor: RootEditor, address: str) -> BlockedError:
+    harm = "deregister the live revision" if tracks_unsafely(editor, address) else "register the code's revision again"
     remedy = "Use `method: track-latest`, which makes that safe, or `task_definition: remove`."
     return BlockedError(
         f"{address} has `track_latest`, so a plan after the next deploy would {harm}",
-        f"Its module has no input for that. {OFFER}" if code.is_remote(address) else remedy,
+        f"Its module has no input for that. {OFFER}" if editor.is_remote(address) else remedy,
     )

@@ -102,13 +102,13 @@ class EcsSurvey(TerraformStep, EcsStep):
                 blockers.add(BlockedError(f"{service.id}: {reason}", WAIT_FOR_DEPLOYMENT, details=comparisons))
         if any(each.controller == "EXTERNAL" for each in services):
             blockers.raise_all()
-        code = RootEditor(run, root)
-        warnings = [warning for each in handovers for warning in (*each.warnings(), *traffic_warnings(code, each))]
-        edits = planned_edits(code, handovers, self.ignore, any("[" in each for each in self.service), blockers)
+        editor = RootEditor(run, root)
+        warnings = [warning for each in handovers for warning in (*each.warnings(), *traffic_warnings(editor, each))]
+        edits = planned_edits(editor, handovers, self.ignore, any("[" in each for each in self.service), blockers)
         run.remember({"services": [each.facts() for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])
         leaving = [
-            each for change in code.result.awaited for each in code.state.within(change.source or change.address)
+            each for change in editor.result.awaited for each in editor.state.within(change.source or change.address)
         ]
         for folder in folders:
             with blockers.collect():

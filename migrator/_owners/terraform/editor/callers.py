@@ -126,7 +126,7 @@ class Callers:
         ]
         return here + self.beyond_the_root(module)
 
-    def give_own_copy(self, calls: Calls, others: list[str], work: EditResult) -> None:
+    def give_own_copy(self, calls: Calls, others: list[str], result: EditResult) -> None:
         """Point a call at a copy of its module. It lies beside the original, so that relative paths in it hold."""
         tree, module, call = self._tree, self._tree.module(calls), self._tree.call(calls)
         caller = tree.module(calls[:-1])
@@ -153,8 +153,8 @@ class Callers:
         tree.copies[target / _NOTE] = (module.label, _NOTE_TEXT.format(f"../{source.name}").encode())
         way = relative(target, caller.folder)
         set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
-        work.did("copy module", module.label, f"to {tree.label(target)}")
-        work.warnings.append(
+        result.did("copy module", module.label, f"to {tree.label(target)}")
+        result.warnings.append(
             f"{module.label} also serves {listing(others)}, so module.{calls[-1]} now calls a copy of it, "
             f"{tree.label(target)}. Later changes to the original do not reach the copy. "
             "Each checkout needs a `terraform init` for it."

@@ -39,12 +39,12 @@ class Departure:
 
 class Isolator:
     def __init__(
-        self, places: Locator, callers: Callers, work: EditResult, serves_other_states: Callable[[], bool]
+        self, places: Locator, callers: Callers, result: EditResult, serves_other_states: Callable[[], bool]
     ) -> None:
         self._places = places
         self._tree = places.tree
         self._callers = callers
-        self._work = work
+        self._result = result
         self._serves_other_states = serves_other_states
 
     def isolate(self, addresses: Sequence[str], leaving: bool = False) -> list[Departure]:
@@ -62,7 +62,7 @@ class Isolator:
                     departures += [departure] * (leaving and is_last)
                 calls = Address.parse(self._places.now(address)).calls[: depth + 1]
                 if not is_last and (others := self._callers.others(calls)):
-                    self._callers.give_own_copy(calls, others, self._work)
+                    self._callers.give_own_copy(calls, others, self._result)
         return departures
 
     def _serves_only(self, address: str, group: Sequence[str]) -> bool:
@@ -143,10 +143,10 @@ class Isolator:
             _renumber(module, local)
         if with_twin:
             _redirect(module, local, twin, keys, was_count=bool(count))
-        self._work.splits += 1
-        self._work.did("split off", listing(f"{level}[{key}]" for key in keys), f"as {twin}")
+        self._result.splits += 1
+        self._result.did("split off", listing(f"{level}[{key}]" for key in keys), f"as {twin}")
         if staying:
-            self._work.warnings.append(
+            self._result.warnings.append(
                 f"{level} has `for_each` in place of `count` now, so its other instances have keys such as "
                 f"[{as_key(staying[0])}]."
             )

@@ -6,8 +6,8 @@ from typing import Any
 
 from migrator._hcl.edits import block_lines
 from migrator._hcl.values import Call, Expression, assignment_lines
+from migrator._owners.terraform.editor.code_editor import NotByInputs
 from migrator._owners.terraform.editor.module_outputs import is_safe_to_write
-from migrator._owners.terraform.editor.root_editor import NotByInputs
 from migrator._owners.terraform.state import Instance
 from migrator._secrets import Secrets
 

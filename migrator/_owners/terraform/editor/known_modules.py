@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from migrator._hcl.module import Module
-from migrator._owners.terraform.editor.root_editor import NotByInputs
+from migrator._owners.terraform.editor.code_editor import NotByInputs
 from migrator._words import listing
 
 SERVICE = "aws_ecs_service"

@@ -6,22 +6,22 @@ from typing import Any
 
 from migrator._owners.terraform.address import Address, joined, parts
 from migrator._owners.terraform.cli import HIDDEN
+from migrator._owners.terraform.editor.code_editor import CodeEditor
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.editor.module_outputs import ModuleOutputs
-from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.state import Instance
 
 
 class LeavingOutputs:
     """An instance of a module is known by any resource that the state has in it."""
 
-    def __init__(self, code: RootEditor, calls: Sequence[str]) -> None:
-        self._code = code
-        self._depths = {each.address: len(parts(call)) for call in calls for each in code.held(call)}
+    def __init__(self, editor: CodeEditor, calls: Sequence[str]) -> None:
+        self._editor = editor
+        self._depths = {each.address: len(parts(call)) for call in calls for each in editor.held(call)}
 
     @cached_property
     def _before(self) -> Locator:
-        return Locator(self._code.root.tree(), self._code.state)
+        return Locator(self._editor.root.tree(), self._editor.state)
 
     def _module_of(self, address: str) -> str:
         return joined(parts(self._before.now(address))[: self._depths[address]])
@@ -37,7 +37,7 @@ class LeavingOutputs:
     @cached_property
     def _outputs(self) -> ModuleOutputs:
         wanted = {each: [(name,) for name in self._names(each)] for each in set(map(self._module_of, self._depths))}
-        return ModuleOutputs(self._code.run, self._code.root, wanted)
+        return ModuleOutputs(self._editor.run, self._editor.root, wanted)
 
     def value(self, inside: Instance, name: str) -> Any:
         """`HIDDEN` unless it is safe to write into the code."""

@@ -117,17 +117,17 @@ class Locator:
         above = {joined(parts(self.now(each.address))[:depth]) for each in self.state.managed() if "[" in each.address}
         return sum(without_keys(each) == static for each in above) or 1
 
-    def await_moves(self, address: str, work: EditResult) -> None:
+    def await_moves(self, address: str, result: EditResult) -> None:
         """Call for the moves of single instances by which this address has come to a block of its own."""
         steps = (step for step, _ in self.trail(address) if step.source not in self._called_for)
         for move in (move for step in steps for move in self._with_siblings(step)):
             self._called_for.add(move.source)
             waiting = self.state.within(move.source) if move.source.endswith("]") else []
-            work.awaited += [Expected(address=self.now(e.address), action="move", source=e.address) for e in waiting]
+            result.awaited += [Expected(address=self.now(e.address), action="move", source=e.address) for e in waiting]
             # A module's data sources move with it.
             whole = Expected(address=move.target, action="move", source=move.source)
-            if waiting and Address.parse(move.source).type == "module" and whole not in work.allowed:
-                work.allowed.append(whole)
+            if waiting and Address.parse(move.source).type == "module" and whole not in result.allowed:
+                result.allowed.append(whole)
 
     def followers(self, address: str, attributes: list[str]) -> set[str]:
         """What takes a value from these attributes, in their module and, through its outputs, in those above."""

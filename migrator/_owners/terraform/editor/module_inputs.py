@@ -15,7 +15,7 @@ from migrator._hcl.traversals import object_items, tokens
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.address import Address, joined, key_of, parts
-from migrator._owners.terraform.editor.root_editor import NotByInputs, RootEditor, call_of
+from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs, call_of
 from migrator._words import listing
 
 if TYPE_CHECKING:
@@ -33,19 +33,19 @@ def scope_of(tree: Tree, module: str) -> Scope:
 class ModuleInstance:
     """The one that holds a resource. The call that gives it its inputs is made to serve no other module."""
 
-    def __init__(self, code: RootEditor, address: str) -> None:
-        self._code = code
-        calls = Address.parse(code.now(address)).calls
-        self._depth = len(code.tree.first_remote(calls) or calls)
-        code.isolate([call_of(code.now(address), self._depth)], "give it other inputs")
-        self.address = Address.parse(code.now(address)).module
+    def __init__(self, editor: CodeEditor, address: str) -> None:
+        self._editor = editor
+        calls = Address.parse(editor.now(address)).calls
+        self._depth = len(editor.tree.first_remote(calls) or calls)
+        editor.isolate([call_of(editor.now(address), self._depth)], "give it other inputs")
+        self.address = Address.parse(editor.now(address)).module
         path = parts(self.address)
-        self.scope = scope_of(code.tree, self.address)
+        self.scope = scope_of(editor.tree, self.address)
         # The call, with the key of the instance; and the calls from there down.
         self.call_address, self.inner = joined(path[: self._depth]), path[self._depth :]
         self._call, self._key = path[self._depth - 1][0], path[self._depth - 1][1][1:-1]
         self.caller_prefix = Address.parse(self.call_address).prefix
-        self.caller: Module = scope_of(code.tree, joined(path[: self._depth - 1])).module
+        self.caller: Module = scope_of(editor.tree, joined(path[: self._depth - 1])).module
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -65,9 +65,9 @@ class ModuleInstance:
 
     @property
     def serves_other_states(self) -> bool:
-        code = self._code
-        is_shared = code.callers.sharing(self.call().path) or code.callers.beyond_the_root(code.module)
-        return bool(is_shared) or code.serves_other_states()
+        editor = self._editor
+        is_shared = editor.callers.sharing(self.call().path) or editor.callers.beyond_the_root(editor.module)
+        return bool(is_shared) or editor.serves_other_states()
 
     def switches(self) -> dict[str, bool | None]:
         """Whether each of its resource and module blocks has instances. None where the code alone does not say."""
@@ -84,10 +84,10 @@ class ModuleInstance:
 
     def add_below_the_call(self, blocks: Sequence[Sequence[str]]) -> None:
         add_after(self.call(), [line for each in blocks for line in ("", *each)][1:])
-        self._code.moves_were_added()
+        self._editor.moves_were_added()
 
     def moved(self, source: str, target: str) -> list[str]:
-        self._code.root.release.require("`moved` blocks")
+        self._editor.root.release.require("`moved` blocks")
         ends = {"from": source.removeprefix(self.caller_prefix), "to": target.removeprefix(self.caller_prefix)}
         return block_lines("moved", assignments(ends))
 
@@ -96,14 +96,14 @@ class ModuleInstance:
         if not (wanted := self._lacking(values)):
             return
         for variable in self._ways_in(wanted):
-            with suppress(NotByInputs), self._code.tree.all_or_nothing():
+            with suppress(NotByInputs), self._editor.tree.all_or_nothing():
                 if variable:
                     self._set_in_entry(variable, wanted)
                 else:
                     set_arguments_of(self.caller, self.header, {n: self._for_key(n, v) for n, v in wanted.items()})
                 if self._lacking(values):
                     raise NotByInputs("they did not arrive")
-                self._code.result.did("set", self.address, listing(wanted))
+                self._editor.result.did("set", self.address, listing(wanted))
                 return
         raise NotByInputs(f"{self.call_address} does not pass {listing(wanted)} on to {self.address} alone")
 
@@ -112,7 +112,7 @@ class ModuleInstance:
 
     def _ways_in(self, wanted: Mapping[str, Any]) -> Iterator[str]:
         """The variables that may be maps with an entry for this instance. An empty name is for plain inputs."""
-        called = scope_of(self._code.tree, self.call_address).module
+        called = scope_of(self._editor.tree, self.call_address).module
         if not any(key for _, key in self.inner) and all(called.declarations("variable", name) for name in wanted):
             yield ""
         elif len(self.inner) == 1 and not self._key:
@@ -126,7 +126,7 @@ class ModuleInstance:
             return to_hcl(value)
         selector = "count.index" if self._key.isdigit() else "each.key"
         if not (present := argument_of(self.caller.declarations(*self.header), name)):
-            called = scope_of(self._code.tree, self.call_address)
+            called = scope_of(self._editor.tree, self.call_address)
             default = called.argument(called.module.declarations("variable", name), "default")
             if default is UNKNOWN or (isinstance(default, list) and default):
                 raise NotByInputs(f"the default of {name} is not plain")

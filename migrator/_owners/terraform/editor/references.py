@@ -57,7 +57,7 @@ class Rewiring:
         self,
         module: Module,
         leaving: Sequence[Leaving],
-        work: EditResult,
+        result: EditResult,
         is_shared: bool = False,
         prefix: str = "",
         outputs: LeavingOutputs | None = None,
@@ -71,7 +71,7 @@ class Rewiring:
         self._refused: set[tuple[str, str, str]] = set()
         self._leaving = leaving
         self._prefix = prefix
-        self._work = work
+        self._result = result
         self._going = dict.fromkeys(each.address for each in leaving if not each.departure)
         self._lookups = {address: name for address in self._going if (name := self._free_lookup(address))}
         # For each block that was changed, the arguments that were.
@@ -89,7 +89,7 @@ class Rewiring:
                 self._write_out_instances(each)
         self._blockers.raise_all()
         for name, arguments in self.rewired.items():
-            self._work.did("rewire", name, ", ".join(arguments))
+            self._result.did("rewire", name, ", ".join(arguments))
 
     def _rewire_plain_readers(self) -> None:
         """Most read one attribute. All are found before any is replaced, so that no file is parsed in between."""
@@ -191,7 +191,7 @@ class Rewiring:
             raise _refusal(leaving, reference, f"its output {name} may be secret, so it is not copied into the code")
         if leaving.values_may_vary or any(each != values[0] for each in values):
             raise _refusal(leaving, reference, f"another workspace, backend or caller may have another {name} for it")
-        self._work.holds_ids = True
+        self._result.holds_ids = True
         return to_hcl(values[0])
 
     def _write_out_instances(self, leaving: Leaving) -> None:
@@ -246,7 +246,7 @@ class Rewiring:
             raise _refusal(leaving, reference, f"the state has no {attribute} for it that is safe to copy")
         if leaving.values_may_vary and not by_environment:
             raise _refusal(leaving, reference, f"another workspace or backend may have another {attribute} for it")
-        self._work.holds_ids |= not by_environment
+        self._result.holds_ids |= not by_environment
         if len(set(values)) == 1:
             return to_hcl(values[0])
         # The module has several uses, which the resource's own name can tell apart.
@@ -258,11 +258,11 @@ class Rewiring:
         raise _refusal(leaving, reference, f"its {attribute} is another for each use of the module")
 
     def _warn_of_copy(self, holder: str, value: str, original: str) -> None:
-        self._work.copied_values.append(
+        self._result.copied_values.append(
             f"{self._prefix}{holder} now has {value} written out, in place of {original}. "
             "It will not follow later changes."
         )
-        self._work.warnings.append(self._work.copied_values[-1])
+        self._result.warnings.append(self._result.copied_values[-1])
 
     def _block(self, address: str) -> Block | None:
         return next(iter(self._module.blocks(*header(address))), None)
@@ -290,7 +290,7 @@ class Rewiring:
         arguments = {"provider": "provider", "region": "region", "cluster_arn": "cluster", "service_name": "name"}
         given = {new: expression for new, old in arguments.items() if (expression := self._argument(address, old))}
         add_after(block, block_lines(f'data "{kind}" "{name}"', assignments(given)))
-        self._work.did("add", self._prefix + lookup)
+        self._result.did("add", self._prefix + lookup)
         return 1
 
 

@@ -1,97 +1,64 @@
-"""A root's code and state as an edit step works on them."""
+"""What an edit step is given. The methods here are public, and each finds nothing to do when it is called again."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from copy import deepcopy
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-from migrator._owners.terraform.address import Address, joined, parts
-from migrator._owners.terraform.editor.callers import Callers
-from migrator._owners.terraform.editor.edit_result import EditResult
-from migrator._owners.terraform.editor.isolator import Departure, Isolator
-from migrator._owners.terraform.editor.locator import Locator
-from migrator._owners.terraform.editor.vendor import OFFER, vendor
-from migrator._owners.terraform.installed_modules import update_record
-from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.shared_root import SharedRoot
-from migrator._owners.terraform.steps.base import not_in_state
-from migrator.sdk import BlockedError, Blockers, Run
-
-
-class NotByInputs(BlockedError):
-    """A module's inputs cannot bring the change about."""
+from migrator._hcl.edits import append_block, block_lines
+from migrator._hcl.values import assignment_lines
+from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.code_editor import CodeEditor
+from migrator._owners.terraform.editor.forget import forget_and_remember
+from migrator._owners.terraform.editor.imports import import_resources
+from migrator._owners.terraform.gate import FINAL_ACTIONS
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.patterns import plain
+from migrator._owners.terraform.rollback.changes import inverses, is_spent
+from migrator.sdk import BlockedError
 
 
-class RootEditor(Locator):
-    def __init__(self, run: Run, root: Root) -> None:
-        super().__init__(root.tree(), root.state())
-        self.run = run
-        self.root = root
-        self.module = self.tree.root
-        self.result = EditResult()
-        self.shared = SharedRoot(run, root)
-        self.callers = Callers(self.tree, run.files, run.folder)
-        self.why_no_inputs: dict[str, str] = {}
+class RootEditor(CodeEditor):
+    """Edits a root's code in memory. `run` is the run, and `state` has the `instances` by address."""
 
-    def serves_other_states(self) -> bool:
-        return bool(self.shared.others) or self.root.may_serve_other_states
+    def add_resource(self, address: str, arguments: Mapping[str, Any], file: str = "main.tf") -> None:
+        """Write a block into the root module, unless it has one. The values are JSON's kinds of data, never code."""
+        parsed = Address.parse(_checked(address))
+        if not parsed.is_root_resource or Path(file).name != file or not file.endswith(".tf"):
+            raise BlockedError(
+                f"no block for {address} can be added to {file}",
+                "Give an address without a module or a key, and the name of a .tf file without a folder.",
+            )
+        if not self.declarations(address):
+            body = assignment_lines(json.loads(json.dumps(dict(arguments), allow_nan=False)))
+            append_block(self.module.document(file), block_lines(f'resource "{parsed.type}" "{parsed.name}"', body))
+            self.result.did("add", address)
 
-    def isolate(self, addresses: Sequence[str], change: str, leaving: bool = False) -> list[Departure]:
-        """`change` describes the edit that they are to get, for a person who must make it."""
-        blockers = Blockers()
-        for address in addresses:
-            with blockers.collect():
-                if "[" in address and not self.held(address):
-                    raise not_in_state(self.root, address)
-                self._make_editable(address, change)
-        blockers.raise_all()
-        splits = self.result.splits
-        departures = Isolator(self, self.callers, self.result, self.serves_other_states).isolate(addresses, leaving)
-        if self.result.splits > splits:
-            self.root.release.require("`moved` blocks")
-        return departures
+    def import_resource(self, address: str, import_id: str) -> None:
+        """As `terraform.import` does. A rollback forgets it."""
+        import_resources(self, {_checked(address): import_id}, {})
 
-    def _make_editable(self, address: str, change: str) -> None:
-        while remote := self.tree.first_remote(Address.parse(self.now(address)).calls):
-            module, call = self.tree.module(remote), self.tree.call(remote)
-            assert module and call
-            if not self.root.spec.vendor_modules:
-                why = self.why_no_inputs.get(address)
-                raise BlockedError(
-                    f"{call.where}: {address} is in the module {module.origin}, which is not edited",
-                    f"{OFFER} If the module is your own, you can instead {change} there, take up that version and run "
-                    "`terraform init`. Either way, apply nothing: run the same command again.",
-                    details=[f"Its inputs do not serve: {why}"] if why else [],
-                )
-            self.isolate([call_of(self.now(address), len(remote))], "point it at a copy of its module")
-            remote = self.tree.first_remote(Address.parse(self.now(address)).calls)
-            self._require_current_modules()
-            vendor(self.run, self.tree, remote, self.result)
-            self.moves_were_added()
+    def forget(self, *addresses: str) -> None:
+        """As `terraform.forget` does. A rollback restores them from the backup."""
+        forget_and_remember(self, [_checked(each) for each in addresses])
 
-    def _require_current_modules(self) -> None:
-        """Once a copy has taken the place of `version`, nothing could tell that it is of another."""
-
-        def check() -> None:
-            terraform = self.root.supposing(self.state).terraform()
-            update_record(self.root.tree(), terraform.data_folder)
-            terraform.check_modules()
-
-        (self.run.real or self.run).shared(("current modules", self.root.folder), check)
-
-    @contextmanager
-    def trying_inputs(self, addresses: Sequence[str]) -> Iterator[None]:
-        """Where a module's inputs turn out not to serve, the code is left as it was, and the reason is kept."""
-        work = deepcopy(self.result)
-        try:
-            with self.tree.all_or_nothing():
-                yield
-        except NotByInputs as error:
-            vars(self.result).update(vars(work))
-            self.moves_were_added()
-            self.why_no_inputs |= dict.fromkeys(addresses, error.message)
+    def expect(self, change: Expected) -> None:
+        """The plan may hold this change. A rollback takes an update back, and only forgets what was created."""
+        _checked(change.address)
+        if change.action in FINAL_ACTIONS:
+            raise BlockedError(
+                f"an edit cannot expect to {change.action} {change.address}, since no rollback could take that back",
+                "Let a `terraform.apply` after this step expect it.",
+            )
+        self.result.allowed.append(change)
+        if not change.address.startswith("output."):
+            found = inverses(self.state, [change])
+            self.result.inverse += [e for e in found if e.action == "update" or not is_spent(e, self.state, True)]
 
 
-def call_of(address: str, depth: int) -> str:
-    """The module call at that depth of an address, without its own key."""
-    *above, (name, _) = parts(address)[:depth]
-    return joined([*above, (name, "")])
+def _checked(address: str) -> str:
+    try:
+        Address.parse(address)
+    except ValueError as error:
+        raise BlockedError(str(error), "Give the address of a resource, without wildcards.") from None
+    return plain(address)

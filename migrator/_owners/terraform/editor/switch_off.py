@@ -21,6 +21,7 @@ from migrator._hcl.traversals import object_items
 from migrator._hcl.values import Expression
 from migrator._owners.terraform.address import Address, joined, key_of, parts
 from migrator._owners.terraform.cli import HIDDEN
+from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs
 from migrator._owners.terraform.editor.isolator import drop_imports
 from migrator._owners.terraform.editor.kept_blocks import KEPT_TYPES, kept_block
 from migrator._owners.terraform.editor.known_modules import DEFINITION, FAMILY, SERVICE, inputs_without
@@ -29,7 +30,6 @@ from migrator._owners.terraform.editor.module_inputs import ModuleInstance, scop
 from migrator._owners.terraform.editor.module_outputs import Keys, ModuleOutputs, spelt
 from migrator._owners.terraform.editor.output_readers import as_handed_up, outputs_reading, rewire_readers
 from migrator._owners.terraform.editor.removed_blocks import removed_lines
-from migrator._owners.terraform.editor.root_editor import NotByInputs, RootEditor
 from migrator._owners.terraform.state import Instance
 from migrator._words import listing
 
@@ -50,42 +50,42 @@ class _Switched:
         return () if key is None else (key,)
 
 
-def switch_off(code: RootEditor, addresses: Sequence[str]) -> dict[str, list[str]]:
+def switch_off(editor: CodeEditor, addresses: Sequence[str]) -> dict[str, list[str]]:
     """Returns the arguments that were rewired, by their blocks."""
     by_module: dict[str, list[str]] = {}
     for address in addresses:
         if Address.parse(address).type not in (SERVICE, DEFINITION):
             raise NotByInputs(f"none is known to switch off a {Address.parse(address).type}")
         by_module.setdefault(Address.parse(address).module, []).append(address)
-    switched = [_switch(code, some) for some in by_module.values()]
+    switched = [_switch(editor, some) for some in by_module.values()]
     # They are instances of one call, unless the module that holds the call has been split.
     by_call: dict[tuple[str, ...], list[_Switched]] = {}
     wanted: dict[str, list[Keys]] = {}
     for each in switched:
         by_call.setdefault((each.instance.caller_prefix, *each.instance.header), []).append(each)
         wanted.setdefault(each.call_before, []).extend(each.changing)
-    outputs, rewired = ModuleOutputs(code.run, code.root, wanted), dict[str, list[str]]()
+    outputs, rewired = ModuleOutputs(editor.run, editor.root, wanted), dict[str, list[str]]()
     for some in by_call.values():
         instance, changing = some[0].instance, [(*each.own_key, *keys) for each in some for keys in each.changing]
-        stand_in = partial(_stand_in, code, outputs, some)
+        stand_in = partial(_stand_in, editor, outputs, some)
         for name, argument in rewire_readers(instance.caller, instance.call, changing, stand_in):
             rewired.setdefault(instance.caller_prefix + name, []).append(argument)
     for name, arguments in rewired.items():
-        code.result.did("rewire", name, ", ".join(sorted(set(arguments))))
+        editor.result.did("rewire", name, ", ".join(sorted(set(arguments))))
     return rewired
 
 
-def _switch(code: RootEditor, addresses: Sequence[str]) -> _Switched:
-    module, named = code.module_of(addresses[0]), [each for address in addresses for each in code.held(address)]
+def _switch(editor: CodeEditor, addresses: Sequence[str]) -> _Switched:
+    module, named = editor.module_of(addresses[0]), [each for address in addresses for each in editor.held(address)]
     assert module
     inputs = {name: e for each in named for name, e in _filled(inputs_without(module, each.type), each).items()}
-    instance = ModuleInstance(code, addresses[0])
-    before = Locator(code.root.tree(), code.state).now(named[0].address)
+    instance = ModuleInstance(editor, addresses[0])
+    before = Locator(editor.root.tree(), editor.state).now(named[0].address)
     switched = _Switched(instance, joined(parts(before)[: len(parts(instance.call_address))]))
-    inside = [each for each in code.state.managed() if code.now(each.address).startswith(f"{instance.address}.")]
+    inside = [each for each in editor.state.managed() if editor.now(each.address).startswith(f"{instance.address}.")]
     switches = instance.switches()
     instance.set_inputs(inputs)
-    going = [each for each in inside if _is_switched_off(code, instance, each, inputs)]
+    going = [each for each in inside if _is_switched_off(editor, instance, each, inputs)]
     if staying := [each.address for each in named if each not in going]:
         raise NotByInputs(f"with {listing(inputs)}, its code still has {listing(staying)}")
     others = [each for each in going if each not in named]
@@ -94,35 +94,36 @@ def _switch(code: RootEditor, addresses: Sequence[str]) -> _Switched:
     names_the_family = any(each.type == SERVICE and each not in going for each in inside)
     if (others or names_the_family) and instance.serves_other_states:
         raise NotByInputs(
-            f"names of this state would be written into {code.root.path}, which may serve other workspaces or backends"
+            f"names of this state would be written into {editor.root.path}, which may serve other workspaces "
+            "or backends"
         )
-    instance.require_alike_elsewhere(switches, [Address.parse(code.now(each.address)).local for each in named])
-    places = {each.address: code.now(each.address) for each in going}
-    drop_imports(code.module, list(places.values()))
+    instance.require_alike_elsewhere(switches, [Address.parse(editor.now(each.address)).local for each in named])
+    places = {each.address: editor.now(each.address) for each in going}
+    drop_imports(editor.module, list(places.values()))
     taken: dict[str, Instance] = {}
     for each in going:
-        taken[_free_address(code, instance, places[each.address], each in named, taken)] = each
+        taken[_free_address(editor, instance, places[each.address], each in named, taken)] = each
     switched.kept = {address: each for address, each in taken.items() if each in others}
     blocks = []
     for address, each in taken.items():
         moved = instance.moved(places[each.address], address)
         if each in named:
-            blocks += [moved, removed_lines(address, code.root.release)]
-            code.result.did("mark removed", each.address, "left running")
+            blocks += [moved, removed_lines(address, editor.root.release)]
+            editor.result.did("mark removed", each.address, "left running")
         else:
             blocks += [
-                kept_block(address, switched.kept, _from_the_call(instance, each), code.run.secrets),
+                kept_block(address, switched.kept, _from_the_call(instance, each), editor.run.secrets),
                 moved,
             ]
-            code.result.did("add", instance.caller_prefix + address, f"for {each.address}")
+            editor.result.did("add", instance.caller_prefix + address, f"for {each.address}")
     instance.add_below_the_call(blocks)
     if others:
-        code.result.warnings.append(
+        editor.result.warnings.append(
             f"With {listing(inputs)}, {instance.address} would destroy what {listing(switched.kept, 20)} now hold. "
             "Change those in their own blocks from now on: the module's inputs no longer reach them."
         )
     gone = {parts(place)[len(parts(instance.address))][0] for place in places.values()}
-    switched.changing = list(_changing(code, instance, {*gone, *(f"var.{name}" for name in inputs)}))
+    switched.changing = list(_changing(editor, instance, {*gone, *(f"var.{name}" for name in inputs)}))
     return switched
 
 
@@ -131,11 +132,11 @@ def _filled(inputs: Mapping[str, Any], held: Instance) -> dict[str, Any]:
     return {n: family if value == FAMILY else [family] if value == [FAMILY] else value for n, value in inputs.items()}
 
 
-def _is_switched_off(code: RootEditor, instance: ModuleInstance, held: Instance, inputs: Mapping[str, Any]) -> bool:
+def _is_switched_off(editor: CodeEditor, instance: ModuleInstance, held: Instance, inputs: Mapping[str, Any]) -> bool:
     """Whether its block, or the call of a module on the way to it, has no instances any more."""
-    path = parts(code.now(held.address))
+    path = parts(editor.now(held.address))
     for depth in range(len(parts(instance.address)), len(path)):
-        scope = scope_of(code.tree, joined(path[:depth]))
+        scope = scope_of(editor.tree, joined(path[:depth]))
         declared = scope.module.declarations(*Address.parse(path[depth][0]).block)
         if not declared or scope.has_instances(declared) is False:
             return bool(declared)
@@ -150,7 +151,7 @@ def _is_switched_off(code: RootEditor, instance: ModuleInstance, held: Instance,
 
 
 def _free_address(
-    code: RootEditor, instance: ModuleInstance, address: str, is_forgotten: bool, taken: Mapping[str, object]
+    editor: CodeEditor, instance: ModuleInstance, address: str, is_forgotten: bool, taken: Mapping[str, object]
 ) -> str:
     inside, parsed = parts(address)[len(parts(instance.address)) :], Address.parse(address)
     keys = [key for _, brackets in inside if isinstance(key := key_of(brackets), str)]
@@ -162,7 +163,7 @@ def _free_address(
         for local in (f"{parsed.type}.{name}" for name in names)
         if local not in taken
         and not (instance.caller.declarations(*Address.parse(local).block) or instance.caller.references(local))
-        and not code.state.within(instance.caller_prefix + local)
+        and not editor.state.within(instance.caller_prefix + local)
     )
 
 
@@ -176,17 +177,17 @@ def _from_the_call(instance: ModuleInstance, held: Instance) -> dict[str, Any]:
     return shared
 
 
-def _changing(code: RootEditor, instance: ModuleInstance, names: set[str]) -> Iterator[Keys]:
+def _changing(editor: CodeEditor, instance: ModuleInstance, names: set[str]) -> Iterator[Keys]:
     changing, path = outputs_reading(instance.scope.module, names), parts(instance.address)
     for depth in reversed(range(len(parts(instance.call_address)), len(path))):
         call, key = path[depth][0], key_of(path[depth][1])
         keyed = [each if key is None else (key, *each) for each in changing]
-        changing = list(as_handed_up(scope_of(code.tree, joined(path[:depth])).module, call, keyed))
+        changing = list(as_handed_up(scope_of(editor.tree, joined(path[:depth])).module, call, keyed))
     return iter(dict.fromkeys(changing))
 
 
 def _stand_in(
-    code: RootEditor, outputs: ModuleOutputs, some: Sequence[_Switched], reference: Reference, keys: Keys
+    editor: CodeEditor, outputs: ModuleOutputs, some: Sequence[_Switched], reference: Reference, keys: Keys
 ) -> Any:
     """References to the blocks that are kept, where those have the value; else the value itself."""
     switched, output = next(
@@ -216,7 +217,7 @@ def _stand_in(
     if any(each for _, each in literals):
         if switched.instance.serves_other_states:
             raise NotByInputs(f"{reference.where}: {name} may be another in other workspaces or backends")
-        code.result.warnings.append(f"{reader} now has {name} written out. It will not follow later changes.")
+        editor.result.warnings.append(f"{reader} now has {name} written out. It will not follow later changes.")
     return value
 
 

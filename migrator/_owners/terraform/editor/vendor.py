@@ -29,7 +29,7 @@ _LEFT_OUT = r"\..*|examples?|tests?|docs|terraform\.tfstate.*|.*\.tfvars(\.json)
 _LICENCE = re.compile(r"(?i)(licen[cs]e|notice|copying|copyright)\b.*")
 
 
-def vendor(run: Run, tree: Tree, calls: Calls, work: EditResult) -> None:
+def vendor(run: Run, tree: Tree, calls: Calls, result: EditResult) -> None:
     """Point a call at a copy of its module, and of the modules of the same package that it calls."""
     call, caller, installed, source = (
         tree.call(calls),
@@ -60,13 +60,13 @@ def vendor(run: Run, tree: Tree, calls: Calls, work: EditResult) -> None:
     set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
     while pinned := [e for e in caller.blocks("module", calls[-1]) if "version" in e.attributes()]:
         _drop_version(pinned[0])
-    work.did("vendor module", origin, f"to {tree.label(target)}")
-    work.warnings.append(
+    result.did("vendor module", origin, f"to {tree.label(target)}")
+    result.warnings.append(
         f"module.{calls[-1]} now calls {tree.label(target)}, a copy of {origin}. Later versions do not reach the copy. "
         "Each checkout needs a `terraform init` for it."
     )
     if not licences:
-        work.warnings.append(f"{origin} has no licence file. Check that you may copy it.")
+        result.warnings.append(f"{origin} has no licence file. Check that you may copy it.")
 
 
 def _drop_version(call: Block) -> None:

@@ -18,6 +18,8 @@ def inverses(state: State, changes: Sequence[Expected]) -> Iterator[Expected]:
             yield from map(reimport, state.within(change.address))
         elif change.action == "move":
             yield Expected(address=change.source or "", action="move", source=change.address)
+        elif change.action == "update":
+            yield change.model_copy(update={"adds": change.removes, "removes": change.adds})
         else:
             yield Expected(address=change.address, action="forget")
 

@@ -64,35 +64,35 @@ class TerraformIgnoreChanges(TerraformEdit):
         description="For each address, the attributes that Terraform must leave alone."
     )
 
-    def edit(self, code: RootEditor) -> None:
-        ignore_changes(code, self.resources)
+    def edit(self, editor: RootEditor) -> None:
+        ignore_changes(editor, self.resources)
 
 
-def ignore_changes(code: RootEditor, given: Mapping[str, list[str]]) -> None:
-    resources = {each: names for address, names in given.items() for each in instances_of(code, address)}
+def ignore_changes(editor: RootEditor, given: Mapping[str, list[str]]) -> None:
+    resources = {each: names for address, names in given.items() for each in instances_of(editor, address)}
 
     def lacking(address: str) -> list[str]:
-        present = ignored_by(code.declared(address))
+        present = ignored_by(editor.declared(address))
         return [name for name in resources[address] if not is_covered(name, present)]
 
     blockers, passed = Blockers(), dict[str, list[str]]()
     for address, names in resources.items():
         with blockers.collect():
-            _refuse_misspelling(code, address, names)
-            if lacking(address) and code.held(address) and may_take_inputs(code, address):
-                with code.trying_inputs([address]):
-                    ignore_by_inputs(code, address, names)
+            _refuse_misspelling(editor, address, names)
+            if lacking(address) and editor.held(address) and may_take_inputs(editor, address):
+                with editor.trying_inputs([address]):
+                    ignore_by_inputs(editor, address, names)
             passed[address] = names
     for group in _alike(passed, lambda address: bool(lacking(address))):
         with blockers.collect():
-            code.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
+            editor.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
             for address in group:
                 if added := lacking(address):
-                    add_ignored(block_for_ignoring(*_place(code, address)), added)
-                    code.result.did("ignore", address, listing(added))
+                    add_ignored(block_for_ignoring(*_place(editor, address)), added)
+                    editor.result.did("ignore", address, listing(added))
     blockers.raise_all()
     for address in resources:
-        code.await_moves(address, code.result)
+        editor.await_moves(address, editor.result)
 
 
 def _alike(resources: Mapping[str, Any], needs_edit: Callable[[str], bool]) -> list[list[str]]:
@@ -103,31 +103,31 @@ def _alike(resources: Mapping[str, Any], needs_edit: Callable[[str], bool]) -> l
     return list(groups.values())
 
 
-def _place(code: RootEditor, address: str) -> tuple[Module, tuple[str, ...]]:
-    module = code.module_of(address)
+def _place(editor: RootEditor, address: str) -> tuple[Module, tuple[str, ...]]:
+    module = editor.module_of(address)
     assert module
-    return module, Address.parse(code.now(address)).block
+    return module, Address.parse(editor.now(address)).block
 
 
-def _refuse_misspelling(code: RootEditor, address: str, names: list[str]) -> None:
+def _refuse_misspelling(editor: RootEditor, address: str, names: list[str]) -> None:
     """An unknown name would break the code. One that the state lacks may just be newer than the state."""
     if (kind := Address.parse(address).type) == "module":
         raise BlockedError(f"{address} is a module", "Name the resources in it.")
-    known = {name for instance in code.held(address) for name in instance.attributes}
+    known = {name for instance in editor.held(address) for name in instance.attributes}
     given = [re.split(r"[.\[]", each)[0] for each in names]
     for name in (each for each in given if known and each not in known):
         is_near = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
-        if is_near or _provider_lacks(code, kind, name):
+        if is_near or _provider_lacks(editor, kind, name):
             raise BlockedError(f"{address} has no attribute {name}", did_you_mean(name, known, "attributes"))
 
 
-def _provider_lacks(code: RootEditor, kind: str, name: str) -> bool:
+def _provider_lacks(editor: RootEditor, kind: str, name: str) -> bool:
     names = set[str]()
     # An edit needs neither the provider nor code that Terraform can load yet.
     with suppress(BlockedError):
-        names = code.root.call(lambda terraform: terraform.attribute_names(kind))
+        names = editor.root.call(lambda terraform: terraform.attribute_names(kind))
     if not names:
-        code.result.warnings.append(
+        editor.result.warnings.append(
             f"The state has no {name} for {kind}, and the provider could not be asked. Run `terraform validate`."
         )
     return bool(names) and name not in names
@@ -143,94 +143,98 @@ class TerraformSet(TerraformEdit):
         description="For each address, the arguments and their values."
     )
 
-    def edit(self, code: RootEditor) -> None:
+    def edit(self, editor: RootEditor) -> None:
         for address, values in self.resources.items():
-            sensitive = {name for each in code.held(address) for name in each.sensitive if secret_name(name)}
+            sensitive = {name for each in editor.held(address) for name in each.sensitive if secret_name(name)}
             for name, value in values.items():
-                if code.run.secrets.is_held_by(value) or (name in sensitive and isinstance(value, str) and value):
+                if editor.run.secrets.is_held_by(value) or (name in sensitive and isinstance(value, str) and value):
                     raise BlockedError(
                         f"a secret would be written into the code, as the {name} of {address}",
                         "Use a sensitive Terraform variable.",
                     )
-        elsewhere = code.shared.inputs_elsewhere(TerraformSet)
+        elsewhere = editor.shared.inputs_elsewhere(TerraformSet)
         if differing := [name for name, step in elsewhere.items() if step.resources != self.resources]:
             raise BlockedError(
-                f"{code.root.path} also serves {listing(differing)}, where this step sets other values",
+                f"{editor.root.path} also serves {listing(differing)}, where this step sets other values",
                 "Take the values from a variable in the code, and let a `terraform.apply` expect the update.",
             )
-        set_arguments(code, self.resources)
+        set_arguments(editor, self.resources)
 
 
-def set_arguments(code: RootEditor, given: Mapping[str, Mapping[str, Any]]) -> None:
-    by_inputs = [address for address, values in given.items() if code.is_remote(address) or stops_tracking(values)]
+def set_arguments(editor: RootEditor, given: Mapping[str, Mapping[str, Any]]) -> None:
+    by_inputs = [address for address, values in given.items() if editor.is_remote(address) or stops_tracking(values)]
     resources = {
         each: values
         for address, values in given.items()
-        for each in (instances_of(code, address) if address in by_inputs else [address])
+        for each in (instances_of(editor, address) if address in by_inputs else [address])
     }
 
     def lacking(address: str) -> dict[str, Any]:
-        declared, values = code.declared(address), resources[address]
+        declared, values = editor.declared(address), resources[address]
         wanted = {name: value for name, value in values.items() if argument_of(declared, name) != to_hcl(value)}
-        if code.is_remote(address) or stops_tracking(values):
-            return {name: value for name, value in wanted.items() if not has_by_inputs(code, address, name, value)}
+        if editor.is_remote(address) or stops_tracking(values):
+            return {name: value for name, value in wanted.items() if not has_by_inputs(editor, address, name, value)}
         return wanted
 
     blockers, passed = Blockers(), dict[str, Mapping[str, Any]]()
     for address, values in resources.items():
         with blockers.collect():
-            _refuse_misspelling(code, address, list(values))
-            if lacking(address) and code.held(address) and (code.is_remote(address) or stops_tracking(values)):
-                with code.trying_inputs([address]):
-                    set_by_inputs(code, address, lacking(address))
+            _refuse_misspelling(editor, address, list(values))
+            if lacking(address) and editor.held(address) and (editor.is_remote(address) or stops_tracking(values)):
+                with editor.trying_inputs([address]):
+                    set_by_inputs(editor, address, lacking(address))
             passed[address] = values
     for group in _alike(passed, lambda address: bool(lacking(address))):
         with blockers.collect():
-            code.isolate(group, f"set its {listing(lacking(group[0]))}")
+            editor.isolate(group, f"set its {listing(lacking(group[0]))}")
             for address in group:
                 if wanted := lacking(address):
-                    set_arguments_of(*_place(code, address), {name: to_hcl(each) for name, each in wanted.items()})
-                    code.result.did("set", address, listing(wanted))
+                    set_arguments_of(*_place(editor, address), {name: to_hcl(each) for name, each in wanted.items()})
+                    editor.result.did("set", address, listing(wanted))
     blockers.raise_all()
     for address, values in resources.items():
-        code.await_moves(address, code.result)
-        _allow_update(code, address, values)
+        editor.await_moves(address, editor.result)
+        _allow_update(editor, address, values)
         if stops_tracking(values):
-            _call_for_own_revision(code, address)
+            _call_for_own_revision(editor, address)
 
 
-def _allow_update(code: RootEditor, address: str, values: Mapping[str, Any]) -> None:
-    held, work = code.held(address), code.result
+def _allow_update(editor: RootEditor, address: str, values: Mapping[str, Any]) -> None:
+    held, result = editor.held(address), editor.result
     if all(as_text(each.attributes.get(name)) == as_text(value) for each in held for name, value in values.items()):
         return
-    if hidden := [name for name in values if is_covered(name, ignored_by(code.declarations(address)))]:
-        work.warnings.append(f"{address} ignores changes to {listing(hidden)}, so only a new resource gets that value.")
-    is_in_place = all(contains(address, code.now(each.address)) for each in held)
-    for before, after in [(address, address)] if is_in_place else [(e.address, code.now(e.address)) for e in held]:
-        work.allowed.append(Expected(address=after, action="update", attributes=list(values)))
-        work.inverse.append(Expected(address=before, action="update", attributes=list(values)))
+    if hidden := [name for name in values if is_covered(name, ignored_by(editor.declarations(address)))]:
+        result.warnings.append(
+            f"{address} ignores changes to {listing(hidden)}, so only a new resource gets that value."
+        )
+    is_in_place = all(contains(address, editor.now(each.address)) for each in held)
+    for before, after in [(address, address)] if is_in_place else [(e.address, editor.now(e.address)) for e in held]:
+        result.allowed.append(Expected(address=after, action="update", attributes=list(values)))
+        result.inverse.append(Expected(address=before, action="update", attributes=list(values)))
     if values.get("track_latest"):
         # The state will follow deploys, and the old code would replace the revision that it then holds.
-        work.inverse += map(reimport, held)
+        result.inverse += map(reimport, held)
 
 
-def _call_for_own_revision(code: RootEditor, address: str) -> None:
+def _call_for_own_revision(editor: RootEditor, address: str) -> None:
     # A refresh may have put a deployed revision into these, which they keep until the plan after the state's edit.
-    followers = sorted(code.followers(address, ["arn", "revision"]))
-    code.result.allowed += [Expected(address=each, action="update") for each in followers if each.startswith("output.")]
-    if not (tracking := [each.address for each in code.held(address) if each.attributes.get("track_latest")]):
+    followers = sorted(editor.followers(address, ["arn", "revision"]))
+    editor.result.allowed += [
+        Expected(address=each, action="update") for each in followers if each.startswith("output.")
+    ]
+    if not (tracking := [each.address for each in editor.held(address) if each.attributes.get("track_latest")]):
         return
-    if code.root.setup.is_hcp:
+    if editor.root.setup.is_hcp:
         raise BlockedError(
             f"{address} stops tracking safely only by an edit to the state, which is not made on HCP Terraform",
             "Hand the service over with `task_definition: remove`, or with `method: whole-service`.",
         )
-    code.result.untracked += tracking
-    others = " Each other workspace or backend needs a run of its own first." if code.serves_other_states() else ""
+    editor.result.untracked += tracking
+    others = " Each other workspace or backend needs a run of its own first." if editor.serves_other_states() else ""
     remark = (
         f"Hold applies back until this handover is done: while a state has `track_latest` for {listing(tracking)}, an "
         f"apply deregisters the revision that runs, and an apply of the old code sets that flag again.{others}"
     )
     # A run that does not pause is over before anyone reads this.
-    if others or code.run.mode != "run" or default_branch(code.run, code.root.folder):
-        code.run.warn(remark)
+    if others or editor.run.mode != "run" or default_branch(editor.run, editor.root.folder):
+        editor.run.warn(remark)

@@ -10,12 +10,19 @@ from migrator._owners.terraform.diagnostics import CommandRefused
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.preflight import copy_plans_alike
 from migrator._owners.terraform.root import Root, open_root
+from migrator._owners.terraform.state import State
 from migrator._words import did_you_mean
 from migrator.sdk import BlockedError, Run, Step
 
 
 class TerraformStep(Step):
+    """Has a root as its `terraform` input. A resumed run must meet the same state there."""
+
     terraform: TerraformRoot = Field(description="The Terraform root.")
+
+    def read_state(self, run: Run) -> State:
+        """In a dry run, as it will be after the steps before this one."""
+        return self._root(run).state()
 
     def _root(self, run: Run) -> Root:
         return open_root(run, self.terraform)

@@ -6,6 +6,7 @@ from migrator._hcl.diff import safe_diff
 from migrator._hcl.document import Document
 from migrator._hcl.tree import Tree
 from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.rollback.changes import inverses
@@ -33,20 +34,21 @@ from migrator.sdk import (
     Run,
 )
 
-# Where `import`, `moved` and `removed` blocks go when they have no block to stand beside.
-MIGRATIONS_FILE = "migrations.tf"
-
 
 class TerraformEdit(ExclusiveStep, EditStep):
+    """Edits a root's code. The state change that goes with the edits is applied through the gate after them."""
+
     reach = Reach.STATE
     in_preflight: ClassVar[bool] = True
 
-    def edit(self, code: RootEditor) -> None:
+    def edit(self, editor: RootEditor) -> None:
+        """It is called at each attempt, also once the edits or the state change have been made."""
         raise NotImplementedError
 
     def on_blocked(self, run: Run) -> None:
         root = self._root(run)
-        if named := getattr(self, "resources", None):
+        # In another's step, an input of that name need not hold addresses.
+        if self.uses.startswith("terraform.") and (named := getattr(self, "resources", None)):
             root.blocked.update(named)
         else:
             root.unsettle()
@@ -74,23 +76,23 @@ class TerraformEdit(ExclusiveStep, EditStep):
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
-        code = RootEditor(run, root)
-        work = code.result
+        editor = RootEditor(run, root)
+        result = editor.result
         try:
-            self.edit(code)
+            self.edit(editor)
         except BlockedError as error:
             if not (root.unsettled_by and error.about):
                 raise
             reason = f'for now there is {error.message}, but "{root.unsettled_by}" comes first'
             return Deferred(reason, [Change(self.uses.partition(".")[2], error.about, self.reach)])
-        edits = checked_edits(code)
-        _mind_other_states(code, bool(edits))
-        expects = [_for_the_manifest(run, each) for each in _distinct([*work.awaited, *work.allowed])]
+        edits = checked_edits(editor)
+        _mind_other_states(editor, bool(edits))
+        expects = [_for_the_manifest(run, each) for each in _distinct([*result.awaited, *result.allowed])]
         recalled = run.recall()
-        if expects or work.facts or recalled:
+        if expects or result.facts or recalled:
             # It only grows: once a change has been made, the state no longer shows what undoes it.
             inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
-            found = [*inverses(root.state(), work.awaited), *work.inverse]
+            found = [*inverses(root.state(), result.awaited), *result.inverse]
             for each in found:
                 inverse.setdefault((each.action, each.address), _for_the_manifest(run, each))
             backup = recalled.get("backup")
@@ -99,17 +101,17 @@ class TerraformEdit(ExclusiveStep, EditStep):
                 root.back_up(as_last_read=True)
                 backup = backup or backup_path(backup_name(root.state()))
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
-            run.remember(facts | ({"backup": backup} if backup else {}) | work.facts)
-        if work.untracked:
-            StopTracking(terraform=self.terraform, addresses=work.untracked).call_for(run)
-        if work.with_own_provider:
-            RemoveModules(terraform=self.terraform, addresses=work.with_own_provider).call_for(run)
-        if expects or work.with_own_provider:
-            root.awaited[:] = _distinct([*root.awaited, *work.awaited])
+            run.remember(facts | ({"backup": backup} if backup else {}) | result.facts)
+        if result.untracked:
+            StopTracking(terraform=self.terraform, addresses=result.untracked).call_for(run)
+        if result.with_own_provider:
+            RemoveModules(terraform=self.terraform, addresses=result.with_own_provider).call_for(run)
+        if expects or result.with_own_provider:
+            root.awaited[:] = _distinct([*root.awaited, *result.awaited])
             run.queue_state_write(TerraformApply(terraform=self.terraform))
         if not edits:
-            return Done("the code has these edits already", warnings=work.warnings)
-        return Edits(work.changes, edits=edits, warnings=work.warnings)
+            return Done("the code has these edits already", warnings=result.warnings)
+        return Edits(result.changes, edits=edits, warnings=result.warnings)
 
 
 def _distinct(expect: list[Expected]) -> list[Expected]:
@@ -124,29 +126,29 @@ def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
     return expected.model_dump(exclude_none=True, exclude={"source"} if is_secret else None)
 
 
-def checked_edits(code: RootEditor) -> list[FileEdit]:
+def checked_edits(editor: RootEditor) -> list[FileEdit]:
     # The state write reads every module, and a file that cannot be read must block before the first edit.
-    list(code.tree.local_modules())
-    edits, secrets = file_edits(code.tree), code.run.secrets
-    for each in (each for each in edits if each.path not in code.tree.copies):
+    list(editor.tree.local_modules())
+    edits, secrets = file_edits(editor.tree), editor.run.secrets
+    for each in (each for each in edits if each.path not in editor.tree.copies):
         if secrets.found_in(each.after or b"") - secrets.found_in(each.before or b""):
             raise BlockedError(
-                f"this edit would write a secret into {code.tree.label(each.path)}",
+                f"this edit would write a secret into {editor.tree.label(each.path)}",
                 "Give what reads it that value another way, such as a sensitive variable.",
             )
-    code.result.warnings += code.callers.mind_links(roots_named(code.run.playbook))
-    if edits and code.shared.others and code.result.holds_ids:
+    editor.result.warnings += editor.callers.mind_links(roots_named(editor.run.playbook))
+    if edits and editor.shared.others and editor.result.holds_ids:
         raise BlockedError(
-            f"this edit would put an id of one environment into {code.root.path}, which also serves "
-            f"{listing(code.shared.others)}",
+            f"this edit would put an id of one environment into {editor.root.path}, which also serves "
+            f"{listing(editor.shared.others)}",
             "Give the root a data source for it, or write that line by hand. Then run the same command again.",
-            details=code.result.copied_values,
+            details=editor.result.copied_values,
         )
     return edits
 
 
-def _mind_other_states(code: RootEditor, edits: bool) -> None:
-    run, root, work, shared = code.run, code.root, code.result, code.shared
+def _mind_other_states(editor: RootEditor, edits: bool) -> None:
+    run, root, result, shared = editor.run, editor.root, editor.result, editor.shared
     others = shared.others
     if edits and (without := shared.leaving_the_step_out()):
         raise BlockedError(
@@ -154,16 +156,16 @@ def _mind_other_states(code: RootEditor, edits: bool) -> None:
             "Give the environments of one root the same `method` and conditions, or make the edit by hand.",
         )
     if edits and others:
-        work.warnings.append(f"The edits to {root.path} act in {listing(others)} too, at the next apply there.")
+        result.warnings.append(f"The edits to {root.path} act in {listing(others)} too, at the next apply there.")
     if edits and root.may_serve_other_states and (not others or len(root.setup.workspaces) > len(others) + 2):
-        work.warnings.append(
+        result.warnings.append(
             f"If {root.path} serves other workspaces or backends, these edits act there too at the next apply."
         )
-    if edits and (callers := code.callers.beyond_the_root(code.module)):
-        work.warnings.append(f"{root.path} is also a module of {listing(callers)}, where these edits act too.")
+    if edits and (callers := editor.callers.beyond_the_root(editor.module)):
+        result.warnings.append(f"{root.path} is also a module of {listing(callers)}, where these edits act too.")
     recorded = run.manifest.recall_by_environment(run.step_id)
     lacking = [name for name in others if name not in recorded]
-    if lacking and work.awaited and not run.playbook.prepares_all:
+    if lacking and result.awaited and not run.playbook.prepares_all:
         run.warn(
             f"The manifest lacks the ids of {listing(lacking)}. Add them before these edits are merged, "
             f"with `migrate prepare --env {lacking[0]}`."

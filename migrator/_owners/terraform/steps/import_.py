@@ -1,24 +1,12 @@
-"""Bringing a live resource under Terraform."""
-
-import re
-from collections.abc import Sequence
+"""The `terraform.import` step."""
 
 from pydantic import Field
 
-from migrator._hcl.edits import append_block, assignments, block_lines
-from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.diagnostics import CommandRefused
+from migrator._owners.terraform.editor.imports import import_resources
 from migrator._owners.terraform.editor.root_editor import RootEditor
-from migrator._owners.terraform.inputs import Expected, ResourceAddress
-from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.secret_imports import add_import, variable_for
-from migrator._owners.terraform.state import Instance, State, rewritten
-from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE, TerraformEdit
-from migrator._resources.types import resource_type
-from migrator._secrets import MASK, strings_in
-from migrator.sdk import BlockedError, Text
-
-_JOINERS = r"[/_:,|@]"
+from migrator._owners.terraform.inputs import ResourceAddress
+from migrator._owners.terraform.steps.edit import TerraformEdit
+from migrator.sdk import Text
 
 
 class TerraformImport(TerraformEdit):
@@ -32,119 +20,6 @@ class TerraformImport(TerraformEdit):
 
     resources: dict[ResourceAddress, Text] = Field(description="For each address, the id to import.")
 
-    def edit(self, code: RootEditor) -> None:
-        root, module, work, shared = code.root, code.module, code.result, code.shared
-        elsewhere = shared.inputs_elsewhere(TerraformImport)
-        ids = {
-            address: {name: step.resources[address] for name, step in elsewhere.items() if address in step.resources}
-            for address in self.resources
-        }
-        secret = {each for each in ids if _hide_if_secret(code, each, [self.resources[each], *ids[each].values()])}
-        root.release.require("`import` blocks")
-        written = {each.address("to"): each for each in module.declarations("import")}
-        variables = {each.labels[0] for each in module.declarations("variable") if each.labels}
-        new, owners = [], _owners(root, self.resources)
-        for address, wanted in self.resources.items():
-            block, shown = written.get(address), MASK if address in secret else wanted
-            if not wanted:
-                raise BlockedError(f"the id for {address} is empty", "If it comes from a variable, set that.")
-            if block and block.string("id") not in (None, wanted):
-                raise BlockedError(
-                    f"{block.where}: {address} is imported there with another id", "Correct one of them."
-                )
-            if held := root.state().instances.get(address):
-                if not _is_same(code, held, wanted, address in secret):
-                    raise BlockedError(
-                        f"{address} is in the state of {root.label} already, with another id than {shown}",
-                        "Choose another address, or forget that resource first. If it is the same one, skip this step.",
-                    )
-                continue
-            _refuse_second_owner(root, address, wanted, owners)
-            work.awaited.append(Expected(address=address, action="import", source=wanted))
-            if variable_for(address) in variables or (address in secret and not block):
-                root.secret_variables[variable_for(address)] = wanted
-            if not block:
-                _require_block(code, address)
-                new.append(address)
-        for address, wanted in self.resources.items() if shared.others else ():
-            found = module.blocks_naming("import", "to", address) if address not in secret else []
-            if found and shared.add_own(found[0], "id", wanted):
-                work.did("add import", address)
-        for address in new:
-            if address in secret:
-                add_import(code, address)
-            else:
-                expression = shared.expression(self.resources[address], ids[address])
-                lines = block_lines("import", assignments({"to": address, "id": expression}))
-                append_block(module.document(MIGRATIONS_FILE), lines)
-            work.did("add import", address)
-
-
-def _hide_if_secret(code: RootEditor, address: str, ids: Sequence[str]) -> bool:
-    secrets = code.run.secrets
-    is_secret = resource_type(Address.parse(address).type).has_secret_import_id or secrets.is_held_by(ids)
-    for each in ids if is_secret else ():
-        secrets.hide(each)
-    return is_secret
-
-
-def _is_same(code: RootEditor, held: Instance, wanted: str, is_secret: bool) -> bool:
-    """An import id is often not the state's id, but several attributes joined. Only the provider knows which."""
-    if wanted in (held.import_id, held.attributes.get("arn")):
-        return True
-    known = {part for value in strings_in(held.attributes) for part in re.split(_JOINERS, value)}
-    if not (resource_type(held.type).id_imports and set(re.split(_JOINERS, wanted)) <= known):
-        return False
-    if is_secret:
-        # Asking would put it on a command line.
-        return wanted in (each for each in held.attributes.values() if isinstance(each, str))
-    found = _imported_in_a_copy(code.root, held.address, wanted)
-    if not found or (found.import_id and found.import_id == held.import_id):
-        return bool(found)
-    # Some types have no id, or make one up when they create a resource, and another when they import it.
-    rest = {name: value for name, value in found.attributes.items() if name != "id" and value}
-    return bool(rest) and all(held.attributes.get(name) == value for name, value in rest.items())
-
-
-def _imported_in_a_copy(root: Root, address: str, wanted: str) -> Instance | None:
-    copy = root.supposing(rewritten(root.state(), lambda each, values: [] if each == address else [(each, values)]))
-    try:
-        copy.call(lambda terraform: terraform.import_resource(address, wanted, root.variables()))
-    except CommandRefused as error:
-        raise BlockedError(
-            f"{address} is in the state of {root.label} already, and Terraform could not say whether it is {wanted}",
-            "Check the id. If it is the same resource, skip this step.",
-            details=error.details,
-        ) from None
-    return State(copy.terraform().pull_state(), root.label).instances.get(address)
-
-
-def _owners(root: Root, imports: dict[str, str]) -> dict[tuple[str, str], list[str]]:
-    """By type and id, the addresses that have that object or are about to."""
-    found: dict[tuple[str, str], list[str]] = {}
-    for kind in {Address.parse(address).type for address in imports}:
-        for each in root.state().managed(kind):
-            for name in ("id", "arn"):
-                found.setdefault((kind, str(each.attributes.get(name))), []).append(each.address)
-    for address, wanted in imports.items():
-        found.setdefault((Address.parse(address).type, wanted), []).append(address)
-    return found
-
-
-def _refuse_second_owner(root: Root, address: str, wanted: str, owners: dict[tuple[str, str], list[str]]) -> None:
-    # Only an ARN or an id with a random part is the same thing in every region and account.
-    unique = wanted.startswith("arn:") or any(len(part) >= 12 and not part.isalpha() for part in wanted.split("-"))
-    twins = [other for other in owners[Address.parse(address).type, wanted] if other != address]
-    if unique and twins:
-        raise BlockedError(
-            f"{wanted} would have two owners in {root.label}: {address} and {twins[0]}",
-            "To give a resource a new address, use `terraform.move`.",
-        )
-
-
-def _require_block(code: RootEditor, address: str) -> None:
-    try:
-        code.declared(address)
-    except BlockedError as error:
-        error.remedy = f"Write the resource's block first. {error.remedy}" if error.about else error.remedy
-        raise
+    def edit(self, editor: RootEditor) -> None:
+        elsewhere = editor.shared.inputs_elsewhere(TerraformImport)
+        import_resources(editor, self.resources, {name: step.resources for name, step in elsewhere.items()})

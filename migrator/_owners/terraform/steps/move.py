@@ -4,11 +4,12 @@ from pydantic import Field
 
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._owners.terraform.address import Address, contains, covers
+from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE
 from migrator._owners.terraform.editor.isolator import follow_with_imports, refuse_json_references
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import Expected, ResourceAddress
 from migrator._owners.terraform.steps.base import not_in_state
-from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE, TerraformEdit
+from migrator._owners.terraform.steps.edit import TerraformEdit
 from migrator.sdk import BlockedError
 
 
@@ -23,8 +24,8 @@ class TerraformMove(TerraformEdit):
 
     resources: dict[ResourceAddress, ResourceAddress] = Field(description="For each address, the new one.")
 
-    def edit(self, code: RootEditor) -> None:
-        root, state, module, work = code.root, code.state, code.module, code.result
+    def edit(self, editor: RootEditor) -> None:
+        root, state, module, result = editor.root, editor.state, editor.module, editor.result
         root.release.require("`moved` blocks")
         for old, new in self.resources.items():
             arrived = state.within(new)
@@ -37,25 +38,25 @@ class TerraformMove(TerraformEdit):
                 continue
             if {each.address for each in arrived} - {each.address for each in waiting}:
                 raise BlockedError(f"both {old} and {new} are in the state of {root.label}", "Choose a free address.")
-            if earlier := next((move for move, later in code.trail(new) if later == old), None):
+            if earlier := next((move for move, later in editor.trail(new) if later == old), None):
                 raise BlockedError(
                     f"{earlier.block.where}: this block moves {new} to {old}, and the move back would make a circle",
                     "Once every state has taken it in, delete it, as `migrate tidy` does.",
                 )
-            if _rename(code, Address.parse(old), Address.parse(new)):
-                work.did("rename", old, f"to {new}")
-            is_declared = any(later == new for _, later in code.trail(old))
+            if _rename(editor, Address.parse(old), Address.parse(new)):
+                result.did("rename", old, f"to {new}")
+            is_declared = any(later == new for _, later in editor.trail(old))
             if not (is_declared or module.blocks_naming("moved", "from", old)):
                 lines = block_lines("moved", assignments({"from": old, "to": new}))
                 append_block(module.document(MIGRATIONS_FILE), lines)
-                code.moves_were_added()
-                work.did("add moved", new, f"from {old}")
+                editor.moves_were_added()
+                result.did("add moved", new, f"from {old}")
             if Address.parse(old).module:
-                follow_with_imports(code, old)
-            work.awaited.append(Expected(address=new, action="move", source=old))
+                follow_with_imports(editor, old)
+            result.awaited.append(Expected(address=new, action="move", source=old))
 
 
-def _rename(code: RootEditor, old: Address, new: Address) -> bool:
+def _rename(editor: RootEditor, old: Address, new: Address) -> bool:
     if (
         old.module != new.module
         or "[" in old.module
@@ -65,11 +66,11 @@ def _rename(code: RootEditor, old: Address, new: Address) -> bool:
         or old.type == "module"
     ):
         return False
-    module = code.tree.module(old.calls)
+    module = editor.tree.module(old.calls)
     if old.module and not (module and module.declarations(*old.block)):
         return False
-    code.isolate([old.prefix + old.local], f"rename it to {new.name}")
-    module = code.tree.module(old.calls)
+    editor.isolate([old.prefix + old.local], f"rename it to {new.name}")
+    module = editor.tree.module(old.calls)
     assert module
     block = module.editable(*old.block)
     if block and module.blocks(*new.block):

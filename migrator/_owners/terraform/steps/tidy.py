@@ -10,10 +10,10 @@ from migrator._hcl.document import Block
 from migrator._hcl.edits import remove_nested
 from migrator._hcl.json_syntax import JsonBlock
 from migrator._owners.terraform.editor.locator import Locator
+from migrator._owners.terraform.editor.secret_imports import blocks_beside_the_import
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.rollback.changes import is_spent, recorded_inverses
 from migrator._owners.terraform.root import open_root
-from migrator._owners.terraform.secret_imports import blocks_beside_the_import
 from migrator._owners.terraform.shared_root import sharers
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.steps.base import TerraformStep

@@ -7,10 +7,9 @@ from migrator._hcl.document import Block
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._hcl.module import Module
 from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE, CodeEditor
 from migrator._owners.terraform.editor.locator import Locator
-from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.fence import fence_lines
-from migrator._owners.terraform.steps.edit import MIGRATIONS_FILE
 
 _WHY = "This plan would create it anew. Run `migrate run` to import it, and then `migrate tidy`."
 
@@ -25,35 +24,37 @@ def _fence_for(address: str) -> str:
     return f"awaits_{variable_for(address)}"
 
 
-def add_import(code: RootEditor, address: str) -> None:
-    code.root.release.require("imports of a secret id")
-    name, document, parsed = variable_for(address), code.module.document(MIGRATIONS_FILE), Address.parse(address)
+def add_import(editor: CodeEditor, address: str) -> None:
+    editor.root.release.require("imports of a secret id")
+    name, document, parsed = variable_for(address), editor.module.document(MIGRATIONS_FILE), Address.parse(address)
     settings = {"description": '"A secret, which `migrate run` gives."', "type": "string", "default": '""'}
     append_block(document, block_lines(f'variable "{name}"', assignments(settings)))
     arguments = {"for_each": f"compact([var.{name}])", "to": address, "id": "each.value"}
     append_block(document, block_lines("import", assignments(arguments)))
     # Without the variable nothing is imported, so a colleague's apply would create it.
-    if home := _module_to_fence(code, address):
+    if home := _module_to_fence(editor, address):
         # In the run's own plan, the gate says better what would be replaced.
-        unless = f'var.{name} != ""' if home is code.module else ""
+        unless = f'var.{name} != ""' if home is editor.module else ""
         lines = fence_lines(_fence_for(address), [f"{parsed.local}{parsed.key}.id"], _WHY, unless)
         append_block(home.document(MIGRATIONS_FILE), lines)
-        code.result.warnings.append(f"Until `migrate tidy`, any plan that would create or replace {address} fails.")
+        editor.result.warnings.append(f"Until `migrate tidy`, any plan that would create or replace {address} fails.")
     else:
-        code.result.warnings.append(
+        editor.result.warnings.append(
             f"Hold applies back until the run has imported {address}: they would create it anew."
         )
-    if code.root.setup.is_hcp:
-        code.result.warnings.append(f"Set the variable {name} for the run on HCP Terraform that imports {address}.")
+    if editor.root.setup.is_hcp:
+        editor.result.warnings.append(f"Set the variable {name} for the run on HCP Terraform that imports {address}.")
 
 
-def _module_to_fence(code: RootEditor, address: str) -> Module | None:
+def _module_to_fence(editor: CodeEditor, address: str) -> Module | None:
     """In a module that has other uses, a fence would stop those too."""
-    module = None if code.is_remote(address) else code.module_of(address)
-    if module and module is not code.module:
+    module = None if editor.is_remote(address) else editor.module_of(address)
+    if module and module is not editor.module:
         return (
             None
-            if "[" in Address.parse(address).module or code.uses_of(module) > 1 or code.callers.beyond_the_root(module)
+            if "[" in Address.parse(address).module
+            or editor.uses_of(module) > 1
+            or editor.callers.beyond_the_root(module)
             else module
         )
     return module

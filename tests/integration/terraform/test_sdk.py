@@ -1,0 +1,65 @@
+"""A user's own step edits a root with `migrator.sdk.terraform` alone."""
+
+from pathlib import Path
+
+import pytest
+from support import assert_ok, playbook, write
+
+import migrator
+
+STEPS = """
+from migrator.sdk.terraform import Expected, TerraformEdit
+
+
+class Swap(TerraformEdit):
+    uses = "my.swap"
+
+    def edit(self, editor):
+        editor.add_resource("terraform_data.found", {})
+        editor.import_resource("terraform_data.found", "its-id")
+        editor.add_resource("terraform_data.new", {"input": ("${var.none}",)}, file="new.tf")
+        editor.expect(Expected(address="terraform_data.new", action="create"))
+        editor.forget("terraform_data.a")
+        editor.forget("terraform_data.b")
+
+
+class Faulty(TerraformEdit):
+    uses = "my.faulty"
+
+    address: str
+    file: str = "main.tf"
+    action: str = "create"
+
+    def edit(self, editor):
+        editor.add_resource(self.address, {}, self.file)
+        editor.expect(Expected(address=self.address, action=self.action))
+"""
+
+
+def own(name, **inputs):
+    write("steps.py", STEPS)
+    return {"uses": f"./steps.py:{name}", "with": {"terraform": "infra", **inputs}}
+
+
+def test_own_step_is_applied_through_the_gate_and_rolled_back(shapes):
+    shapes.create('resource "terraform_data" "a" {}\n\nresource "terraform_data" "b" {}\n')
+    shapes.hand_over(own("Swap"))
+    assert (sorted(shapes.ids()), shapes.ids()["found"]) == (["found", "new"], "its-id")
+    assert '["$${var.none}"]' in Path("infra/new.tf").read_text()
+    assert not assert_ok(migrator.plan(playbook(own("Swap"), name="again"), store="elsewhere")).files
+    playbook(own("Swap"))
+    shapes.go_back()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"address": "terraform_data.*"}, "is not an address"),
+        ({"address": "module.m.terraform_data.b"}, "can be added"),
+        ({"address": "terraform_data.b", "file": "../main.tf"}, "can be added"),
+        ({"address": "terraform_data.a", "action": "replace"}, "no rollback could take that back"),
+    ],
+)
+def test_edit_that_is_not_safe_blocks(shapes, inputs, message):
+    shapes.create('resource "terraform_data" "a" {}\n')
+    assert message in shapes.refused(own("Faulty", **inputs))
