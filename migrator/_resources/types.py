@@ -26,6 +26,8 @@ class ResourceType:
     can_be_imported_back: bool = True
     # Settings that live in the state alone: the provider makes no write to change them.
     state_only: tuple[str, ...] = ()
+    # As `module:name`, the `TypeEdits` of a type that Terraform's edit steps treat specially.
+    terraform_edits: str = ""
 
     @property
     def id_imports(self) -> bool:
@@ -51,10 +53,19 @@ def _row(terraform: str, *pulumi: str, **facts: Any) -> ResourceType:
 
 
 ECS_SERVICE = _row(
-    "aws_ecs_service", imported_by=_service_id, also_imported_by_id=True, state_only=("wait_for_steady_state",)
+    "aws_ecs_service",
+    imported_by=_service_id,
+    also_imported_by_id=True,
+    state_only=("wait_for_steady_state",),
+    terraform_edits="migrator._handovers.ecs.type_edits:ServiceEdits",
 )
 # Its id is its family, which would mean whatever revision is live.
-TASK_DEFINITION = _row("aws_ecs_task_definition", imported_by="arn", state_only=("track_latest", "skip_destroy"))
+TASK_DEFINITION = _row(
+    "aws_ecs_task_definition",
+    imported_by="arn",
+    state_only=("track_latest", "skip_destroy"),
+    terraform_edits="migrator._handovers.ecs.type_edits:TaskDefinitionEdits",
+)
 DEPLOYMENT_GROUP = _row("aws_codedeploy_deployment_group")
 # What a blue/green deploy rewrites in each.
 TRAFFIC_ATTRIBUTES = {

@@ -6,9 +6,9 @@ from migrator._handovers.ecs.methods import Handover
 from migrator._hcl.edits import is_covered
 from migrator._hcl.overrides import ignored_by
 from migrator._owners.terraform.editor.locator import Locator
-from migrator._owners.terraform.plan import TRAFFIC_ATTRIBUTES
 from migrator._owners.terraform.state import State
 from migrator._resources.ecs import Service
+from migrator._resources.types import DEPLOYMENT_GROUP, TRAFFIC_ATTRIBUTES
 from migrator._secrets import strings_in
 
 
@@ -32,7 +32,7 @@ def traffic_warnings(places: Locator, handover: Handover) -> Iterator[str]:
 
 def deployment_group(state: State, service: Service) -> dict[str, str]:
     """Where the state has it. Else ecspresso searches all of the account's."""
-    for each in state.managed("aws_codedeploy_deployment_group"):
+    for each in state.managed(DEPLOYMENT_GROUP.terraform):
         targets = [(e.get("cluster_name"), e.get("service_name")) for e in each.attributes.get("ecs_service") or []]
         if (service.id.cluster, service.id.name) in targets:
             names = {"application_name": "app_name", "deployment_group_name": "deployment_group_name"}

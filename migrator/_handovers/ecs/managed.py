@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from migrator._handovers.ecs.known_modules import DEFINITION, SERVICE
 from migrator._hcl.edits import is_covered
 from migrator._hcl.overrides import ignored_by
 from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.editor.known_modules import DEFINITION, SERVICE
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
@@ -56,10 +56,9 @@ def _managed(service: Instance, families: Mapping[str, list[Instance]]) -> Manag
     prefix = (attributes.get("arn") or attributes["id"]).partition(":service/")[0]
     of_family = families.get(f"{prefix}:task-definition/{family_of(revision)}", [])
     exact = [each for each in of_family if revision_name(each.attributes["arn"]) == revision]
-    cluster = (attributes.get("cluster") or "default").rpartition("/")[2]
     return Managed(
         address=service.address,
-        arn=f"{prefix}:service/{cluster}/{attributes['name']}",
+        arn=f"{prefix}:service/{service.import_id}",
         revision=revision,
         desired_count=attributes.get("desired_count"),
         tag_keys=sorted({*(attributes.get("tags_all") or {}), *(attributes.get("tags") or {})}),

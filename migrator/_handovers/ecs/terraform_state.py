@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from migrator._files import relative
+from migrator._handovers.ecs.kept_blocks import KEPT_TYPES
+from migrator._handovers.ecs.known_modules import DEFINITION, SERVICE
 from migrator._owners.ecspresso.definitions import Place, strings_by_place
 from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.editor.kept_blocks import KEPT_TYPES
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.sensitivity import SHORTEST_PART, Sensitivity
 from migrator._owners.terraform.state import State
@@ -39,16 +40,16 @@ def lookups(state: State, is_remote: Callable[[str], bool] = lambda _: False) ->
     # A module's instance gets another address when it is split off, for its service or for a later one.
     moving = tuple(
         f"{module[: module.index(']') + 1]}."
-        for each in state.managed("aws_ecs_service")
+        for each in state.managed(SERVICE)
         if "]" in (module := Address.parse(each.address).module)
     )
     # So do its roles, where only the module's inputs can let go of the task definition.
-    public = tuple(Address.parse(e.address).prefix for e in state.managed("aws_ecs_service") if is_remote(e.address))
+    public = tuple(Address.parse(e.address).prefix for e in state.managed(SERVICE) if is_remote(e.address))
     # Attachments repeat the id of what they attach to, and have the longer type names.
     for instance in sorted(state.managed(), key=lambda each: -len(each.type)):
         if instance.address.startswith(moving) or (instance.type in KEPT_TYPES and instance.address.startswith(public)):
             continue
-        if instance.type in ("aws_ecs_service", "aws_ecs_task_definition") or re.search(r"[`'\\{]", instance.address):
+        if instance.type in (SERVICE, DEFINITION) or re.search(r"[`'\\{]", instance.address):
             continue
         for name, shape in (("id", _GENERATED_ID), ("arn", re.compile("arn:.+"))):
             value = instance.attributes.get(name)
@@ -65,7 +66,7 @@ class Marks:
         # By place as well as by value, since a secret may have been rotated since Terraform last saw it.
         self._places: set[tuple[str, ...]] = set()
         self._values: set[str] = set()
-        for instance in state.managed("aws_ecs_task_definition"):
+        for instance in state.managed(DEFINITION):
             if instance.attributes.get("family") != family or "container_definitions" not in instance.sensitive:
                 continue
             containers = {"containerDefinitions": json.loads(instance.attributes["container_definitions"])}

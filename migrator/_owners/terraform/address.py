@@ -1,7 +1,8 @@
 """Terraform's resource addresses."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from migrator._hcl.values import unescaped
@@ -43,7 +44,7 @@ class Address:
     @property
     def calls(self) -> tuple[str, ...]:
         """The names of the module calls that lead to it."""
-        return tuple(name.partition(".")[2] for name, _ in parts(self.module))
+        return calls_in(parts(self.module))
 
     @property
     def prefix(self) -> str:
@@ -82,6 +83,15 @@ def parts(address: str) -> list[tuple[str, str]]:
 
 def joined(some: Iterable[tuple[str, str]]) -> str:
     return ".".join(name + key for name, key in some)
+
+
+def calls_in(some: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+    return tuple(name.partition(".")[2] for name, _ in some)
+
+
+def numbered(stem: str, joiner: str = "_") -> Iterator[str]:
+    """Names to try until one is free."""
+    return itertools.chain([stem], (f"{stem}{joiner}{number}" for number in itertools.count(2)))
 
 
 def key_of(brackets: str) -> str | int | None:

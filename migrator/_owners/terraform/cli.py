@@ -65,11 +65,10 @@ class Terraform:
 
     def init(self, backend_config: Sequence[Path], may_change_lock_file: bool = False) -> None:
         self.progress(f"terraform init for {self.label}, in a folder of our own")
-        files = [str(path) for path in backend_config]
         self._run(
             "init",
             no_color=True,
-            backend_config=files,
+            backend_config=list(backend_config),
             lockfile="readonly" if (self.folder / LOCK_FILE).exists() and not may_change_lock_file else None,
         )
 
@@ -90,9 +89,13 @@ class Terraform:
     def plan(self, var_files: Sequence[Path], targets: Sequence[str] = (), lock: bool = True) -> Plan:
         self.progress(f"terraform plan in {self.label}")
         file = self.processes.private_file("plan")
-        files = [str(path) for path in var_files]
         finished = self._run(
-            "plan", json=True, out=str(file), var_file=files, target=list(targets), lock=None if lock else "false"
+            "plan",
+            json=True,
+            out=str(file),
+            var_file=list(var_files),
+            target=list(targets),
+            lock=None if lock else "false",
         )
         return Plan(file, from_stream(json_lines(finished.output())))
 
@@ -112,8 +115,9 @@ class Terraform:
         """Their values by the state. One that is sensitive or not known is `HIDDEN`."""
         self.progress(f"terraform console in {self.label}")
         line = f"[for v0 in [{', '.join(expressions)}] : base64encode(jsonencode([v0, {types_of('v0')}]))]\n"
-        files = [str(path) for path in var_files]
-        printed = self._run("console", no_color=True, var_file=files, is_data=True, given=line.encode()).output()
+        printed = self._run(
+            "console", no_color=True, var_file=list(var_files), is_data=True, given=line.encode()
+        ).output()
         items = re.findall(r'(?m)^  (?:"([\w+/=]*)"|\S.*),$', printed[printed.rfind("[\n") :])
         if len(items) != len(expressions):
             raise BlockedError(f"terraform console gave no values in {self.label}", "Make `terraform plan` pass first.")
@@ -133,7 +137,7 @@ class Terraform:
         self._run("apply", str(plan.file), json=True, log_name=log_name)
 
     def import_resource(self, address: str, resource_id: str, var_files: Sequence[Path]) -> None:
-        self._run("import", address, resource_id, no_color=True, var_file=[str(path) for path in var_files])
+        self._run("import", address, resource_id, no_color=True, var_file=list(var_files))
 
     def remove_from_state(self, addresses: Sequence[str]) -> None:
         # Else a backup, with its secrets, is left in the user's folder.
@@ -162,7 +166,7 @@ class Terraform:
         # Given a folder without a state, the library reads nothing: it only spells the command line.
         speller = python_terraform.Terraform(working_dir=str(self.processes.scratch), terraform_bin_path=self.binary)
         if "var_file" not in options and command != "version":
-            options["var_file"] = [str(path) for path in self.early_variables(command)]
+            options["var_file"] = list(self.early_variables(command))
         flags = {name: python_terraform.IsFlagged if value is True else value for name, value in options.items()}
         finished = self.processes.run(
             speller.generate_cmd_string(command, *arguments, **flags),

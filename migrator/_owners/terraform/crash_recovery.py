@@ -2,7 +2,7 @@
 
 import shlex
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from migrator._files import write_atomically
@@ -11,6 +11,7 @@ from migrator._owners.terraform.cli import Plan
 from migrator._owners.terraform.crash_output import creations
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.plan import NEW_GROUP
+from migrator._owners.terraform.records import PendingApply
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State
 from migrator._resources.types import resource_type
@@ -19,49 +20,52 @@ from migrator.sdk import BlockedError, Run
 _UNSAVED = "errored.tfstate"
 
 
-class Leftovers:
-    """The step's record says what its last apply set out to create, until that is known to have ended well."""
-
+class CrashRecovery:
     def __init__(self, run: Run, root: Root) -> None:
         self._run = run
         self._root = root
-        self._record = run.record
+        self._pending = run.record.pending(PendingApply) or PendingApply()
         self._found_ids: list[str] = []
 
     def begin(self, plan: Plan) -> str:
         """Returns the name by which the apply's log is found."""
         name, state = uuid.uuid4().hex[:12], self._root.state()
         # On this machine, and until a restart may have lost some of it, the log says all that the apply began.
-        write_atomically(self._run.logs / f"{name}.begun", _boot_id())
+        write_atomically(self._run.processes.logs / f"{name}.begun", _boot_id())
         creates = [
             change.address for change in plan.changes if change.action in ("create", "replace") and not change.is_output
         ]
-        self._record.pending_operations = {"log": name, "serial": state.serial, "creates": creates}
-        self._run.journal.save()
+        self._pending = PendingApply(log=name, serial=state.serial, creates=creates)
+        self._run.set_pending(self._pending)
         return name
 
     def ended_well(self) -> None:
-        self._record.pending_operations = {}
+        self._pending = PendingApply()
+        self._run.set_pending(None, save=False)
+
+    def _keep_pending(self, creates: Iterable[str]) -> None:
+        self._pending = self._pending.model_copy(update={"creates": list(creates)})
+        self._run.set_pending(self._pending, save=False)
 
     def narrow(self) -> dict[str, str]:
-        """Leave in doubt only what the log says was begun, and return the ids that it gives."""
-        doubts, logs = self._record.pending_operations, self._run.store_folder / "logs"
-        if not doubts or not (mark := logs / f"{doubts['log']}.begun").exists():
+        """Leave pending only what the log says was begun, and return the ids that it gives."""
+        log, logs = self._pending.log, self._run.store_folder / "logs"
+        if not log or not (mark := logs / f"{log}.begun").exists():
             return {}
-        begun = creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{doubts['log']}.out")))
+        begun = creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{log}.out")))
         if mark.read_bytes() == _boot_id():
-            doubts["creates"] = [address for address in doubts["creates"] if address in begun]
+            self._keep_pending(address for address in self._pending.creates if address in begun)
         return begun
 
-    def mend(self) -> bool:
+    def recover(self) -> bool:
         """Whether there is something to put right, which only a real run does."""
         needed = self._save_unsaved_state()
         ids, root = self.narrow(), self._root
-        for address in self._lost():
+        for address in [each for each in self._pending.creates if each not in root.state().instances]:
             logged = ids.get(address) if resource_type(Address.parse(address).type).id_imports else None
             found = logged or root.finders.get(address, lambda: None)()
             if found == "":
-                self._record.pending_operations["creates"].remove(address)
+                self._keep_pending(each for each in self._pending.creates if each != address)
             elif found and self._run.mode == "run":
                 self._import(address, found)
             needed |= bool(found)
@@ -69,27 +73,14 @@ class Leftovers:
 
     def widened(self, allowed: Sequence[Expected]) -> list[Expected]:
         """What we left half made may be made again, and a group that was new to the plan has an id now."""
-        instances = self._root.state().instances
-        tainted = [
-            each
-            for each in self._record.pending_operations.get("creates", [])
-            if each in instances and instances[each].tainted
-        ]
         return [
             *(each.model_copy(update={"adds": self._with_ids(each.adds)}) if each.adds else each for each in allowed),
-            *(Expected(address=address, action="replace") for address in tainted),
+            *(Expected(address=address, action="replace") for address in self._tainted()),
         ]
 
     def refuse_duplicates(self, plan: Plan) -> None:
-        instances, doubtful = self._root.state().instances, self._record.pending_operations.get("creates", [])
-        again = [
-            change.address
-            for change in plan.changes
-            if change.action in ("create", "replace")
-            and change.address in doubtful
-            and not (change.address in instances and instances[change.address].tainted)
-        ]
-        if again:
+        pending = set(self._pending.creates).difference(self._tainted())
+        if again := [e.address for e in plan.changes if e.action in ("create", "replace") and e.address in pending]:
             lines = [
                 line
                 for quoted in map(shlex.quote, again)
@@ -104,12 +95,9 @@ class Leftovers:
                 details=lines,
             )
 
-    def _lost(self) -> list[str]:
-        return [
-            each
-            for each in self._record.pending_operations.get("creates", [])
-            if each not in self._root.state().instances
-        ]
+    def _tainted(self) -> list[str]:
+        instances = self._root.state().instances
+        return [each for each in self._pending.creates if each in instances and instances[each].tainted]
 
     def _with_ids(self, rules: Sequence[str]) -> list[str]:
         return [*rules, *(rule.replace(NEW_GROUP, found) for rule in rules for found in self._found_ids)]
@@ -129,17 +117,13 @@ class Leftovers:
         root, file = self._root, self._root.folder / _UNSAVED
         if not file.exists():
             return False
-        unsaved, stored, doubts = (
-            State(file.read_bytes(), f"{root.path}/{_UNSAVED}"),
-            root.current_state(),
-            self._record.pending_operations,
-        )
-        begun = self._run.store_folder / "logs" / f"{doubts.get('log')}.begun"
+        unsaved, stored = State(file.read_bytes(), f"{root.path}/{_UNSAVED}"), root.current_state()
+        begun = self._run.store_folder / "logs" / f"{self._pending.log}.begun"
         is_ours = begun.exists() and begun.stat().st_mtime <= file.stat().st_mtime
         is_saved = is_ours and unsaved.instances == stored.instances
         if not is_ours and (unsaved.lineage != stored.lineage or unsaved.serial <= stored.serial):
             return False
-        if not is_saved and not (is_ours and stored.serial == doubts["serial"]):
+        if not is_saved and not (is_ours and stored.serial == self._pending.serial):
             raise BlockedError(
                 f"{root.path}/{_UNSAVED} holds a state that Terraform could not save"
                 + (", and the stored one has moved since" if is_ours else ", from a run that was not this one"),

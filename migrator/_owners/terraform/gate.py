@@ -6,10 +6,10 @@ from dataclasses import replace
 from migrator._owners.terraform.address import containers, contains
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.patterns import as_written_by_a_person, is_wild, names, plain
-from migrator._owners.terraform.plan import TRAFFIC_ATTRIBUTES, PlannedChange
+from migrator._owners.terraform.plan import PlannedChange
 from migrator._report import phrases
 from migrator._resources.rules import DIRECTIONS
-from migrator._resources.types import resource_type
+from migrator._resources.types import ECS_SERVICE, TASK_DEFINITION, TRAFFIC_ATTRIBUTES, resource_type
 from migrator._secrets import MASK
 from migrator._words import fits, listing
 from migrator.sdk import Change, Reach
@@ -126,14 +126,14 @@ def remedy_for_unrelated(changes: Sequence[PlannedChange], can_leave: bool) -> s
     rollbacks = [
         change.address
         for change in changes
-        if change.type == "aws_ecs_service" and {"task_definition", "desired_count"} & set(change.attributes or ())
+        if change.type == ECS_SERVICE.terraform and {"task_definition", "desired_count"} & set(change.attributes or ())
     ]
     if rollbacks:
         return (
             f"Do not just apply it: that may roll {listing(rollbacks)} back to Terraform's revision and count. "
             f"If deploys have moved it on, hand it over too, by adding it to `service`{leave}."
         )
-    if definitions := [e.address for e in changes if e.type == "aws_ecs_task_definition" and e.action == "replace"]:
+    if definitions := [e.address for e in changes if e.type == TASK_DEFINITION.terraform and e.action == "replace"]:
         return (
             f"Do not just apply it: replacing {listing(definitions)} may deregister the revision that a service runs. "
             f"If deploys have moved it on, hand that service over too, by adding it to `service`{leave}."

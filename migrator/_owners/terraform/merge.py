@@ -22,10 +22,10 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
     folders = {module.folder for _, module in root.tree().local_modules()}
     code = [path for folder in folders for path in run.files.within(folder) if is_configuration(path)]
     files = sorted({*code, *run.manifest.edited_by(run.stage())})
-    rehearsed = [path for path in files if path in run.files.overlay]
+    only_in_memory = [path for path in files if path in run.files.overlay]
     # One that git does not have may be a secret or a build's output, and nobody is told to commit that.
     inputs = [*var_files_of(root), *data_files(root.folder, run.files)]
-    differing = {*rehearsed, *repository.differing(branch, files, folders, is_configuration, if_tracked=inputs)}
+    differing = {*only_in_memory, *repository.differing(branch, files, folders, is_configuration, if_tracked=inputs)}
     if not differing:
         return None
     return AwaitingMerge(
@@ -36,8 +36,13 @@ def awaited_merge(run: Run, root: Root) -> AwaitingMerge | None:
     )
 
 
-def merge_ahead(run: Run, root: Root, merge: AwaitingMerge) -> str:
-    """For a dry run. On a pull request that has all the edits, the merge is the very next thing."""
+def require_merged(run: Run, root: Root) -> None:
+    """A dry run only warns. On a pull request that has all the edits, the merge is the very next thing."""
+    if root.real or not (merge := awaited_merge(run, root)):
+        return
+    if not run.dry:
+        raise merge
     if any(map(is_configuration, run.files.overlay)):
-        return f"The run will pause before it writes: {merge.message}: {listing(merge.details)}."
-    return f"The state of {root.label} is written only once this code is on the default branch."
+        run.warn(f"The run will pause before it writes: {merge.message}: {listing(merge.details)}.")
+    else:
+        run.warn(f"The state of {root.label} is written only once this code is on the default branch.")

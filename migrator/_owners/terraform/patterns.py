@@ -40,11 +40,6 @@ def as_written_by_a_person(pattern: str, known: Collection[str]) -> str:
     return marked([each for each in keys if not exists(each)])
 
 
-def may_turn_wild(pattern: str, known: Collection[str]) -> bool:
-    """Whether a key in it is taken literally only because an instance has it."""
-    return as_written_by_a_person(pattern, known) != as_written_by_a_person(pattern, ())
-
-
 def _pieces(key: str) -> Iterator[tuple[str, bool]]:
     """A key's text, with each `*` and `?` apart, and whether that could be wild: not after a backslash."""
     for piece in re.findall(r"\\?[*?]|(?:\\[^*?]|[^\\*?])+", key, re.DOTALL):

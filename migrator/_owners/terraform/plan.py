@@ -10,23 +10,12 @@ from typing import Any
 from migrator._hcl.values import with_keys_normalised
 from migrator._owners.terraform.address import without_keys
 from migrator._resources.rules import DIRECTIONS, Rule, expand, inline_rules
+from migrator._resources.types import GROUP_TYPES, resource_type
 from migrator._secrets import MASK, looks_secret, secret_name
 
-GROUP_TYPES = ("aws_security_group", "aws_default_security_group")
-# What a blue/green deploy rewrites.
-TRAFFIC_ATTRIBUTES = {
-    f"aws_{name}_{kind}": attribute
-    for name in ("lb", "alb")
-    for kind, attribute in (("listener", "default_action"), ("listener_rule", "action"))
-}
 NEW_GROUP = "(new)"
 _UNKNOWN = "(unknown)"
 _STATE_ONLY_ACTIONS = ("import", "move", "forget")
-# Settings that live in the state alone: the provider makes no write to change them.
-_STATE_ONLY_ATTRIBUTES = {
-    "aws_ecs_service": {"wait_for_steady_state"},
-    "aws_ecs_task_definition": {"track_latest", "skip_destroy"},
-}
 _NO_ACTION = ("noop", "no-op", "read", "import", "move")
 
 
@@ -62,7 +51,7 @@ class PlannedChange:
             return True
         if self.action != "update" or not self.attributes:
             return False
-        return set(self.attributes) <= _STATE_ONLY_ATTRIBUTES.get(self.type, set())
+        return set(self.attributes) <= set(resource_type(self.type).state_only)
 
 
 def from_stream(messages: Iterable[dict[str, Any]]) -> list[PlannedChange]:

@@ -1,4 +1,4 @@
-"""Whether a plan that was made ahead of its turn says what the run's own would."""
+"""Whether a plan that was made by a preflight says what the run's own would."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""One Terraform root and its state for the length of a run. The same calls serve a rehearsal and the real thing."""
+"""One Terraform root and its state for the length of a run. The same calls serve a dry run and the real thing."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +18,7 @@ from migrator._owners.terraform.crash_output import is_own_lock
 from migrator._owners.terraform.diagnostics import ModulesChanged, ProvidersChanged, StateLocked
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.installed_modules import outdated_entries, update_record
+from migrator._owners.terraform.records import BackupUndo
 from migrator._owners.terraform.release import Release
 from migrator._owners.terraform.scratch import CopyOnItsBackend, Rehearsal
 from migrator._owners.terraform.setup import Setup, existing_file
@@ -75,7 +76,7 @@ class Root:
         # By address, ways to look for a resource whose creation was cut off: its id, "" for none, or None for unsure.
         self.finders: dict[str, Callable[[], str | None]] = {}
         self._unsettled_by = ""
-        self._rehearsal: Rehearsal | None = None
+        self._dry_run_copy: Rehearsal | None = None
         self._copied_at: object = None
         self._copy_on_backend: CopyOnItsBackend | None = None
         self._state: State | None = None
@@ -84,7 +85,7 @@ class Root:
 
     @property
     def unsettled_by(self) -> str:
-        """In a dry run: a step whose changes to this root could not be rehearsed, so that plans cannot be known."""
+        """In a dry run: a step whose changes to this root cannot be made on a copy, so that plans are not known."""
         return self._unsettled_by or self._run.first_unmade_edit
 
     def unsettle(self) -> None:
@@ -95,7 +96,7 @@ class Root:
     def may_serve_other_states(self) -> bool:
         return bool(self.spec.backend_config) or self.setup.is_partial or len(self.setup.workspaces) > 1
 
-    def take_turn(self) -> None:
+    def lock_state(self) -> None:
         if self._run.mode == "run" and self._run.lock_state(self.setup.place_of(self.workspace), self.label):
             self._state = None
 
@@ -110,8 +111,7 @@ class Root:
             )
         code = {path: (changed[path] if path in changed else files.read(path)) or b"" for path in found}
         for path, content in code.items():
-            warning = require_utf8(path, content, relative(path, self._run.folder))
-            if warning:
+            if warning := require_utf8(path, content, relative(path, self._run.folder)):
                 self._run.warn(warning)
         return code
 
@@ -128,7 +128,7 @@ class Root:
             return self.real.state()
         # Any step that has acted since, such as a `run` of Terraform, may have written it.
         if self._state is None or self._state_read_after != self._run.applied_count:
-            own = self._rehearsal if self._run.dry else None
+            own = self._dry_run_copy if self._run.dry else None
             content = own.state_file.read_bytes() if own else self.setup.read_state(self.workspace)
             self._state, self._state_read_after = State(content, self.label), self._run.applied_count
             self._run.secrets.suspect(self._state.sensitive_values())
@@ -179,7 +179,7 @@ class Root:
     def supposing(self, state: State) -> "Root":
         """The root in a copy that has this state, and no backend."""
         other = copy(self)
-        other.real, other._supposed, other._rehearsal, other._planned = None, state, None, {}
+        other.real, other._supposed, other._dry_run_copy, other._planned = None, state, None, {}
         return other
 
     def apply(self, plan: Plan, log_name: str = "") -> None:
@@ -198,10 +198,10 @@ class Root:
 
     def back_up(self, as_last_read: bool = False) -> None:
         if not self._run.dry and (state := self.state() if as_last_read else self.current_state()).content:
-            store = self._run.journal.store
-            backup = store.back_up(backup_name(state), state.content)
-            self._run.record_undo({"backups": [backup]})
-            self._run.progress(f"the state of {self.label} is backed up in {store.location}/{backup}")
+            backups = self._run.backups()
+            key = backups.save(backup_name(state), state.content)
+            self._run.record_undo(BackupUndo(backups=[key]))
+            self._run.progress(f"the state of {self.label} is backed up in {backups.location}/{Path(key).name}")
 
     def push(self, state: State) -> None:
         """Terraform refuses it if someone has written the state since the one that this was made from."""
@@ -278,10 +278,13 @@ class Root:
             return self._copy_on_backend.terraform(self.as_the_user_runs_it())
         # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
         copied_at = None if self._run.dry else (state.serial, self._run.manifest.changes())
-        if self._rehearsal is None or copied_at != self._copied_at:
+        if self._dry_run_copy is None or copied_at != self._copied_at:
             files = self._run.files.copy(self.folder)
-            self._rehearsal, self._copied_at = Rehearsal(files, initialised, self.workspace, state.content), copied_at
-        return self._rehearsal.terraform(self.as_the_user_runs_it())
+            self._dry_run_copy, self._copied_at = (
+                Rehearsal(files, initialised, self.workspace, state.content),
+                copied_at,
+            )
+        return self._dry_run_copy.terraform(self.as_the_user_runs_it())
 
     def copy_on_backend(self) -> CopyOnItsBackend:
         files, file = self._run.files.copy(self.folder), self.setup.local_state_file(self.workspace)

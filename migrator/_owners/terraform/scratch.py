@@ -1,4 +1,4 @@
-"""Terraform in folders of our own: the data folder of an uninitialised root, and a rehearsal's copy."""
+"""Terraform in folders of our own: the data folder of an uninitialised root, and a dry run's copy."""
 
 import json
 import shutil

@@ -12,9 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from migrator._hcl.document import Document, descendants
+from migrator._hcl.module import Module
+from migrator._hcl.traversals import inner_expressions
 from migrator._hcl.tree import Tree
-from migrator._hcl.values import unescaped
+from migrator._hcl.values import plain_string, unescaped
 from migrator._owners.terraform.root import Root
+from migrator._owners.terraform.variables import var_files_of
 from migrator._secrets import strings_in
 from migrator.sdk import BlockedError
 
@@ -43,10 +46,7 @@ class Sensitivity:
 def read_sensitivity(root: Root) -> Sensitivity:
     tree, state = root.tree(), root.state()
     module, modules = tree.root, list(dict.fromkeys(each for _, each in tree.local_modules()))
-    automatic = [
-        path for path in root.folder.glob("*.tfvars*") if re.search(r"(^terraform|\.auto)\.tfvars(\.json)?$", path.name)
-    ]
-    var_files = [*automatic, *root.var_files()]
+    var_files = var_files_of(root)
     given = {
         name.removeprefix("TF_VAR_"): text
         for name, text in (os.environ | root.spec.env).items()
@@ -60,14 +60,11 @@ def read_sensitivity(root: Root) -> Sensitivity:
             known.update(_literals(variable.expression("default") or ""))
             known.update(text for path in var_files for text in _assigned(path, name))
     known.update(_given_to_modules(tree))
-    for document in (document for each in modules for document in each.documents("sensitive(")):
-        for node in descendants(document.root):
-            if node.type == "function_call" and document.source(node.children[0]) == "sensitive":
-                known.update(_literals(document.source(node)))
+    known.update(text for each in modules for argument in _calls(each, "sensitive") for text in _literals(argument))
     texts = [path.read_text(errors="replace") for path in var_files]
     for each in modules:
-        code = [document.text.decode(errors="replace") for document in each.documents()]
-        texts += [*code, *(path.read_text(errors="replace") for path in _templates(each.folder, code))]
+        texts += [document.text.decode(errors="replace") for document in each.documents()]
+        texts += [path.read_text(errors="replace") for path in _templates(each)]
     open_text = {piece for text in texts for piece in _pieces(text)} | set(strings_in([given, root.spec.vars]))
     for instance in state.instances.values():
         open_text.update(strings_in({k: v for k, v in instance.attributes.items() if k not in instance.sensitive}))
@@ -107,11 +104,20 @@ def _assigned(path: Path, name: str) -> list[str]:
     return _literals(document.source(node)) if node else []
 
 
-def _templates(folder: Path, code: list[str]) -> Iterator[Path]:
-    for text in code:
-        for name in re.findall(r'\btemplatefile\(\s*"(?:\$\{path\.(?:module|root)\}/)?([^"$]+)"', text):
-            if name.endswith(_TEMPLATES) and (folder / name).is_file():
-                yield folder / name
+def _calls(module: Module, function: str) -> Iterator[str]:
+    """The first argument of each call of a function."""
+    for document in module.documents(f"{function}("):
+        for node in descendants(document.root):
+            if node.type == "function_call" and document.source(node.children[0]) == function:
+                given = (each for each in node.children if each.type == "function_arguments")
+                yield from (document.source(inner_expressions(each)[0]) for each in given)
+
+
+def _templates(module: Module) -> Iterator[Path]:
+    for argument in _calls(module, "templatefile"):
+        name = plain_string(argument.replace('"${path.module}/', '"').replace('"${path.root}/', '"')) or ""
+        if name.endswith(_TEMPLATES) and (module.folder / name).is_file():
+            yield module.folder / name
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """What `terraform init` settles for a root: its data folder, providers, backend and workspaces."""
 
 import json
-import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from migrator._files import blob_id, relative, write_atomically
 from migrator._hcl.backend import BACKEND, ENCRYPTION, alone, declares
 from migrator._hcl.document import Document
+from migrator._hcl.module import Module
 from migrator._hcl.tree import Installed
 from migrator._hcl.values import plain_string, to_hcl
 from migrator._owners.terraform import scratch
@@ -75,17 +75,25 @@ class Setup:
         # Given settings may name another state than the one that the user's folder points at.
         if data.is_dir() and has_backend and has_providers and not settings:
             return self._users
-        if self._run.dry and re.search(rb'backend\s+"?kubernetes', self._backend_code):
+        kinds = self._backends_in_code()
+        if self._run.dry and "kubernetes" in kinds:
             raise BlockedError(
                 f"a dry run cannot initialise {self._users.label}: on the kubernetes backend, `init` writes",
                 "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
             )
-        if re.search(rb'\bbackend"?\W+remote\b|\bcloud"?[\s:]*\{', self._backend_code):
+        if kinds & {"remote", "cloud"}:
             raise BlockedError(
                 f"{self._users.label} is not initialised for HCP Terraform, where `init` creates a missing workspace",
                 "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
             )
         return scratch.initialise(self._users, files.copy(self._spec.dir), settings)
+
+    def _backends_in_code(self) -> set[str]:
+        module = Module(self._spec.dir, self._users.label, self._backend_files_in_code)
+        kinds = {"".join(e.labels) or e.kind for outer in module.blocks("terraform") for e in outer.blocks()}
+        for each in module.in_json("terraform"):
+            kinds.update(each.body, *each.nested("backend"))
+        return kinds
 
     def _backend_files(self) -> list[Path]:
         given = self._spec.backend_config

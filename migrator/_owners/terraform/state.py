@@ -64,9 +64,7 @@ class State:
         return list(self._by_type.get(kind, ()))
 
     def within(self, address: str) -> list[Instance]:
-        if "." in address and not address.startswith("module."):
-            return list(self._in_the_root.get(address, ()))
-        candidates = self._by_block.get(without_keys(address), ())
+        candidates = self._by_block.get(without_keys(address) if address.startswith("module.") else address, ())
         return [each for each in candidates if covers(address, each.address)]
 
     @cached_property
@@ -77,19 +75,11 @@ class State:
         return found
 
     @cached_property
-    def _in_the_root(self) -> dict[str, list[Instance]]:
-        found: dict[str, list[Instance]] = {}
-        for each in self.managed():
-            for name in {each.address, each.address.partition("[")[0]}:
-                found.setdefault(name, []).append(each)
-        return found
-
-    @cached_property
     def _by_block(self) -> dict[str, list[Instance]]:
-        """Under its own block and under each module call above it."""
+        """Under its own address, its block and each module call above it."""
         found: dict[str, list[Instance]] = {}
         for each in self.managed():
-            for name in containers(without_keys(each.address)):
+            for name in {each.address, *containers(without_keys(each.address))}:
                 found.setdefault(name, []).append(each)
         return found
 

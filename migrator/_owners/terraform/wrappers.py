@@ -1,9 +1,9 @@
 """Chooses a root's program, and says when the root is really Terragrunt's."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from migrator._hcl.document import Document, descendants
 from migrator._owners.terraform.cli import LOCK_FILE
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._system.process import find_program
@@ -42,11 +42,15 @@ def refuse_terragrunt_unit(spec: TerraformRoot, label: str, has_code: bool, has_
     file = spec.dir / TERRAGRUNT_FILE
     if not file.is_file():
         return
-    # What `generate` writes may name a provider's `source`.
-    text = re.sub(r"(?ms)<<-?(\w+)$.*?^\s*\1$|^\s*(#|//)[^\n]*", "", file.read_text(errors="replace"))
-    if not has_code or re.search(r"\bsource\s*=", text):
+    document = Document(file, file.read_bytes())
+    try:
+        members = [each for each in descendants(document.root) if each.type in ("attribute", "block", "object_elem")]
+        names = {document.source(each.children[0]) for each in members}
+    except BlockedError:
+        names = set(document.text.decode(errors="replace").replace("=", " ").split())
+    if not has_code or "source" in names:
         why = "its code is somewhere else, and Terragrunt runs a copy of that"
-    elif not has_backend and re.search(r"\b(remote_state|include|generate)\b", text):
+    elif not has_backend and names & {"remote_state", "include", "generate"}:
         why = "only Terragrunt knows its backend, so Terraform would see an empty state"
     else:
         return

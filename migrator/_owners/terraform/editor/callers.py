@@ -2,14 +2,15 @@
 
 import itertools
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from migrator._files import files_below, relative
 from migrator._hcl.backend import BACKEND, declares
-from migrator._hcl.document import Block
+from migrator._hcl.document import Block, Document, ancestors
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.module import Module, is_configuration
 from migrator._hcl.tree import Calls, Tree, folder_of, is_local
@@ -18,11 +19,12 @@ from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers, Files
 
-_SOURCE = re.compile(r"""\bsource"?\s*[=:]\s*"([^"\n]*(?:"[^"\n]*"[^"\n]*)*?)"\s*(?:[,}#]|//|/\*|$)""", re.MULTILINE)
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_HOLDERS = ("attribute", "object_elem", "heredoc_template", "comment")
 _NOT_A_MODULES_OWN = r"\.git|\.terraform.*|\.migrator|terraform\.tfstate.*|.*\.tfvars(\.json)?"
 _BESIDE_A_MODULE = ("examples", "tests")
-# Anywhere but in a function that reads a file, the module's own path can end up in a resource.
-_OWN_PATH = re.compile(rb'(?:\b((?:template)?file(?!set)\w*)\(\s*\\?"\$\{\s*)?\bpath\.module\b')
 MOST_FILES = 200
 _NOTE = "COPIED_FROM"
 _NOTE_TEXT = """{}
@@ -129,8 +131,7 @@ class Callers:
     def give_own_copy(self, calls: Calls, others: list[str], result: EditResult) -> None:
         """Point a call at a copy of its module. It lies beside the original, so that relative paths in it hold."""
         tree, module, call = self._tree, self._tree.module(calls), self._tree.call(calls)
-        caller = tree.module(calls[:-1])
-        assert module and call and caller
+        assert module and call
         source = module.folder
 
         def refusal(why: str) -> BlockedError:
@@ -151,8 +152,7 @@ class Callers:
         waiting = {path: content for path, (_, content) in tree.copies.items() if path.is_relative_to(source)}
         tree.copy({path: self._files.read(path) or b"" for path in paths} | waiting, source, target)
         tree.copies[target / _NOTE] = (module.label, _NOTE_TEXT.format(f"../{source.name}").encode())
-        way = relative(target, caller.folder)
-        set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
+        point_at(call, target)
         result.did("copy module", module.label, f"to {tree.label(target)}")
         result.warnings.append(
             f"{module.label} also serves {listing(others)}, so module.{calls[-1]} now calls a copy of it, "
@@ -173,8 +173,8 @@ class Callers:
         )
 
     def _files_of(self, folder: Path) -> Iterator[Path]:
-        rehearsed = [path for path in self._files.overlay if path.is_relative_to(folder) and not path.exists()]
-        for path in itertools.chain(files_below(folder, _NOT_A_MODULES_OWN), rehearsed):
+        only_in_memory = [path for path in self._files.overlay if path.is_relative_to(folder) and not path.exists()]
+        for path in itertools.chain(files_below(folder, _NOT_A_MODULES_OWN), only_in_memory):
             is_there = self._files.overlay.get(path, b"") is not None
             if is_there and path.relative_to(folder).parts[0] not in _BESIDE_A_MODULE:
                 yield path
@@ -198,7 +198,6 @@ class Callers:
 
     @cached_property
     def _sources(self) -> list[tuple[Path, str]]:
-        """Read from the text, so that a file that cannot be parsed hides no caller."""
         texts = {path: (self._files.read(path) or b"").decode(errors="replace") for path in self._code_files}
         return [(path, source) for path, text in texts.items() for source in sources_in(text)]
 
@@ -210,6 +209,11 @@ class Callers:
         return tail.endswith(f"/{module.name if '${' in source else relative(module, self._top)}")
 
 
+def point_at(call: Block, folder: Path) -> None:
+    way = relative(folder, call.path.parent)
+    set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
+
+
 def why_not_copied(paths: Sequence[Path], files: Files, label: Callable[[Path], str]) -> str:
     """Empty if a copy of a module with these files is the same module."""
     if len(paths) > MOST_FILES:
@@ -217,15 +221,42 @@ def why_not_copied(paths: Sequence[Path], files: Files, label: Callable[[Path], 
     if special := [path for path in paths if _is_special(path)]:
         return f"{label(special[0])} is a link or a program"
     for path in filter(is_configuration, paths):
-        content = files.read(path) or b""
-        if found := next((each for each in _OWN_PATH.finditer(content) if not each[1]), None):
-            line = content.count(b"\n", 0, found.start()) + 1
-            return f"{label(path)}:{line} uses `path.module`, which would change"
+        # In JSON, the quotes of an expression are escaped.
+        content = (files.read(path) or b"").replace(b'\\"', b'"') if path.suffix == ".json" else files.read(path)
+        document = Document(path, content)
+        for offset, around in _mentions(document, "path.module"):
+            if not _only_reads(document, offset, around):
+                line = document.text.count(b"\n", 0, offset) + 1
+                return f"{label(path)}:{line} uses `path.module`, which would change"
     return ""
 
 
-def sources_in(code: str) -> list[str]:
-    return _SOURCE.findall(code.replace("\r", ""))
+def _only_reads(document: Document, offset: int, around: "list[Node]") -> bool:
+    """Anywhere but in a function that reads a file, the module's own path can end up in a resource."""
+    start = next((each.start_byte for each in around if each.type == "function_call"), offset)
+    name, _, between = document.text[start:offset].partition(b"(")
+    return name.startswith((b"file", b"templatefile")) and name != b"fileset" and b"".join(between.split()) == b'"${'
+
+
+def sources_in(code: str) -> Iterator[str]:
+    document = Document(Path(), code.encode())
+    for offset, around in _mentions(document, "source"):
+        holder = next((each for each in around if each.type in _HOLDERS), None)
+        if not holder or holder.type == "heredoc_template":
+            # Code that is generated or cannot be parsed must hide no caller, so any string on the line may be one.
+            yield from document.text[offset : offset + 1000].splitlines()[0].decode(errors="replace").split('"')
+        elif holder.children and document.source(holder.children[0]).strip('"') == "source":
+            yield document.source(holder.children[-1]).strip('"')
+
+
+def _mentions(document: Document, word: str) -> "Iterator[tuple[int, list[Node]]]":
+    """Each offset, with the nodes around it from the inside out. There are none if the file cannot be parsed."""
+    offsets, root = list(document.offsets_of(word)), None
+    with suppress(BlockedError):
+        root = document.root if offsets else None
+    for offset in offsets:
+        node = root and root.descendant_for_byte_range(offset, offset + 1)
+        yield offset, [node, *ancestors(node)] if node else []
 
 
 def _is_special(path: Path) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from migrator._owners.terraform.inputs import Expected
-from migrator.sdk import Change, Reach
+from migrator.sdk import Change, Reach, StateWriter
 
 
 @dataclass
@@ -24,9 +24,8 @@ class EditResult:
     # The warnings that say where.
     copied_values: list[str] = field(default_factory=list)
     splits: int = 0
-    # What no plan can do to the state: task definitions that stop tracking, and modules that hold their provider.
-    untracked: list[str] = field(default_factory=list)
-    with_own_provider: list[str] = field(default_factory=list)
+    # What no plan can do to the state. These are made before the plan.
+    state_edits: list[StateWriter] = field(default_factory=list)
 
     def did(self, action: str, target: str, because: str = "") -> None:
         self.changes.append(Change(action, target, Reach.FILES, because, parts=(because,)))

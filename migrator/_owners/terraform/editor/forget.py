@@ -9,19 +9,20 @@ from migrator._hcl.module import Module, is_override
 from migrator._hcl.split import as_key, header
 from migrator._hcl.tree import Calls
 from migrator._owners.terraform.address import Address, containers, contains, parts, without_keys
+from migrator._owners.terraform.editor.blocks import removed_lines
 from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE, CodeEditor
 from migrator._owners.terraform.editor.isolator import Departure, drop_imports, refuse_json_references
 from migrator._owners.terraform.editor.leaving_outputs import LeavingOutputs
 from migrator._owners.terraform.editor.locator import destroys
 from migrator._owners.terraform.editor.references import Leaving, Rewiring, safe_to_copy
-from migrator._owners.terraform.editor.removed_blocks import removed_lines
 from migrator._owners.terraform.editor.secret_imports import blocks_beside_the_import
-from migrator._owners.terraform.editor.switch_off import switch_off
 from migrator._owners.terraform.editor.through_inputs import instances_of
+from migrator._owners.terraform.editor.type_edits import edits_at
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.rollback.changes import reimport
 from migrator._owners.terraform.state import Instance
 from migrator._owners.terraform.steps.base import not_in_state
+from migrator._owners.terraform.steps.state_edits import RemoveModules
 from migrator.sdk import BlockedError, Blockers
 
 _COPY_FIRST = (
@@ -74,7 +75,7 @@ def forget(editor: CodeEditor, addresses: Sequence[str]) -> list[Rewiring]:
             remove_nested(ours[-1])
     for some in _by_remote_call(editor, addresses):
         with editor.trying_inputs(some):
-            editor.result.rewired |= switch_off(editor, some)
+            editor.result.rewired |= edits_at(some[0]).switch_off(editor, some)
     declared = [
         each
         for each in addresses
@@ -141,7 +142,7 @@ def _call_for_forgetting(editor: CodeEditor, address: str) -> None:
                 "made on HCP Terraform",
                 "Move the `provider` block to the root, pass it with `providers`, and apply that first.",
             )
-        editor.result.with_own_provider.append(address)
+        editor.result.state_edits.append(RemoveModules(terraform=editor.root.spec, addresses=[address]))
         editor.result.inverse += map(reimport, held)
         editor.result.warnings.append(
             f"{address} holds its own `provider` block, so from the merge until the run has written the state, "

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from migrator._hcl.edits import append_block, assignments, block_lines
+from migrator._hcl.edits import append_block
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.diagnostics import CommandRefused
+from migrator._owners.terraform.editor.blocks import import_lines
 from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE, CodeEditor
 from migrator._owners.terraform.editor.secret_imports import add_import, variable_for
 from migrator._owners.terraform.inputs import Expected
@@ -59,8 +60,7 @@ def import_resources(
             add_import(editor, address)
         else:
             expression = shared.expression(resources[address], ids[address])
-            lines = block_lines("import", assignments({"to": address, "id": expression}))
-            append_block(module.document(MIGRATIONS_FILE), lines)
+            append_block(module.document(MIGRATIONS_FILE), import_lines(address, expression))
         result.did("add import", address)
 
 

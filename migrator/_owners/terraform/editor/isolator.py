@@ -4,19 +4,19 @@ On the way from the root to a resource, a named instance is split off its block,
 callers is copied.
 """
 
-import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from migrator._hcl import split
 from migrator._hcl.document import Block
-from migrator._hcl.edits import add_after, assignments, block_lines, remove_nested, set_attribute
+from migrator._hcl.edits import add_after, remove_nested, set_attribute
 from migrator._hcl.gathered_local import gather, gatherer, is_in_gatherer
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference
 from migrator._hcl.split import as_key, header, may_reach, reaches_only
-from migrator._owners.terraform.address import Address, contains, covers, joined, parts, without_keys
+from migrator._owners.terraform.address import Address, contains, covers, joined, numbered, parts, without_keys
+from migrator._owners.terraform.editor.blocks import moved_lines
 from migrator._owners.terraform.editor.callers import Callers
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.editor.locator import Locator
@@ -59,7 +59,8 @@ class Isolator:
                 is_last = depth == len(parts(self._places.now(address))) - 1
                 if keys := self._keys_to_split(address, depth, addresses):
                     departure = self._split(address, depth, keys, with_twin=not (leaving and is_last))
-                    departures += [departure] * (leaving and is_last)
+                    if leaving and is_last:
+                        departures.append(departure)
                 calls = Address.parse(self._places.now(address)).calls[: depth + 1]
                 if not is_last and (others := self._callers.others(calls)):
                     self._callers.give_own_copy(calls, others, self._result)
@@ -134,8 +135,8 @@ class Isolator:
         else:
             split.exclude(document, local, keys)
         moves = [*((key, twin) for key in keys), *((key, local) for key in staying)]
-        ends = ({"from": f"{local}[{key}]", "to": f"{target}[{as_key(key)}]"} for key, target in moves)
-        lines = [line for each in ends for line in ("", *block_lines("moved", assignments(each)))]
+        blocks = (moved_lines(f"{local}[{key}]", f"{target}[{as_key(key)}]") for key, target in moves)
+        lines = [line for each in blocks for line in ("", *each)]
         add_after(module.blocks(*header(twin if with_twin else local))[0], lines[1:])
         self._places.moves_were_added()
         follow_with_imports(self._places, level, was_count=bool(count))
@@ -155,10 +156,9 @@ class Isolator:
     def _free_name(self, module: Module, level: str, key: str) -> str:
         parsed = Address.parse(level)
         stem = "_".join(filter(None, [parsed.local, re.sub(r"[^A-Za-z0-9]+", "_", key).strip("_")[:40]]))
-        names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         return next(
             name
-            for name in names
+            for name in numbered(stem)
             if not (module.declarations(*header(name)) or module.references(name))
             and not self._places.state.within(parsed.prefix + name)
         )
@@ -170,7 +170,7 @@ def _imports_into(root: Module, address: str) -> list[Block]:
     for block in root.blocks_about("import", address):
         target = block.address("to")
         if joined(parts(target)) == target:
-            found += [block] * covers(address, target)
+            found += [block] if covers(address, target) else []
         elif contains(address, target):
             found.append(block)
         elif contains(without_keys(address), re.sub(r"\[.*?\]+(?=\.|$)", "", target)):

@@ -9,7 +9,7 @@ from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.module import Module
 from migrator._hcl.split import as_key
 from migrator._hcl.tree import Tree
-from migrator._owners.terraform.address import Address, contains, joined, parts, without_keys
+from migrator._owners.terraform.address import Address, calls_in, contains, joined, parts, without_keys
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.state import Instance, State
@@ -152,9 +152,9 @@ class Locator:
         """From the root down: each module, its address with a dot, and the rest of the address."""
         some = parts(address)
         for depth in range(len(some)):
-            if not (module := self.tree.module(tuple(name.partition(".")[2] for name, _ in some[:depth]))):
+            if not (module := self.tree.module(calls_in(some[:depth]))):
                 return
-            yield module, joined(some[:depth]) + "." * bool(depth), some[depth:]
+            yield module, f"{joined(some[:depth])}." if depth else "", some[depth:]
 
     def _moves_about(self, module: Module, name: str) -> Iterable[Move]:
         return self._moves_by_source(module, name).values()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from migrator._hcl.document import Block, descendants
-from migrator._hcl.edits import add_after, assignments, block_lines, set_items
+from migrator._hcl.edits import add_after, set_items
 from migrator._hcl.evaluation import UNKNOWN, Scope, sources_of
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.overrides import argument_of, block_for_argument, set_arguments_of
@@ -15,6 +15,7 @@ from migrator._hcl.traversals import object_items, tokens
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.address import Address, joined, key_of, parts
+from migrator._owners.terraform.editor.blocks import moved_lines
 from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs, call_of
 from migrator._words import listing
 
@@ -88,8 +89,7 @@ class ModuleInstance:
 
     def moved(self, source: str, target: str) -> list[str]:
         self._editor.root.release.require("`moved` blocks")
-        ends = {"from": source.removeprefix(self.caller_prefix), "to": target.removeprefix(self.caller_prefix)}
-        return block_lines("moved", assignments(ends))
+        return moved_lines(source.removeprefix(self.caller_prefix), target.removeprefix(self.caller_prefix))
 
     def set_inputs(self, values: Mapping[str, Any]) -> None:
         """Each way is tried until the module's own variables have these values."""

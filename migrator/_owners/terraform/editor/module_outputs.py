@@ -10,7 +10,7 @@ from typing import Any
 from migrator._files import relative
 from migrator._hcl.overrides import argument_of
 from migrator._hcl.values import assignment_lines, to_hcl
-from migrator._owners.terraform.address import Address, contains, joined, parts
+from migrator._owners.terraform.address import Address, calls_in, contains, joined, parts
 from migrator._owners.terraform.cli import HIDDEN
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.root import Root
@@ -84,7 +84,7 @@ class ModuleOutputs:
         blocks = [
             (address, mode, block.labels[0], block.labels[1], bool(argument_of([block], "count")))
             for address in sorted({*inside, *self._wanted})
-            if (module := places.tree.module(tuple(name.partition(".")[2] for name, _ in parts(address))))
+            if (module := places.tree.module(calls_in(parts(address))))
             for kind, mode in (("resource", "managed"), ("data", "data"))
             for block in module.declarations(kind)
             if argument_of([block], "count") or argument_of([block], "for_each")

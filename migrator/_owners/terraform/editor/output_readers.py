@@ -15,6 +15,7 @@ from migrator._hcl.module import Module
 from migrator._hcl.references import Reference, replace_reference
 from migrator._hcl.traversals import accesses, tokens
 from migrator._hcl.values import Call, Expression, assignment_lines, to_hcl
+from migrator._owners.terraform.address import numbered
 from migrator._owners.terraform.editor.isolator import names_an_address
 from migrator._owners.terraform.editor.module_outputs import Keys, spelt
 
@@ -78,8 +79,7 @@ def rewire_readers(
 def _free_local(module: Module, address: str, keys: Keys, taken: Collection[str]) -> str:
     stem = re.sub(r"\W+", "_", "_".join([address, *map(str, keys)]), flags=re.ASCII)
     defined = {*taken, *(name for each in module.blocks("locals") for name in each.attributes())}
-    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-    return next(name for name in names if name not in defined)
+    return next(name for name in numbered(stem) if name not in defined)
 
 
 def _patched(expression: str, parts: Mapping[Keys, Any]) -> Any:

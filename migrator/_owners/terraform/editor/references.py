@@ -19,6 +19,7 @@ from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.editor.isolator import Departure, names_an_address
 from migrator._owners.terraform.editor.leaving_outputs import LeavingOutputs
 from migrator._owners.terraform.state import Instance
+from migrator._resources.types import ECS_SERVICE, TASK_DEFINITION
 from migrator._secrets import looks_secret
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers
@@ -275,7 +276,7 @@ class Rewiring:
     def _free_lookup(self, address: str) -> str | None:
         """The address of a data source that could stand in for an ECS service."""
         parsed = Address.parse(address)
-        if parsed.type != "aws_ecs_service" or not self._argument(address, "cluster"):
+        if parsed.type != ECS_SERVICE.terraform or not self._argument(address, "cluster"):
             return None
         if self._argument(address, "count") or self._argument(address, "for_each"):
             return None
@@ -332,8 +333,8 @@ def _reads_only(leaving: Leaving, reference: Reference) -> bool:
 def _is_ignored_revision(leaving: Leaving, reference: Reference) -> bool:
     """A service that ignores its task definition needs only the family, which on creation means the latest."""
     return (
-        Address.parse(leaving.address).type == "aws_ecs_task_definition"
-        and reference.block.matches("resource", ("aws_ecs_service",))
+        Address.parse(leaving.address).type == TASK_DEFINITION.terraform
+        and reference.block.matches("resource", (ECS_SERVICE.terraform,))
         and reference.argument == "task_definition"
         and is_covered("task_definition", ignored(reference.block))
     )

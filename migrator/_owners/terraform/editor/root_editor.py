@@ -14,7 +14,7 @@ from migrator._owners.terraform.editor.imports import import_resources
 from migrator._owners.terraform.gate import FINAL_ACTIONS
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.patterns import plain
-from migrator._owners.terraform.rollback.changes import inverses, is_spent
+from migrator._owners.terraform.rollback.changes import is_spent, rollback_changes
 from migrator.sdk import BlockedError
 
 
@@ -52,7 +52,7 @@ class RootEditor(CodeEditor):
             )
         self.result.allowed.append(change)
         if not change.address.startswith("output."):
-            found = inverses(self.state, [change])
+            found = rollback_changes(self.state, [change])
             self.result.inverse += [e for e in found if e.action == "update" or not is_spent(e, self.state, True)]
 
 

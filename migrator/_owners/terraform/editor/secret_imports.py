@@ -7,9 +7,9 @@ from migrator._hcl.document import Block
 from migrator._hcl.edits import append_block, assignments, block_lines
 from migrator._hcl.module import Module
 from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.blocks import fence_lines, import_lines
 from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE, CodeEditor
 from migrator._owners.terraform.editor.locator import Locator
-from migrator._owners.terraform.fence import fence_lines
 
 _WHY = "This plan would create it anew. Run `migrate run` to import it, and then `migrate tidy`."
 
@@ -29,8 +29,7 @@ def add_import(editor: CodeEditor, address: str) -> None:
     name, document, parsed = variable_for(address), editor.module.document(MIGRATIONS_FILE), Address.parse(address)
     settings = {"description": '"A secret, which `migrate run` gives."', "type": "string", "default": '""'}
     append_block(document, block_lines(f'variable "{name}"', assignments(settings)))
-    arguments = {"for_each": f"compact([var.{name}])", "to": address, "id": "each.value"}
-    append_block(document, block_lines("import", assignments(arguments)))
+    append_block(document, import_lines(address, "each.value", f"compact([var.{name}])"))
     # Without the variable nothing is imported, so a colleague's apply would create it.
     if home := _module_to_fence(editor, address):
         # In the run's own plan, the gate says better what would be replaced.

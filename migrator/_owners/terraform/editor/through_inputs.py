@@ -1,14 +1,14 @@
 """Has a module ignore or set something of a resource by the module's own inputs, with no edit to its code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from migrator._hcl.edits import is_covered
-from migrator._hcl.overrides import argument_of, ignored_by
+from migrator._hcl.overrides import argument_of
 from migrator._owners.terraform.address import Address, covers
 from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs
-from migrator._owners.terraform.editor.known_modules import SERVICE, inputs_for_ignoring
 from migrator._owners.terraform.editor.module_inputs import ModuleInstance, scope_of
+from migrator._owners.terraform.editor.type_edits import edits_for
+from migrator._resources.types import ECS_SERVICE
 from migrator._words import listing
 
 
@@ -17,10 +17,7 @@ def may_take_inputs(editor: CodeEditor, address: str) -> bool:
     if editor.is_remote(address):
         return True
     module = editor.module_of(address)
-    try:
-        return bool(module and module is not editor.module and inputs_for_ignoring(module))
-    except NotByInputs:
-        return False
+    return bool(module and module is not editor.module and edits_for(ECS_SERVICE.terraform).has_switches(module))
 
 
 def instances_of(editor: CodeEditor, address: str) -> list[str]:
@@ -32,35 +29,6 @@ def instances_of(editor: CodeEditor, address: str) -> list[str]:
     ]
     found = [each for each in (*(one.address for one in editor.state.within(address)), *moved) if covers(address, each)]
     return list(dict.fromkeys(found)) or [address]
-
-
-def ignore_by_inputs(editor: CodeEditor, address: str, names: Sequence[str]) -> None:
-    """Such a module has a block for each choice. Switching alone would destroy the service, so it is moved too."""
-    if Address.parse(address).type != SERVICE:
-        raise NotByInputs("`ignore_changes` cannot come from one")
-    module = editor.module_of(address)
-    assert module
-    inputs, instance = inputs_for_ignoring(module), ModuleInstance(editor, address)
-    switches, module, old = instance.switches(), instance.scope.module, editor.now(address)
-    instance.set_inputs(inputs)
-    instance.require_alike_elsewhere(switches, [Address.parse(old).local])
-    blocks = {
-        name: module.declarations("resource", SERVICE, name)
-        for name in dict.fromkeys(each.labels[1] for each in module.declarations("resource", SERVICE))
-    }
-    chosen = [name for name, declared in blocks.items() if instance.scope.has_instances(declared) is not False]
-    given = f"with {listing(inputs)}"
-    if len(chosen) != 1 or not argument_of(blocks[chosen[0]], "count"):
-        raise NotByInputs(f"{given}, its code does not plainly choose one of its {SERVICE} blocks by `count`")
-    if lacking := [name for name in names if not is_covered(name, ignored_by(blocks[chosen[0]]))]:
-        raise NotByInputs(f"{given}, its {SERVICE}.{chosen[0]} still does not ignore {listing(lacking)}")
-    instance.add_below_the_call([instance.moved(old, f"{instance.address}.{SERVICE}.{chosen[0]}[0]")])
-    before = ignored_by(blocks[Address.parse(old).name])
-    if more := [f"`{name}`" for name in ignored_by(blocks[chosen[0]]) if name not in (*names, *before)]:
-        editor.result.warnings.append(
-            f"With `{'` and `'.join(inputs)}`, {instance.address} ignores {listing(more)} too, so Terraform no longer "
-            "changes that."
-        )
 
 
 def input_for(editor: CodeEditor, address: str, argument: str) -> str:

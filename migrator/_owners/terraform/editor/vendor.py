@@ -8,11 +8,11 @@ from urllib.parse import parse_qs
 
 from migrator._files import files_below, relative
 from migrator._hcl.document import Block
-from migrator._hcl.edits import remove_attribute, set_attribute
+from migrator._hcl.edits import remove_attribute
 from migrator._hcl.module import is_configuration
-from migrator._hcl.tree import Calls, Installed, Tree, is_local, shown_source
-from migrator._hcl.values import to_hcl
-from migrator._owners.terraform.editor.callers import MOST_FILES, why_not_copied
+from migrator._hcl.tree import Calls, Installed, Tree, shown_source
+from migrator._owners.terraform.address import numbered
+from migrator._owners.terraform.editor.callers import MOST_FILES, point_at, why_not_copied
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._system.git import Repository
 from migrator.sdk import BlockedError, Run
@@ -31,12 +31,8 @@ _LICENCE = re.compile(r"(?i)(licen[cs]e|notice|copying|copyright)\b.*")
 
 def vendor(run: Run, tree: Tree, calls: Calls, result: EditResult) -> None:
     """Point a call at a copy of its module, and of the modules of the same package that it calls."""
-    call, caller, installed, source = (
-        tree.call(calls),
-        tree.module(calls[:-1]),
-        tree.installed(calls),
-        tree.source(calls),
-    )
+    call, caller = tree.call(calls), tree.module(calls[:-1])
+    installed, source = tree.installed(calls), tree.source(calls)
     folders = list(dict.fromkeys(each.folder for _, each in tree.local_modules(calls)))
     assert call and caller and installed
     package, files = _package(installed, calls), run.files
@@ -56,8 +52,7 @@ def vendor(run: Run, tree: Tree, calls: Calls, result: EditResult) -> None:
         name = path.relative_to(package)
         tree.copies[target / name] = (f"{name} of {origin}", files.read(path) or b"")
     tree.copies[target / _RECORD] = (origin, "".join(_record(run, source, installed, package)).encode())
-    way = relative(target / installed.folder.relative_to(package), caller.folder)
-    set_attribute(call, "source", to_hcl(way if is_local(way) else f"./{way}"))
+    point_at(call, target / installed.folder.relative_to(package))
     while pinned := [e for e in caller.blocks("module", calls[-1]) if "version" in e.attributes()]:
         _drop_version(pinned[0])
     result.did("vendor module", origin, f"to {tree.label(target)}")
@@ -104,9 +99,8 @@ def _files_of(folder: Path) -> Iterator[Path]:
 
 
 def _free_folder(run: Run, tree: Tree, name: str) -> Path:
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     taken = [*tree.copies, *(path for path, content in run.files.overlay.items() if content is not None)]
-    folders = (tree.root.folder / "modules" / each for each in names)
+    folders = (tree.root.folder / "modules" / each for each in numbered(name, "-"))
     return next(e for e in folders if not any(files_below(e)) and not any(path.is_relative_to(e) for path in taken))
 
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from migrator._engine.checkpoint import Checkpoint
 from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.records import BackupUndo, undo_records
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
 from migrator._resources.types import TASK_DEFINITION
-from migrator._stores.base import Store
 from migrator.sdk import Run
 
 
@@ -23,26 +22,24 @@ class BackedUp:
     earlier: Instance | None = None
 
 
-class Backups:
-    def __init__(
-        self, store: Store, checkpoint: Checkpoint, lineage: str, facts: Iterable[Mapping[str, Any]] = ()
-    ) -> None:
-        self._store = store
-        records = checkpoint.steps if checkpoint.original is None else checkpoint.original
-        paths = [path for record in records.values() for path in record.undo.get("backups", [])]
+class StateBackups:
+    def __init__(self, run: Run, lineage: str, environment: str = "", facts: Iterable[Mapping[str, Any]] = ()) -> None:
+        self._backups = run.backups(environment)
+        records = run.original_records(environment)
+        paths = [path for each in undo_records(records.values(), BackupUndo) for path in each.backups]
         # `prepare` writes no checkpoint, so the manifest names its backup.
         paths += [each["backup"] for each in (*facts, *(e.facts for e in records.values())) if "backup" in each]
         self._paths = [path for path in dict.fromkeys(paths) if f"terraform-{lineage}-" in path]
 
     @cached_property
     def _oldest_first(self) -> list[State]:
-        states = [State(content, path) for path in self._paths if (content := self._store.read_backup(path))]
+        states = [State(content, path) for path in self._paths if (content := self._backups.read(path))]
         return sorted(states, key=lambda each: each.serial)
 
-    def entries(self, inverses: Sequence[Expected]) -> dict[str, BackedUp]:
+    def entries(self, inverse: Sequence[Expected]) -> dict[str, BackedUp]:
         """By the address to which each goes back."""
-        moved_to = {each.address: each.source or "" for each in inverses if each.action == "move"}
-        imports = (each for each in inverses if each.action == "import")
+        moved_to = {each.address: each.source or "" for each in inverse if each.action == "move"}
+        imports = (each for each in inverse if each.action == "import")
         found = {each.address: self._entry(each, [each.address, moved_to.get(each.address, "")]) for each in imports}
         return {address: entry for address, entry in found.items() if entry}
 
@@ -62,18 +59,13 @@ def _held(state: State, places: Iterable[str]) -> BackedUp | None:
     return next((BackedUp(state, state.instances[each]) for each in places if each in state.instances), None)
 
 
-def own_backups(run: Run, root: Root) -> Backups:
-    journal, lineage = run.journal, root.state().lineage
-    return run.shared((Backups, lineage), lambda: Backups(journal.store, journal.checkpoint, lineage))
+def own_backups(run: Run, root: Root) -> StateBackups:
+    lineage = root.state().lineage
+    return run.shared((StateBackups, lineage), lambda: StateBackups(run, lineage))
 
 
-def backups_of(run: Run, environment: str, root: Root) -> Backups:
+def backups_of(run: Run, environment: str, root: Root) -> StateBackups:
     """Those of another environment that the root serves."""
-    noted = (
-        run.manifest.recall_by_environment(each).get(environment, {}) for each in run.journal.checkpoint.original or ()
-    )
+    noted = (run.manifest.recall_by_environment(each).get(environment, {}) for each in run.original_records())
     facts = [each for each in noted if each.get("state", {}).get("root") == root.path]
-    store = run.journal.store.beside(run.playbook.name, environment)
-    return Backups(
-        store, run.journal.beside(environment).checkpoint, facts[0]["state"]["lineage"] if facts else "", facts
-    )
+    return StateBackups(run, facts[0]["state"]["lineage"] if facts else "", environment, facts)

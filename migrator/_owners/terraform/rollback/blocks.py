@@ -6,14 +6,13 @@ from pathlib import Path
 
 from migrator._errors import ConflictAhead
 from migrator._hcl.document import Document
-from migrator._hcl.edits import append_block, assignments, block_lines
+from migrator._hcl.edits import append_block, block_lines
 from migrator._hcl.module import Module
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.diagnostics import CommandRefused
-from migrator._owners.terraform.editor.removed_blocks import removed_lines
-from migrator._owners.terraform.fence import fence_lines
+from migrator._owners.terraform.editor.blocks import fence_lines, import_lines, moved_lines, removed_lines
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.release import Release
 from migrator._owners.terraform.rollback.backups import BackedUp
@@ -69,8 +68,7 @@ def write_blocks(tree: Tree, states: Mapping[str, StateRollback], shared: Shared
                     f"the code of {root.label} has no block for {each.address}, where {each.source} came from",
                     "Put back the code that you changed for the move, then run the same command again.",
                 )
-            ends = {"from": each.source or "", "to": _first_name(root, each.address)}
-            own.append(block_lines("moved", assignments(ends)))
+            own.append(moved_lines(each.source or "", _first_name(root, each.address)))
     without_id = {each.type for each in entries.values() if "id" not in each.attributes}
     for home, some in fenced.items():
         values = (each.local + each.key + ("" if each.type in without_id else ".id") for each in some)
@@ -97,7 +95,7 @@ def _ids_to_import(tree: Tree, states: Mapping[str, StateRollback]) -> dict[str,
 
 def _import_block(address: str, ids: Mapping[str, str], shared: SharedRoot) -> list[str]:
     if shared.is_uniform(ids):
-        return block_lines("import", assignments({"to": address, "id": to_hcl(next(iter(ids.values())))}))
+        return import_lines(address, to_hcl(next(iter(ids.values()))))
     try:
         selector, keys = shared.selection()
     except BlockedError as error:
@@ -105,7 +103,7 @@ def _import_block(address: str, ids: Mapping[str, str], shared: SharedRoot) -> l
     # An environment without an entry imports nothing.
     entries = to_hcl({keys[name]: ids[name] for name in sorted(ids)})
     chosen = f"{{ for name, id in {entries} : name => id if name == {selector} }}"
-    return block_lines("import", assignments({"for_each": chosen, "to": address, "id": "each.value"}))
+    return import_lines(address, "each.value", chosen)
 
 
 def _first_name(module: Module, address: str) -> str:

@@ -11,7 +11,7 @@ from migrator._resources.types import resource_type
 from migrator._secrets import looks_secret
 
 
-def inverses(state: State, changes: Sequence[Expected]) -> Iterator[Expected]:
+def rollback_changes(state: State, changes: Sequence[Expected]) -> Iterator[Expected]:
     """What an edit step creates is only forgotten. Deleting it is that step's own business."""
     for change in changes:
         if change.action == "forget":
@@ -36,7 +36,7 @@ def id_to_import(inverse: Expected) -> str | None:
     return inverse.source if resource_type(Address.parse(inverse.address).type).can_be_imported_back else None
 
 
-def recorded_inverses(facts: Mapping[str, Any]) -> list[Expected]:
+def recorded_rollback(facts: Mapping[str, Any]) -> list[Expected]:
     """Earlier releases spelt some keys otherwise."""
     found = [Expected.model_validate(each) for each in facts.get("inverse", [])]
     return [

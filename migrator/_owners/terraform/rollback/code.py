@@ -7,7 +7,9 @@ from migrator._errors import ConflictAhead
 from migrator._files import normalised, relative
 from migrator._hcl.tree import Tree
 from migrator._owners.terraform.address import Address
+from migrator._owners.terraform.editor.file_edits import file_edits
 from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.records import undo_records
 from migrator._owners.terraform.rollback.backups import backups_of
 from migrator._owners.terraform.rollback.blocks import (
     BLOCKS_FILE,
@@ -18,21 +20,35 @@ from migrator._owners.terraform.rollback.blocks import (
     write_blocks,
 )
 from migrator._owners.terraform.rollback.changes import id_to_import, is_spent
-from migrator._owners.terraform.rollback.state_entries import restorable
+from migrator._owners.terraform.rollback.state_entries import backed_up_entries
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.shared_root import SharedRoot
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.steps.base import ExclusiveStep
-from migrator._owners.terraform.steps.edit import file_edits
 from migrator._steps.branch import default_branch
 from migrator._words import listing
-from migrator.sdk import Blocked, Change, Done, Edits, FileEdit, Observation, Reach, RevertFiles, RollbackStep, Run
+from migrator.sdk import (
+    BarrierReached,
+    Blocked,
+    Change,
+    Done,
+    Edits,
+    FileEdit,
+    FileUndo,
+    Observation,
+    Reach,
+    RevertFiles,
+    RollbackStep,
+    Run,
+)
 
 
-class RestoreCode(RevertFiles, ExclusiveStep):
+class RollBackCode(RevertFiles, ExclusiveStep):
+    stored_as = "RestoreCode"
+
     inverse: list[Expected]
     edited_by: str
-    # The inverses of the other environments that the root serves.
+    # The same for the other environments that the root serves.
     elsewhere: dict[str, list[Expected]]
     accept: bool
 
@@ -41,24 +57,23 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         reverts = self.reverts(run, warnings)
         if run.record.finished and not reverts:
             return Done("the code is without these edits already")
-        restored = {each.path: each.after for each in reverts}
-        bridged = {path: files.read(path) for path in rollback_files(root.tree(restored))}
-        if taken := [path for path, content in bridged.items() if content and not content.startswith(MARK.encode())]:
+        reverted = {each.path: each.after for each in reverts}
+        present = {path: files.read(path) for path in rollback_files(root.tree(reverted))}
+        if taken := [path for path, content in present.items() if content and not content.startswith(MARK.encode())]:
             return Blocked(f"{relative(taken[0], run.folder)} is in the way of a rollback", "Give it another name.")
-        tree = root.tree(restored | dict.fromkeys(bridged))
+        tree = root.tree(reverted | dict.fromkeys(present))
         shared = SharedRoot(run, root, self.edited_by)
         write_blocks(tree, self._states(run, root), shared, root.release)
-        bridge = [each for each in file_edits(tree) if not bridged[each.path]]
-        self._warn_of_modules(run, root, tree, bridge)
+        blocks = [each for each in file_edits(tree) if not present[each.path]]
+        self._warn_of_modules(run, root, tree, blocks)
         if reverts:
             warnings += self._mind_other_workspaces(root, shared)
-        # A kill must leave neither the old code without the bridge, nor an override without the block that it changes.
-        edits = sorted([*bridge, *reverts], key=lambda each: each.path.name == OVERRIDE_FILE)
+        # A kill must leave neither the old code without the blocks, nor an override without the block that it changes.
+        edits = sorted([*blocks, *reverts], key=lambda each: each.path.name == OVERRIDE_FILE)
         return self.answer(run, edits, warnings)
 
     def _states(self, run: Run, root: Root) -> dict[str, StateRollback]:
-        editor = run.manifest
-        states = {editor.environment: StateRollback(self.inverse, restorable(run, root, self.inverse))}
+        states = {run.manifest.environment: StateRollback(self.inverse, backed_up_entries(run, root, self.inverse))}
         for name, inverse in self.elsewhere.items():
             entries = {} if root.setup.is_hcp else backups_of(run, name, root).entries(inverse)
             states[name] = StateRollback(inverse, entries)
@@ -71,10 +86,10 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         unfenced = [each.address for each in imports if tree.first_remote(Address.parse(each.address).calls)]
         if not ((folders or unfenced) and default_branch(run, root.folder)):
             return
-        run.warnings += [
-            f"While {each} has the rollback's files, no caller of that module changes or creates what they name."
-            for each in folders
-        ]
+        for each in folders:
+            run.warn(
+                f"While {each} has the rollback's files, no caller of that module changes or creates what they name."
+            )
         if unfenced:
             run.warn(
                 f"Hold applies back from the merge until the rollback has ended: they would create {listing(unfenced)} "
@@ -86,7 +101,8 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         ahead = []
         for workspace in shared.unlisted_workspaces() if self.inverse else ():
             state = State(root.setup.read_state(workspace), f"{root.path} (workspace {workspace})")
-            ahead += [workspace] * (bool(state.managed()) and any(is_spent(each, state, True) for each in self.inverse))
+            if state.managed() and any(is_spent(each, state, True) for each in self.inverse):
+                ahead.append(workspace)
         if not ahead:
             return []
         message = (
@@ -101,7 +117,8 @@ class RestoreCode(RevertFiles, ExclusiveStep):
         return True
 
 
-class DropBridge(RollbackStep, ExclusiveStep):
+class RemoveRollbackBlocks(RollbackStep, ExclusiveStep):
+    stored_as = "DropBridge"
     reach = Reach.FILES
 
     point: str = ""
@@ -115,24 +132,25 @@ class DropBridge(RollbackStep, ExclusiveStep):
         later = run.later_records().values()
         names = {relative(path, run.folder) for path in found}
         # Blocks that a later step has written, here or for another environment, are that one's to remove.
-        written = (file for record in later for file in record.undo.get("files", []) if file["path"] in names)
-        met_again = any(record.undo.get("reached", "the end") != "the end" for record in later)
-        if not edits or met_again or any(file["after"] for file in written):
+        written = (file for each in undo_records(later, FileUndo) for file in each.files if file.path in names)
+        waits_again = any(each.reached not in ("", "the end") for each in undo_records(later, BarrierReached))
+        if not edits or waits_again or any(file.after for file in written):
             return Done("there are none")
-        # A dry run goes on to judge the code as it will be in the end.
+        # A dry run goes on to plan the code as it will be in the end.
         if absent and not run.dry:
-            hides = " Until then, no plan shows what the old code would change in a resource that was restored."
-            run.warn(
-                f"{root.path}/{BLOCKS_FILE} stays until the rollback of {listing(absent)} is run again."
-                + f"{hides} Read one afterwards, before anyone applies."
-                * any(e.path.name == OVERRIDE_FILE for e in edits)
-            )
+            warning = f"{root.path}/{BLOCKS_FILE} stays until the rollback of {listing(absent)} is run again."
+            if any(each.path.name == OVERRIDE_FILE for each in edits):
+                warning += (
+                    " Until then, no plan shows what the old code would change in a resource that was restored."
+                    " Read one afterwards, before anyone applies."
+                )
+            run.warn(warning)
             return Done(f"they stay for {listing(absent)}")
         return Edits([Change("delete", relative(each.path, run.folder), Reach.FILES) for each in edits], edits=edits)
 
     def _files(self, run: Run, root: Root) -> list[Path]:
         """In a module, the rollback of another root may have one too."""
-        records = [file for record in run.records.values() for file in record.undo.get("files", [])]
-        ours = {normalised(run.folder / each["path"]) for each in records}
+        records = undo_records(run.records.values(), FileUndo)
+        ours = {normalised(run.folder / file.path) for each in records for file in each.files}
         is_shared = bool(self.others)
         return [path for path in rollback_files(root.tree()) if path.parent == root.folder or path in ours or is_shared]

@@ -7,18 +7,18 @@ from migrator._files import relative
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.plan import PlannedChange
-from migrator._owners.terraform.rollback.changes import is_in_a_module, recorded_inverses
-from migrator._owners.terraform.rollback.code import DropBridge, RestoreCode
+from migrator._owners.terraform.records import ApplyUndo, PendingApply
+from migrator._owners.terraform.rollback.changes import is_in_a_module, recorded_rollback
+from migrator._owners.terraform.rollback.code import RemoveRollbackBlocks, RollBackCode
 from migrator._owners.terraform.rollback.state import (
-    JudgeRestored,
+    DiffAfterRollback,
     RemoveFromState,
     RequireNothingLost,
-    RestoreState,
+    RollBackState,
 )
-from migrator._owners.terraform.rollback.state_entries import Reinstate
+from migrator._owners.terraform.rollback.state_entries import RollBackEntries
 from migrator._owners.terraform.shared_root import is_shared_edit, sharers
-from migrator._owners.terraform.steps.apply import TerraformApply
-from migrator._owners.terraform.steps.edit import TerraformEdit
+from migrator._owners.terraform.steps.gated_apply import GatedApply
 from migrator._words import listing
 from migrator.sdk import EditRecord, RollbackPlan
 
@@ -26,7 +26,7 @@ _OUTPUTS = [Expected(address="output.*", action="update"), Expected(address="out
 
 
 @dataclass
-class _Restoration:
+class _RootRollback:
     terraform: TerraformRoot
     # The other environments that the root serves, and the name by which all know these steps.
     others: list[str]
@@ -39,9 +39,9 @@ class _Restoration:
     def finish(self, rollback: RollbackPlan) -> None:
         root, inverse, steps = self.terraform, self.inverse, self.steps[::-1]
         if self.others:
-            subject = relative(root.dir, rollback.run.playbook.folder)
+            subject = relative(root.dir, rollback.run.folder)
             rollback.add_barrier(self.point, self.others, subject, steps)
-        code = RestoreCode(
+        code = RollBackCode(
             terraform=root,
             edits=self.edits,
             inverse=inverse,
@@ -52,32 +52,33 @@ class _Restoration:
         )
         rollback.add(f"Take the edits of {listing(steps)} out of Terraform's code", code, recheck=True)
         if any(each.action == "import" or (each.action == "move" and is_in_a_module(each)) for each in inverse):
-            rollback.add("Restore forgotten resources from the backup", Reinstate(terraform=root, inverse=inverse))
+            rollback.add(
+                "Restore forgotten resources from the backup", RollBackEntries(terraform=root, inverse=inverse)
+            )
         if inverse or self.others:
             rollback.add("Forget what no `removed` block can name", RemoveFromState(terraform=root, inverse=inverse))
-            rollback.add("Carry Terraform's state back", _restore_state(rollback, root, inverse, by_hand=False))
-            dropping = DropBridge(terraform=root, point=f"after {self.point}", others=self.others)
+            rollback.add("Carry Terraform's state back", _roll_back_state(rollback, root, inverse, by_hand=False))
+            dropping = RemoveRollbackBlocks(terraform=root, point=f"after {self.point}", others=self.others)
             rollback.add("Remove the blocks that carried it", dropping, recheck=True)
-        _judge_at_the_end(rollback, root)
+        _diff_at_the_end(rollback, root)
 
 
-def undo_edit(rollback: RollbackPlan, root: TerraformRoot) -> None:
+def undo_edit(rollback: RollbackPlan, root: TerraformRoot, edit_steps: type) -> None:
+    """`edit_steps` is the class of all that are rolled back in this way."""
     _require_nothing_lost(rollback, root)
     sharing = sharers(rollback.run.playbook, rollback.step_id, root.dir)
-    others, inverse = list(sharing), recorded_inverses(rollback.record.facts)
-    edits = rollback.edits(
-        lambda edit: bool(sharing) and is_shared_edit(edit, rollback.run.playbook.folder, root, sharing)
-    )
+    others, inverse = list(sharing), recorded_rollback(rollback.record.facts)
+    edits = rollback.edits(lambda edit: bool(sharing) and is_shared_edit(edit, rollback.run.folder, root, sharing))
     if edits or inverse:
-        # Without edits, there is nothing that this environment's way back could do to another.
+        # Without edits, there is nothing that this environment's rollback could do to another.
         others = others if edits else []
-        point = f"{_first_of_its_row(rollback)} in {root.dir.name}" if others else ""
-        batch = rollback.batch(("terraform", root._state_key(), point), lambda: _Restoration(root, others, point))
+        point = f"{_first_of_its_row(rollback, edit_steps)} in {root.dir.name}" if others else ""
+        batch = rollback.batch(("terraform", root._state_key(), point), lambda: _RootRollback(root, others, point))
         batch.steps.append(rollback.step_id)
         batch.edits += edits
         for name, facts in rollback.run.manifest.recall_by_environment(rollback.step_id).items():
             if name in others:
-                theirs = recorded_inverses(facts)
+                theirs = recorded_rollback(facts)
                 batch.elsewhere[name] = _joined(batch.elsewhere.get(name, []), theirs)
                 # A move needs no id, and may have been made here before this environment's step could see it.
                 own = {(each.address, each.source) for each in inverse if each.action == "move"}
@@ -99,27 +100,17 @@ def _joined(later: list[Expected], earlier: list[Expected]) -> list[Expected]:
     return [each for each in later if each.address not in settled or each.action == "move"] + earlier
 
 
-def _first_of_its_row(rollback: RollbackPlan) -> str:
-    """Environments must meet at the same points, however far each has run. So these follow from the playbook alone."""
-    rows = groupby(rollback.run.playbook.steps, lambda task: issubclass(task.kind, TerraformEdit))
+def _first_of_its_row(rollback: RollbackPlan, kind: type) -> str:
+    """Environments must wait at the same barriers, however far each has run, so these come from the playbook."""
+    rows = groupby(rollback.run.playbook.steps, lambda task: issubclass(task.kind, kind))
     return next(ids[0] for _, row in rows if rollback.step_id in (ids := [task.id for task in row]))
 
 
-def undo_apply(rollback: RollbackPlan, step: TerraformApply) -> None:
+def undo_apply(rollback: RollbackPlan, step: GatedApply) -> None:
     """What edit steps called for is undone with them. The rest came from code that a person wrote."""
     root = step.terraform
     _require_nothing_lost(rollback, root)
-    recorded = [
-        PlannedChange(
-            each["address"],
-            each["action"],
-            tuple(each.get("attributes", ())),
-            each["source"],
-            tuple(each.get("adds", ())),
-            tuple(each.get("removes", ())),
-        )
-        for each in rollback.record.undo.get("changes", [])
-    ]
+    recorded = [PlannedChange(**dict(each)) for each in rollback.record.undo_record(ApplyUndo).changes]
     # An import's id is not on record.
     written = [each.model_copy(update={"source": None}) if each.action == "import" else each for each in step.expect]
     made = [*filter(gate.Expectations(gate.as_meant(written, {each.address for each in recorded})).allow, recorded)]
@@ -127,17 +118,17 @@ def undo_apply(rollback: RollbackPlan, step: TerraformApply) -> None:
         rollback.refuse(", ".join(final))
     elif made:
         rollback.add(
-            f"Undo: {rollback.record.name}", _restore_state(rollback, root, [*map(_inverse, made)], by_hand=True)
+            f"Undo: {rollback.record.name}", _roll_back_state(rollback, root, [*map(_opposite, made)], by_hand=True)
         )
-        _judge_at_the_end(rollback, root)
+        _diff_at_the_end(rollback, root)
 
 
 def _require_nothing_lost(rollback: RollbackPlan, root: TerraformRoot) -> None:
-    if lost := rollback.record.pending_operations.get("creates"):
+    if (pending := rollback.record.pending(PendingApply)) and (lost := pending.creates):
         rollback.add("Check that the state lacks nothing", RequireNothingLost(terraform=root, addresses=lost))
 
 
-def _inverse(change: PlannedChange) -> Expected:
+def _opposite(change: PlannedChange) -> Expected:
     if change.action == "update":
         rules = (list(change.removes), list(change.adds)) if change.adds or change.removes else (None, None)
         removes = rules[1] and [rule.replace("(new)", "sg-*") for rule in rules[1]]
@@ -150,17 +141,19 @@ def _inverse(change: PlannedChange) -> Expected:
         )
     if change.action == "move":
         return Expected(address=change.source, action="move", source=change.address)
-    opposite = {"create": "delete", "import": "forget", "forget": "import"}[change.action]
-    return Expected.model_validate({"address": change.address, "action": opposite})
+    action = {"create": "delete", "import": "forget", "forget": "import"}[change.action]
+    return Expected.model_validate({"address": change.address, "action": action})
 
 
-def _restore_state(rollback: RollbackPlan, root: TerraformRoot, inverse: list[Expected], by_hand: bool) -> RestoreState:
+def _roll_back_state(
+    rollback: RollbackPlan, root: TerraformRoot, inverse: list[Expected], by_hand: bool
+) -> RollBackState:
     leaving = root.model_copy(update={"unrelated": "leave"})
-    return RestoreState(
+    return RollBackState(
         terraform=leaving, expect=[*inverse, *_OUTPUTS], by_hand=by_hand, accept=rollback.options.accept_conflict
     )
 
 
-def _judge_at_the_end(rollback: RollbackPlan, root: TerraformRoot) -> None:
-    step = JudgeRestored(terraform=root, accept=rollback.options.accept_conflict)
+def _diff_at_the_end(rollback: RollbackPlan, root: TerraformRoot) -> None:
+    step = DiffAfterRollback(terraform=root, accept=rollback.options.accept_conflict)
     rollback.add_last(("terraform", root._state_key()), "See what Terraform's next apply would do", step)

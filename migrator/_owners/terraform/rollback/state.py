@@ -1,7 +1,7 @@
 """The steps of a rollback that act on a Terraform state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -16,14 +16,13 @@ from migrator._owners.terraform.plan import PlannedChange
 from migrator._owners.terraform.rollback.blocks import ROLLBACK_FILES, has_met_the_fence
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import Instance, State
-from migrator._owners.terraform.steps.apply import TerraformApply
-from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep
+from migrator._owners.terraform.steps.base import TerraformStep, WritingStep, deferred_until
+from migrator._owners.terraform.steps.gated_apply import GatedApply, PlanToApply
 from migrator._resources.types import TASK_DEFINITION
 from migrator._words import listing
 from migrator.sdk import (
     Blocked,
     Change,
-    Deferred,
     Done,
     Needed,
     Observation,
@@ -31,21 +30,17 @@ from migrator.sdk import (
     Reach,
     RollbackStep,
     Run,
-    StateWriter,
 )
 
 
-class StateStep(RollbackStep, ExclusiveStep, StateWriter):
+class StateStep(RollbackStep, WritingStep):
     reach = Reach.STATE
 
-    def batch_key(self) -> str:
-        return self.terraform._state_key()
 
-
-def held_for(state: State, inverses: Sequence[Expected]) -> dict[str, Instance]:
+def held_for(state: State, inverse: Sequence[Expected]) -> dict[str, Instance]:
     """What the state has of those that are to come back: at their address, or at one from which they will move."""
-    away = {each.address: each.source or "" for each in inverses if each.action == "move"}
-    wanted = (each.address for each in inverses if each.action == "import")
+    away = {each.address: each.source or "" for each in inverse if each.action == "move"}
+    wanted = (each.address for each in inverse if each.action == "import")
     found = {each: state.instances.get(each) or state.instances.get(away.get(each, "")) for each in wanted}
     return {address: instance for address, instance in found.items() if instance}
 
@@ -78,7 +73,8 @@ class RemoveFromState(StateStep):
         return [*(each for each in imported if each in state.instances), *followed]
 
 
-class RestoreState(TerraformApply):
+class RollBackState(GatedApply):
+    stored_as: ClassVar[str] = "RestoreState"
     reach = Reach.STATE
 
     # Whether it is for a person to restore the code.
@@ -92,7 +88,7 @@ class RestoreState(TerraformApply):
             if not has_met_the_fence(error):
                 raise
         root = self._root(run)
-        if not any(not each.address.startswith("output.") for each in self._unmade(root)):
+        if all(each.address.startswith("output.") for each in self._unmade(root)):
             # The plan at the end, without the fence, shows what would be created.
             return Done("the state has them")
         raise ConflictAhead(
@@ -123,14 +119,14 @@ class RestoreState(TerraformApply):
     def _lacks_some(self, own: Sequence[Expected], plan: Plan) -> bool:
         return False
 
-    def _judge(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
+    def _review(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
         changes = [change for change in plan.changes if not change.is_output]
         unplanned = [e for e in gate.Expectations(self.expect).unmet_by(changes) if not e.address.startswith("output.")]
         arriving = {each.address for each in changes if each.action == "move"}
         undone = [
             each
             for each in unplanned
-            # What is to be imported may instead be on its way back from another address.
+            # What is to be imported may instead be moving back from another address.
             if not (each.action == "import" and each.address in arriving)
             and not _holds(root, each, self.by_hand and run.record.reach is Reach.NOTHING)
         ]
@@ -144,7 +140,7 @@ class RestoreState(TerraformApply):
         merge = None if plan.changes or run.dry else awaited_merge(run, root)
         if merge and not all(name.endswith(ROLLBACK_FILES) for name in merge.details):
             raise merge
-        # After a change to the cloud, a rehearsal can make no later plan.
+        # After a change to the cloud, a dry run can make no later plan.
         reaches_cloud = any(not change.is_state_only for change in changes)
         return _weigh(root, left, refuse=not self.accept) if reaches_cloud else []
 
@@ -158,31 +154,28 @@ def _holds(root: Root, inverse: Expected, updates_are_due: bool) -> bool:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Settling(Needed):
-    plan: Plan
+class DiffAfterRollback(StateStep):
+    """A dry run refuses a rollback that would end in a conflict. The real one, by now, can only warn."""
 
-
-class JudgeRestored(StateStep):
-    """A rehearsal refuses a rollback that would end in a conflict. The real one, by now, can only warn."""
+    stored_as = "JudgeRestored"
 
     accept: bool = Field(exclude=True)
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
         if root.unsettled_by:
-            return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"', [])
+            return deferred_until(root.unsettled_by, [])
         plan = root.plan()
         root.terraform().read_in_detail(plan)
         if warnings := _weigh(root, plan.changes, refuse=run.dry and not self.accept):
             return Done(f"the plan of {root.label} is not empty", warnings=warnings)
         if plan.changes and all(change.action == "update" for change in plan.changes):
             # Settings that live in the state alone, and that an import cannot read.
-            return _Settling([*map(gate.as_change, plan.changes)], plan=plan)
+            return PlanToApply([*map(gate.as_change, plan.changes)], plan=plan)
         return Done(f"the plan of {root.label} changes nothing live")
 
     def apply(self, run: Run, needed: Needed) -> None:
-        assert isinstance(needed, _Settling)
+        assert isinstance(needed, PlanToApply)
         self._root(run).apply(needed.plan)
 
 

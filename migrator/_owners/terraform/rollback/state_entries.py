@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from migrator._errors import ConflictAhead
-from migrator._owners.terraform.address import Address, containers, parts
+from migrator._owners.terraform.address import Address, calls_in, containers, parts
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.merge import awaited_merge
 from migrator._owners.terraform.rollback.backups import BackedUp, own_backups
@@ -19,12 +19,14 @@ from migrator._words import listing
 from migrator.sdk import BlockedError, Change, Done, Needed, Observation, Reach, Run
 
 
-class Reinstate(StateStep):
+class RollBackEntries(StateStep):
+    stored_as = "Reinstate"
+
     inverse: list[Expected]
 
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
-        state, entries = root.state(), restorable(run, root, self.inverse)
+        state, entries = root.state(), backed_up_entries(run, root, self.inverse)
         held = held_for(state, self.inverse)
         self._refuse_other_objects(held, entries)
         # A task definition that has followed deploys gives way to the revision that Terraform made.
@@ -89,7 +91,7 @@ class Reinstate(StateStep):
         self._root(run).push(needed.state)
 
 
-def restorable(run: Run, root: Root, inverse: Sequence[Expected]) -> dict[str, BackedUp]:
+def backed_up_entries(run: Run, root: Root, inverse: Sequence[Expected]) -> dict[str, BackedUp]:
     """The entries that can go back into this state. Blocks if a resource can be neither restored nor imported."""
     entries = {} if root.setup.is_hcp else own_backups(run, root).entries(inverse)
     known = {*entries, *held_for(root.state(), inverse)}
@@ -113,7 +115,7 @@ def _added_data_sources(root: Root, entries: Mapping[str, BackedUp]) -> Iterator
     for each in root.state().instances.values():
         if not each.managed and any(each.address not in backup.instances for backup in backups):
             *above, (name, _) = parts(each.address)
-            calls = tuple(call.partition(".")[2] for call, _ in above)
+            calls = calls_in(above)
             if tree.first_remote(calls):
                 continue
             if not ((module := tree.module(calls)) and module.declarations(*name.split("."))):

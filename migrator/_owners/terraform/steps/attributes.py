@@ -6,39 +6,36 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, TypeAdapter
 
-from migrator._engine.inputs import as_text
 from migrator._hcl.edits import add_ignored, is_covered
 from migrator._hcl.module import Module
 from migrator._hcl.overrides import argument_of, block_for_ignoring, ignored_by, set_arguments_of
-from migrator._hcl.values import to_hcl
+from migrator._hcl.values import plain_string, to_hcl
 from migrator._owners.terraform.address import Address, contains
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.editor.through_inputs import (
     has_by_inputs,
-    ignore_by_inputs,
     instances_of,
     may_take_inputs,
     set_by_inputs,
 )
+from migrator._owners.terraform.editor.type_edits import edits_at
 from migrator._owners.terraform.inputs import Expected, ResourceAddress
-from migrator._owners.terraform.rollback.changes import reimport
 from migrator._owners.terraform.steps.edit import TerraformEdit
-from migrator._owners.terraform.steps.track_latest import stops_tracking
 from migrator._secrets import secret_name
-from migrator._steps.branch import default_branch
 from migrator._words import did_you_mean, listing
-from migrator.sdk import BlockedError, Blockers, OneOrMany, Reach
+from migrator.sdk import BlockedError, Blockers, OneOrMany, Reach, Text
 
 _NAME = r"[A-Za-z_][\w-]*"
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_TEXT = TypeAdapter[str](Text)
 _META_ARGUMENTS = ("count", "for_each", "provider", "depends_on", "lifecycle")
 
 
 def _checked_path(text: str) -> str:
-    if text == "all" or not re.fullmatch(
-        rf'{_NAME}(?:\.{_NAME}|\[\d+\]|\["(?:\$\$\{{|%%\{{|\\.|(?![$%]\{{)[^"\\\n])*+"\])*', text
-    ):
+    is_path = re.fullmatch(rf"{_NAME}(?:\.{_NAME}|\[\d+\]|\[{_QUOTED}\])*", text)
+    if text == "all" or not is_path or None in map(plain_string, re.findall(_QUOTED, text)):
         raise ValueError(f'{text} is not an attribute such as desired_count or tags["Name"]')
     return text
 
@@ -81,7 +78,7 @@ def ignore_changes(editor: RootEditor, given: Mapping[str, list[str]]) -> None:
             _refuse_misspelling(editor, address, names)
             if lacking(address) and editor.held(address) and may_take_inputs(editor, address):
                 with editor.trying_inputs([address]):
-                    ignore_by_inputs(editor, address, names)
+                    edits_at(address).ignore_by_inputs(editor, address, names)
             passed[address] = names
     for group in _alike(passed, lambda address: bool(lacking(address))):
         with blockers.collect():
@@ -162,17 +159,19 @@ class TerraformSet(TerraformEdit):
 
 
 def set_arguments(editor: RootEditor, given: Mapping[str, Mapping[str, Any]]) -> None:
-    by_inputs = [address for address, values in given.items() if editor.is_remote(address) or stops_tracking(values)]
+    def takes_inputs(address: str, values: Mapping[str, Any]) -> bool:
+        return editor.is_remote(address) or edits_at(address).prefers_inputs(values)
+
     resources = {
         each: values
         for address, values in given.items()
-        for each in (instances_of(editor, address) if address in by_inputs else [address])
+        for each in (instances_of(editor, address) if takes_inputs(address, values) else [address])
     }
 
     def lacking(address: str) -> dict[str, Any]:
         declared, values = editor.declared(address), resources[address]
         wanted = {name: value for name, value in values.items() if argument_of(declared, name) != to_hcl(value)}
-        if editor.is_remote(address) or stops_tracking(values):
+        if takes_inputs(address, values):
             return {name: value for name, value in wanted.items() if not has_by_inputs(editor, address, name, value)}
         return wanted
 
@@ -180,7 +179,7 @@ def set_arguments(editor: RootEditor, given: Mapping[str, Mapping[str, Any]]) ->
     for address, values in resources.items():
         with blockers.collect():
             _refuse_misspelling(editor, address, list(values))
-            if lacking(address) and editor.held(address) and (editor.is_remote(address) or stops_tracking(values)):
+            if lacking(address) and editor.held(address) and takes_inputs(address, values):
                 with editor.trying_inputs([address]):
                     set_by_inputs(editor, address, lacking(address))
             passed[address] = values
@@ -194,15 +193,19 @@ def set_arguments(editor: RootEditor, given: Mapping[str, Mapping[str, Any]]) ->
     blockers.raise_all()
     for address, values in resources.items():
         editor.await_moves(address, editor.result)
-        _allow_update(editor, address, values)
-        if stops_tracking(values):
-            _call_for_own_revision(editor, address)
+        held = [each.attributes for each in editor.held(address)]
+        if is_update := any(_text(each.get(name)) != _text(values[name]) for each in held for name in values):
+            _allow_update(editor, address, values)
+        edits_at(address).after_set(editor, address, values, is_update)
+
+
+def _text(value: Any) -> Any:
+    """A state may have as a string what the code has as a number or a boolean."""
+    return _TEXT.validate_python(value) if isinstance(value, int | float) else value
 
 
 def _allow_update(editor: RootEditor, address: str, values: Mapping[str, Any]) -> None:
     held, result = editor.held(address), editor.result
-    if all(as_text(each.attributes.get(name)) == as_text(value) for each in held for name, value in values.items()):
-        return
     if hidden := [name for name in values if is_covered(name, ignored_by(editor.declarations(address)))]:
         result.warnings.append(
             f"{address} ignores changes to {listing(hidden)}, so only a new resource gets that value."
@@ -211,30 +214,3 @@ def _allow_update(editor: RootEditor, address: str, values: Mapping[str, Any]) -
     for before, after in [(address, address)] if is_in_place else [(e.address, editor.now(e.address)) for e in held]:
         result.allowed.append(Expected(address=after, action="update", attributes=list(values)))
         result.inverse.append(Expected(address=before, action="update", attributes=list(values)))
-    if values.get("track_latest"):
-        # The state will follow deploys, and the old code would replace the revision that it then holds.
-        result.inverse += map(reimport, held)
-
-
-def _call_for_own_revision(editor: RootEditor, address: str) -> None:
-    # A refresh may have put a deployed revision into these, which they keep until the plan after the state's edit.
-    followers = sorted(editor.followers(address, ["arn", "revision"]))
-    editor.result.allowed += [
-        Expected(address=each, action="update") for each in followers if each.startswith("output.")
-    ]
-    if not (tracking := [each.address for each in editor.held(address) if each.attributes.get("track_latest")]):
-        return
-    if editor.root.setup.is_hcp:
-        raise BlockedError(
-            f"{address} stops tracking safely only by an edit to the state, which is not made on HCP Terraform",
-            "Hand the service over with `task_definition: remove`, or with `method: whole-service`.",
-        )
-    editor.result.untracked += tracking
-    others = " Each other workspace or backend needs a run of its own first." if editor.serves_other_states() else ""
-    remark = (
-        f"Hold applies back until this handover is done: while a state has `track_latest` for {listing(tracking)}, an "
-        f"apply deregisters the revision that runs, and an apply of the old code sets that flag again.{others}"
-    )
-    # A run that does not pause is over before anyone reads this.
-    if others or editor.run.mode != "run" or default_branch(editor.run, editor.root.folder):
-        editor.run.warn(remark)

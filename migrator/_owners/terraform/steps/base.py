@@ -12,7 +12,7 @@ from migrator._owners.terraform.preflight import copy_plans_alike
 from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.state import State
 from migrator._words import did_you_mean
-from migrator.sdk import BlockedError, Run, Step
+from migrator.sdk import BlockedError, Change, Deferred, Run, StateWriter, Step
 
 
 class TerraformStep(Step):
@@ -42,10 +42,15 @@ class ExclusiveStep(TerraformStep):
     needs_earlier_edits: ClassVar[bool] = False
 
     def before_attempt(self, run: Run) -> None:
-        self._root(run).take_turn()
+        self._root(run).lock_state()
 
     def is_blocker_certain(self, run: Run, error: BlockedError) -> bool:
         return not self._root(run).unsettled_by
+
+
+class WritingStep(ExclusiveStep, StateWriter):
+    def batch_key(self) -> str:
+        return self.terraform._state_key()
 
 
 class PlanningStep(ExclusiveStep):
@@ -61,6 +66,10 @@ class PlanningStep(ExclusiveStep):
             root.real.drop_plans()
             return False
         return True
+
+
+def deferred_until(cause: str, at_most: Sequence[Change] | None = None) -> Deferred:
+    return Deferred(f'its plan depends on what happens at "{cause}"', at_most)
 
 
 def not_in_state(root: Root, address: str, kind: str | None = None) -> BlockedError:

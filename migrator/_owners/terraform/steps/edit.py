@@ -2,24 +2,20 @@
 
 from typing import Any, ClassVar
 
-from migrator._hcl.diff import safe_diff
-from migrator._hcl.document import Document
-from migrator._hcl.tree import Tree
 from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE
+from migrator._owners.terraform.editor.file_edits import file_edits as file_edits
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import Expected
-from migrator._owners.terraform.rollback.changes import inverses
+from migrator._owners.terraform.rollback.changes import rollback_changes
+from migrator._owners.terraform.rollback.plan import undo_edit
 from migrator._owners.terraform.root import backup_name
 from migrator._owners.terraform.shared_root import is_shared_edit, roots_named, sharers
 from migrator._owners.terraform.steps.apply import TerraformApply
 from migrator._owners.terraform.steps.base import ExclusiveStep, TerraformStep, state_identity
-from migrator._owners.terraform.steps.state_edits import RemoveModules
-from migrator._owners.terraform.steps.track_latest import StopTracking
 from migrator._resources.types import resource_type
-from migrator._stores.base import backup_path
 from migrator._words import listing
 from migrator.sdk import (
+    Backups,
     BlockedError,
     Change,
     Deferred,
@@ -54,16 +50,12 @@ class TerraformEdit(ExclusiveStep, EditStep):
             root.unsettle()
 
     def plan_rollback(self, rollback: RollbackPlan) -> None:
-        from migrator._owners.terraform.rollback.plan import undo_edit
-
-        undo_edit(rollback, self.terraform)
+        undo_edit(rollback, self.terraform, TerraformEdit)
 
     @classmethod
     def plan_rollback_of_edits(cls, rollback: RollbackPlan, listed: ListedStep) -> None:
-        from migrator._owners.terraform.rollback.plan import undo_edit
-
         if step := listed.peek(TerraformStep):
-            undo_edit(rollback, step.terraform)
+            undo_edit(rollback, step.terraform, TerraformEdit)
         else:
             rollback.refuse("its Terraform root comes from a step that has not run")
 
@@ -92,21 +84,19 @@ class TerraformEdit(ExclusiveStep, EditStep):
         if expects or result.facts or recalled:
             # It only grows: once a change has been made, the state no longer shows what undoes it.
             inverse = {(each["action"], each["address"]): each for each in recalled.get("inverse", [])}
-            found = [*inverses(root.state(), result.awaited), *result.inverse]
+            found = [*rollback_changes(root.state(), result.awaited), *result.inverse]
             for each in found:
                 inverse.setdefault((each.action, each.address), _for_the_manifest(run, each))
             backup = recalled.get("backup")
             if any(each.action == "import" for each in found) and not root.setup.is_hcp:
                 # Once the edits are merged, anyone's apply may do the forgetting.
                 root.back_up(as_last_read=True)
-                backup = backup or backup_path(backup_name(root.state()))
+                backup = backup or Backups.key(backup_name(root.state()))
             facts = {"state": state_identity(root), "expects": expects, "inverse": list(inverse.values())}
             run.remember(facts | ({"backup": backup} if backup else {}) | result.facts)
-        if result.untracked:
-            StopTracking(terraform=self.terraform, addresses=result.untracked).call_for(run)
-        if result.with_own_provider:
-            RemoveModules(terraform=self.terraform, addresses=result.with_own_provider).call_for(run)
-        if expects or result.with_own_provider:
+        for writer in result.state_edits:
+            run.queue_state_write(writer, first=True)
+        if expects or result.state_edits:
             root.awaited[:] = _distinct([*root.awaited, *result.awaited])
             run.queue_state_write(TerraformApply(terraform=self.terraform))
         if not edits:
@@ -170,20 +160,3 @@ def _mind_other_states(editor: RootEditor, edits: bool) -> None:
             f"The manifest lacks the ids of {listing(lacking)}. Add them before these edits are merged, "
             f"with `migrate prepare --env {lacking[0]}`."
         )
-
-
-def file_edits(tree: Tree) -> list[FileEdit]:
-    documents = {each.path: each for each in tree.changed()}
-    copies = []
-    for path, (source, content) in tree.copies.items():
-        edited = documents.pop(path, None)
-        diff = "\n".join(filter(None, [f"+ … a copy of {source}", safe_diff(edited) if edited else ""]))
-        copies.append(FileEdit(path, None, edited.text if edited else content, diff))
-    # So that nobody who plans between two writes sees a loss: a `moved` block comes before its rename, and a resource's
-    # block goes only after what was derived from it is in place.
-    ordered = sorted(documents.values(), key=lambda each: (each.path.name != MIGRATIONS_FILE, _loses_a_resource(each)))
-    return copies + [FileEdit(each.path, each.original, each.text, safe_diff(each)) for each in ordered]
-
-
-def _loses_a_resource(document: Document) -> bool:
-    return len(document.blocks("resource")) < len(Document(document.path, document.original).blocks("resource"))

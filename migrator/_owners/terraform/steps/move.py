@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
-from migrator._hcl.edits import append_block, assignments, block_lines
+from migrator._hcl.edits import append_block
 from migrator._owners.terraform.address import Address, contains, covers
+from migrator._owners.terraform.editor.blocks import moved_lines
 from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE
 from migrator._owners.terraform.editor.isolator import follow_with_imports, refuse_json_references
 from migrator._owners.terraform.editor.root_editor import RootEditor
@@ -47,8 +48,7 @@ class TerraformMove(TerraformEdit):
                 result.did("rename", old, f"to {new}")
             is_declared = any(later == new for _, later in editor.trail(old))
             if not (is_declared or module.blocks_naming("moved", "from", old)):
-                lines = block_lines("moved", assignments({"from": old, "to": new}))
-                append_block(module.document(MIGRATIONS_FILE), lines)
+                append_block(module.document(MIGRATIONS_FILE), moved_lines(old, new))
                 editor.moves_were_added()
                 result.did("add moved", new, f"from {old}")
             if Address.parse(old).module:

@@ -13,13 +13,19 @@ from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.patterns import as_written_by_a_person, is_wild, names, plain
 from migrator._owners.terraform.plan import PlannedChange
 from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.steps.apply import (
+from migrator._owners.terraform.steps.base import (
+    PlanningStep,
+    TerraformStep,
+    declarations,
+    deferred_until,
+    expectations,
+)
+from migrator._owners.terraform.steps.gated_apply import (
     are_expected_elsewhere,
     known_addresses,
     left_unapplied,
     refuse_unrelated,
 )
-from migrator._owners.terraform.steps.base import PlanningStep, TerraformStep, declarations, expectations
 from migrator._steps.outputs import chosen_outputs
 from migrator._words import listing
 from migrator.sdk import Blocked, Check, Deferred, Done, Observation, OneOrMany, Reach, Run
@@ -55,10 +61,10 @@ class TerraformClean(PlanningStep, Check):
     def observe(self, run: Run) -> Observation:
         root = self._root(run)
         if root.unsettled_by:
-            return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
+            return deferred_until(root.unsettled_by)
         if root.blocked:
             refuse_unrelated(run, root, [Expected(address=each, action="update") for each in self.allow])
-            return Deferred(f'its plan depends on what happens at "{run.first_blocked}"')
+            return deferred_until(run.first_blocked)
         plan = root.plan()
         return self._as_meant(run, root, plan)._prove(run, root, plan)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from migrator._owners.terraform.address import contains
-from migrator._owners.terraform.merge import awaited_merge, merge_ahead
+from migrator._owners.terraform.merge import require_merged
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State, rewritten
-from migrator._owners.terraform.steps.apply import TerraformApply
-from migrator._owners.terraform.steps.base import declarations, expectations
-from migrator.sdk import Change, Deferred, Done, Needed, Observation, Reach, Run
+from migrator._owners.terraform.steps.base import declarations, deferred_until, expectations
+from migrator._owners.terraform.steps.gated_apply import GatedApply
+from migrator.sdk import Change, Done, Needed, Observation, Reach, Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,17 +17,13 @@ class StateToWrite(Needed):
     state: State
 
 
-class StateEdit(TerraformApply):
+class StateEdit(GatedApply):
     reach = Reach.STATE
 
     addresses: list[str]
 
     def batch_key(self) -> str:
         return f"{type(self).__name__} {super().batch_key()}"
-
-    def call_for(self, run: Run) -> None:
-        """Before the stage's plan, and together with what earlier steps have called for."""
-        run.queue_state_write(self, first=True)
 
     def merged(self, earlier: Self) -> Self:
         return self.model_copy(update={"addresses": list(dict.fromkeys([*earlier.addresses, *self.addresses]))})
@@ -44,7 +40,7 @@ class StateEdit(TerraformApply):
         if root.blocked:
             return Done("an edit before it is blocked")
         if root.unsettled_by:
-            return Deferred(f'its plan depends on what happens at "{root.unsettled_by}"')
+            return deferred_until(root.unsettled_by)
         # The run takes over what its preflight has gated.
         key = (self.batch_key(), *self.addresses, root.basis())
         return (run.real or run).shared(key, lambda: self._edited(run, root))
@@ -69,9 +65,6 @@ class RemoveModules(StateEdit):
         return StateToWrite([Change("forget", each, Reach.STATE) for each in leaving], state=state)
 
     def observe(self, run: Run) -> Observation:
-        root, found = self._root(run), super().observe(run)
-        if isinstance(found, Needed) and not root.real and (merge := awaited_merge(run, root)):
-            if not run.dry:
-                raise merge
-            run.warn(merge_ahead(run, root, merge))
+        if isinstance(found := super().observe(run), Needed):
+            require_merged(run, self._root(run))
         return found

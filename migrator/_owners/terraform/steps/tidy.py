@@ -3,44 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from migrator._engine.manifest import Manifest
-from migrator._engine.program import Program, Task
-from migrator._files import normalised, relative
+from migrator._files import relative
 from migrator._hcl.document import Block
 from migrator._hcl.edits import remove_nested
 from migrator._hcl.json_syntax import JsonBlock
+from migrator._owners.terraform.editor.file_edits import file_edits
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.editor.secret_imports import blocks_beside_the_import
-from migrator._owners.terraform.inputs import Expected, TerraformRoot
-from migrator._owners.terraform.rollback.changes import is_spent, recorded_inverses
+from migrator._owners.terraform.inputs import Expected
+from migrator._owners.terraform.rollback.changes import is_spent
 from migrator._owners.terraform.root import open_root
 from migrator._owners.terraform.shared_root import sharers
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.steps.base import TerraformStep
-from migrator._owners.terraform.steps.edit import TerraformEdit, file_edits
 from migrator.sdk import BlockedError, Change, Done, Edits, EditStep, Observation, Reach, Run
-
-
-def tidying_tasks(program: Program, manifest: Manifest) -> list[Task]:
-    """One for each root, under the id of its last edit step, so that a rollback takes the tidying back first."""
-    tasks: dict[str, Task] = {}
-    inverses: dict[str, list[Expected]] = {}
-    for task in program.steps:
-        recorded = [steps[task.id] for steps in manifest.environments.values() if task.id in steps]
-        own = manifest.environments.get(program.environment or "default", {}).get(task.id)
-        if not (issubclass(task.kind, TerraformEdit) and own):
-            continue
-        path, step = own["state"]["root"], task.peek(TerraformStep)
-        root = step.terraform if step else TerraformRoot(dir=normalised(program.folder / path))
-        found = [each for facts in recorded if facts["state"]["root"] == path for each in recorded_inverses(facts)]
-        inverses[path] = [*found, *inverses.get(path, [])]
-        tidy = Tidy(terraform=root, inverse=inverses[path])
-        tasks[path] = _task(task.id, f"Remove the spent blocks from {path}", tidy)
-    return list(tasks.values())
-
-
-def _task(step_id: str, name: str, step: "Tidy") -> Task:
-    return Task(step_id, name, "tidy", kind=Tidy, build=lambda _: step)
 
 
 class Tidy(TerraformStep, EditStep):

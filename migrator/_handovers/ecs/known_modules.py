@@ -9,10 +9,11 @@ from typing import Any
 
 from migrator._hcl.module import Module
 from migrator._owners.terraform.editor.code_editor import NotByInputs
+from migrator._resources.types import ECS_SERVICE, TASK_DEFINITION
 from migrator._words import listing
 
-SERVICE = "aws_ecs_service"
-DEFINITION = "aws_ecs_task_definition"
+SERVICE = ECS_SERVICE.terraform
+DEFINITION = TASK_DEFINITION.terraform
 # Stands for the name of the task definition's family.
 FAMILY = "{family}"
 

@@ -14,16 +14,13 @@ from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State, rewritten
 from migrator._owners.terraform.steps.state_edits import StateEdit, StateToWrite
 from migrator._resources.ecs import revision_name
+from migrator._resources.types import TASK_DEFINITION
 from migrator._system.kubernetes_objects import leaves
 from migrator.sdk import BlockedError, Change, Reach, Run
 
 NOT_TRACKING = {"skip_destroy": True, "track_latest": False}
 _MOST_REVISIONS = 500
 _COMPARED = ("cpu", "memory", "network_mode", "execution_role_arn", "task_role_arn", "tags_all", "volume")
-
-
-def stops_tracking(values: Mapping[str, Any]) -> bool:
-    return values.get("track_latest") is False and values.get("skip_destroy") is True
 
 
 class StopTracking(StateEdit):
@@ -67,7 +64,7 @@ def _at_revisions(state: State, revisions: Mapping[str, int]) -> State:
 
 def _nearest_revisions(root: Root, now_at: Mapping[str, str]) -> dict[str, int]:
     """In a copy of the state, each earlier revision gets an address, so that one plan reads them all."""
-    spare = {address: f"aws_ecs_task_definition.migrator_revisions_{n}" for n, address in enumerate(now_at)}
+    spare = {address: f"{TASK_DEFINITION.terraform}.migrator_revisions_{n}" for n, address in enumerate(now_at)}
 
     def with_earlier(address: str, held: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         yield address, held

@@ -9,18 +9,19 @@ from migrator._hcl.values import Call, Expression, assignment_lines
 from migrator._owners.terraform.editor.code_editor import NotByInputs
 from migrator._owners.terraform.editor.module_outputs import is_safe_to_write
 from migrator._owners.terraform.state import Instance
+from migrator._resources.types import IAM_POLICY, IAM_ROLE, ROLE_ATTACHMENT, ROLE_POLICY
 from migrator._secrets import Secrets
 
 _SCALED = ("service_namespace", "scalable_dimension", "resource_id")
 # By type, the arguments that a person sets. The state's other attributes are the provider's, or another resource's.
 KEPT_TYPES = {
-    "aws_iam_role": (
+    IAM_ROLE.terraform: (
         *("name", "name_prefix", "path", "description", "max_session_duration", "permissions_boundary"),
         *("force_detach_policies", "assume_role_policy", "tags"),
     ),
-    "aws_iam_policy": ("name", "name_prefix", "path", "description", "policy", "tags"),
-    "aws_iam_role_policy": ("name", "name_prefix", "role", "policy"),
-    "aws_iam_role_policy_attachment": ("role", "policy_arn"),
+    IAM_POLICY.terraform: ("name", "name_prefix", "path", "description", "policy", "tags"),
+    ROLE_POLICY.terraform: ("name", "name_prefix", "role", "policy"),
+    ROLE_ATTACHMENT.terraform: ("role", "policy_arn"),
     "aws_cloudwatch_log_group": (
         *("name", "name_prefix", "log_group_class", "retention_in_days", "kms_key_id", "skip_destroy"),
         *("deletion_protection_enabled", "tags"),
@@ -36,8 +37,8 @@ KEPT_TYPES = {
 }
 # An argument that names another of these: that one's type and attribute.
 _REFERENCES = {
-    "role": ("aws_iam_role", "name"),
-    "policy_arn": ("aws_iam_policy", "arn"),
+    "role": (IAM_ROLE.terraform, "name"),
+    "policy_arn": (IAM_POLICY.terraform, "arn"),
     **{name: ("aws_appautoscaling_target", name) for name in _SCALED},
 }
 _SHARED_SECRETS = ("sts:externalid", "aws:referer", "aws:useragent")

@@ -4,7 +4,6 @@ An input switches it off, and it moves to an address that only a `removed` block
 destroy along with it moves to a block of its own, beside the call.
 """
 
-import itertools
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,8 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
 
+from migrator._handovers.ecs.kept_blocks import KEPT_TYPES, kept_block
+from migrator._handovers.ecs.known_modules import DEFINITION, FAMILY, SERVICE, inputs_without
 from migrator._hcl.dependents import owner
 from migrator._hcl.document import Block
 from migrator._hcl.evaluation import sources_of
@@ -19,17 +20,15 @@ from migrator._hcl.overrides import argument_of
 from migrator._hcl.references import Reference
 from migrator._hcl.traversals import object_items
 from migrator._hcl.values import Expression
-from migrator._owners.terraform.address import Address, joined, key_of, parts
+from migrator._owners.terraform.address import Address, joined, key_of, numbered, parts
 from migrator._owners.terraform.cli import HIDDEN
+from migrator._owners.terraform.editor.blocks import removed_lines
 from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs
 from migrator._owners.terraform.editor.isolator import drop_imports
-from migrator._owners.terraform.editor.kept_blocks import KEPT_TYPES, kept_block
-from migrator._owners.terraform.editor.known_modules import DEFINITION, FAMILY, SERVICE, inputs_without
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.editor.module_inputs import ModuleInstance, scope_of
 from migrator._owners.terraform.editor.module_outputs import Keys, ModuleOutputs, spelt
 from migrator._owners.terraform.editor.output_readers import as_handed_up, outputs_reading, rewire_readers
-from migrator._owners.terraform.editor.removed_blocks import removed_lines
 from migrator._owners.terraform.state import Instance
 from migrator._words import listing
 
@@ -144,8 +143,8 @@ def _is_switched_off(editor: CodeEditor, instance: ModuleInstance, held: Instanc
         read = {
             name for each in blocks for key in ("count", "for_each") for name in sources_of(scope.module, each, key)
         }
-        is_in_doubt = scope.has_instances(declared) is None and read & {f"var.{name}" for name in inputs}
-        if is_in_doubt and depth == len(parts(instance.address)):
+        is_unclear = scope.has_instances(declared) is None and read & {f"var.{name}" for name in inputs}
+        if is_unclear and depth == len(parts(instance.address)):
             raise NotByInputs(f"its code does not plainly say what {listing(inputs)} does to {held.address}")
     return False
 
@@ -157,10 +156,9 @@ def _free_address(
     keys = [key for _, brackets in inside if isinstance(key := key_of(brackets), str)]
     own = ["forgotten"] if is_forgotten else [each for each in [parsed.name, *keys] if each not in ("this", "default")]
     stem = re.sub(r"^(?=\d)|[^A-Za-z0-9]+", "_", "_".join([instance.name, *own]))
-    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(
         local
-        for local in (f"{parsed.type}.{name}" for name in names)
+        for local in (f"{parsed.type}.{name}" for name in numbered(stem))
         if local not in taken
         and not (instance.caller.declarations(*Address.parse(local).block) or instance.caller.references(local))
         and not editor.state.within(instance.caller_prefix + local)
