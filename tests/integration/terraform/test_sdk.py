@@ -48,6 +48,8 @@ def test_own_step_is_applied_through_the_gate_and_rolled_back(shapes):
     assert '["$${var.none}"]' in Path("infra/new.tf").read_text()
     assert not assert_ok(migrator.plan(playbook(own("Swap"), name="again"), store="elsewhere")).files
     playbook(own("Swap"))
+    planned = assert_ok(migrator.rollback("playbook.yaml", dry_run=True))
+    assert not any(change.final for each in planned.steps for change in each.changes)
     shapes.go_back()
 
 

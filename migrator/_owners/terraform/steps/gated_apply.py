@@ -31,6 +31,7 @@ from migrator.sdk import (
     Needed,
     Observation,
     Reach,
+    RollbackPlan,
     Run,
 )
 
@@ -146,6 +147,9 @@ class GatedApply(PlanningStep, WritingStep):
     def _review(self, run: Run, root: Root, plan: Plan, left: Sequence[PlannedChange]) -> list[str]:
         """Returns warnings."""
         return [left_unapplied(root, left)] if left else []
+
+    def plan_rollback(self, rollback: RollbackPlan) -> None:
+        """What edit steps called for is rolled back with them, so it is no point of no return."""
 
     def _gated_plan(
         self, run: Run, root: Root, plan: Plan, allowed: Sequence[Expected], declared: Sequence[Mapping[str, Any]]
