@@ -9,7 +9,7 @@ from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.module import Module
 from migrator._hcl.split import as_key
 from migrator._hcl.tree import Tree
-from migrator._owners.terraform.address import Address, contains, joined, parts, without_keys
+from migrator._owners.terraform.address import Address, calls_in, contains, joined, parts, without_keys
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.state import Instance, State
@@ -117,17 +117,17 @@ class Locator:
         above = {joined(parts(self.now(each.address))[:depth]) for each in self.state.managed() if "[" in each.address}
         return sum(without_keys(each) == static for each in above) or 1
 
-    def await_moves(self, address: str, work: EditResult) -> None:
+    def await_moves(self, address: str, result: EditResult) -> None:
         """Call for the moves of single instances by which this address has come to a block of its own."""
         steps = (step for step, _ in self.trail(address) if step.source not in self._called_for)
         for move in (move for step in steps for move in self._with_siblings(step)):
             self._called_for.add(move.source)
             waiting = self.state.within(move.source) if move.source.endswith("]") else []
-            work.awaited += [Expected(address=self.now(e.address), action="move", source=e.address) for e in waiting]
+            result.awaited += [Expected(address=self.now(e.address), action="move", source=e.address) for e in waiting]
             # A module's data sources move with it.
             whole = Expected(address=move.target, action="move", source=move.source)
-            if waiting and Address.parse(move.source).type == "module" and whole not in work.allowed:
-                work.allowed.append(whole)
+            if waiting and Address.parse(move.source).type == "module" and whole not in result.allowed:
+                result.allowed.append(whole)
 
     def followers(self, address: str, attributes: list[str]) -> set[str]:
         """What takes a value from these attributes, in their module and, through its outputs, in those above."""
@@ -152,9 +152,9 @@ class Locator:
         """From the root down: each module, its address with a dot, and the rest of the address."""
         some = parts(address)
         for depth in range(len(some)):
-            if not (module := self.tree.module(tuple(name.partition(".")[2] for name, _ in some[:depth]))):
+            if not (module := self.tree.module(calls_in(some[:depth]))):
                 return
-            yield module, joined(some[:depth]) + "." * bool(depth), some[depth:]
+            yield module, f"{joined(some[:depth])}." if depth else "", some[depth:]
 
     def _moves_about(self, module: Module, name: str) -> Iterable[Move]:
         return self._moves_by_source(module, name).values()

@@ -19,6 +19,7 @@ from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.editor.isolator import Departure, names_an_address
 from migrator._owners.terraform.editor.leaving_outputs import LeavingOutputs
 from migrator._owners.terraform.state import Instance
+from migrator._resources.types import ECS_SERVICE, TASK_DEFINITION
 from migrator._secrets import looks_secret
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers
@@ -57,7 +58,7 @@ class Rewiring:
         self,
         module: Module,
         leaving: Sequence[Leaving],
-        work: EditResult,
+        result: EditResult,
         is_shared: bool = False,
         prefix: str = "",
         outputs: LeavingOutputs | None = None,
@@ -71,7 +72,7 @@ class Rewiring:
         self._refused: set[tuple[str, str, str]] = set()
         self._leaving = leaving
         self._prefix = prefix
-        self._work = work
+        self._result = result
         self._going = dict.fromkeys(each.address for each in leaving if not each.departure)
         self._lookups = {address: name for address in self._going if (name := self._free_lookup(address))}
         # For each block that was changed, the arguments that were.
@@ -89,7 +90,7 @@ class Rewiring:
                 self._write_out_instances(each)
         self._blockers.raise_all()
         for name, arguments in self.rewired.items():
-            self._work.did("rewire", name, ", ".join(arguments))
+            self._result.did("rewire", name, ", ".join(arguments))
 
     def _rewire_plain_readers(self) -> None:
         """Most read one attribute. All are found before any is replaced, so that no file is parsed in between."""
@@ -191,7 +192,7 @@ class Rewiring:
             raise _refusal(leaving, reference, f"its output {name} may be secret, so it is not copied into the code")
         if leaving.values_may_vary or any(each != values[0] for each in values):
             raise _refusal(leaving, reference, f"another workspace, backend or caller may have another {name} for it")
-        self._work.holds_ids = True
+        self._result.holds_ids = True
         return to_hcl(values[0])
 
     def _write_out_instances(self, leaving: Leaving) -> None:
@@ -246,7 +247,7 @@ class Rewiring:
             raise _refusal(leaving, reference, f"the state has no {attribute} for it that is safe to copy")
         if leaving.values_may_vary and not by_environment:
             raise _refusal(leaving, reference, f"another workspace or backend may have another {attribute} for it")
-        self._work.holds_ids |= not by_environment
+        self._result.holds_ids |= not by_environment
         if len(set(values)) == 1:
             return to_hcl(values[0])
         # The module has several uses, which the resource's own name can tell apart.
@@ -258,11 +259,11 @@ class Rewiring:
         raise _refusal(leaving, reference, f"its {attribute} is another for each use of the module")
 
     def _warn_of_copy(self, holder: str, value: str, original: str) -> None:
-        self._work.copied_values.append(
+        self._result.copied_values.append(
             f"{self._prefix}{holder} now has {value} written out, in place of {original}. "
             "It will not follow later changes."
         )
-        self._work.warnings.append(self._work.copied_values[-1])
+        self._result.warnings.append(self._result.copied_values[-1])
 
     def _block(self, address: str) -> Block | None:
         return next(iter(self._module.blocks(*header(address))), None)
@@ -275,7 +276,7 @@ class Rewiring:
     def _free_lookup(self, address: str) -> str | None:
         """The address of a data source that could stand in for an ECS service."""
         parsed = Address.parse(address)
-        if parsed.type != "aws_ecs_service" or not self._argument(address, "cluster"):
+        if parsed.type != ECS_SERVICE.terraform or not self._argument(address, "cluster"):
             return None
         if self._argument(address, "count") or self._argument(address, "for_each"):
             return None
@@ -290,7 +291,7 @@ class Rewiring:
         arguments = {"provider": "provider", "region": "region", "cluster_arn": "cluster", "service_name": "name"}
         given = {new: expression for new, old in arguments.items() if (expression := self._argument(address, old))}
         add_after(block, block_lines(f'data "{kind}" "{name}"', assignments(given)))
-        self._work.did("add", self._prefix + lookup)
+        self._result.did("add", self._prefix + lookup)
         return 1
 
 
@@ -332,8 +333,8 @@ def _reads_only(leaving: Leaving, reference: Reference) -> bool:
 def _is_ignored_revision(leaving: Leaving, reference: Reference) -> bool:
     """A service that ignores its task definition needs only the family, which on creation means the latest."""
     return (
-        Address.parse(leaving.address).type == "aws_ecs_task_definition"
-        and reference.block.matches("resource", ("aws_ecs_service",))
+        Address.parse(leaving.address).type == TASK_DEFINITION.terraform
+        and reference.block.matches("resource", (ECS_SERVICE.terraform,))
         and reference.argument == "task_definition"
         and is_covered("task_definition", ignored(reference.block))
     )
