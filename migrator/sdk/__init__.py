@@ -12,9 +12,11 @@ from migrator._engine.run import Run
 from migrator._engine.step import Boundary, Check, EditStep, Model, RollbackPlan, RollbackStep, StateWriter, Step
 from migrator._errors import BlockedError, Blockers, PausedError, StepFailed
 from migrator._fault_points import fault_point
+from migrator._playbook.python import Use
 from migrator._report.model import Change, Ownership, Reach
 from migrator._resources.types import ResourceType
 from migrator.sdk._aws import AwsStep
+from migrator.sdk._owner import Claim, Owner, Resource, handover, load_owner
 
 __all__ = [
     "AwsStep",
@@ -26,6 +28,7 @@ __all__ = [
     "Boundary",
     "Change",
     "Check",
+    "Claim",
     "Copy",
     "Deferred",
     "Done",
@@ -43,10 +46,12 @@ __all__ = [
     "Needed",
     "Observation",
     "OneOrMany",
+    "Owner",
     "Ownership",
     "Patterns",
     "PausedError",
     "Reach",
+    "Resource",
     "ResourceType",
     "RevertFiles",
     "RollbackPlan",
@@ -59,6 +64,9 @@ __all__ = [
     "Text",
     "Unchecked",
     "UndoRecord",
+    "Use",
     "facts_in",
     "fault_point",
+    "handover",
+    "load_owner",
 ]
