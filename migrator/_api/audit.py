@@ -13,24 +13,24 @@ from pydantic import Field
 
 from migrator._api.read_only import looking
 from migrator._audit.cases import Case
-from migrator._audit.claims import Claims
-from migrator._audit.discovery import discover
+from migrator._audit.claims import Claims, Reading
+from migrator._audit.discovery import walk
 from migrator._audit.findings import find_cases
 from migrator._audit.live import Live, read_live
 from migrator._audit.releases import Clusters, read_clusters
-from migrator._audit.sources import Reading, read_all
-from migrator._engine.inputs import Text
-from migrator._engine.manifest import facts_in
-from migrator._engine.run import Run
+from migrator._audit.sources import Source, discover, read_all
 from migrator._errors import PlaybookError
 from migrator._files import normalised, relative
-from migrator._owners.ecspresso.claims import deploy_lines
+from migrator._owners.ecspresso.owner import EcspressoOwner
+from migrator._owners.pulumi.inputs import PulumiStack
+from migrator._owners.pulumi.owner import PulumiOwner
+from migrator._owners.terraform.owner import TerraformOwner
 from migrator._playbook.faults import validated
 from migrator._playbook.schema import Shape
 from migrator._playbook.source import parse_yaml, read_text
 from migrator._report.audit import Audit, AuditedSource, Finding
 from migrator._report.model import Event
-from migrator.sdk._aws import AwsStep
+from migrator.sdk import AwsStep, Run, Text, facts_in
 
 ACCEPTED_FILE = "migrator-accepted.yaml"
 Place = str | os.PathLike[str]
@@ -70,13 +70,23 @@ class Named:
         roots, configs = ([*map(whole, texts(each))] for each in (terraform, ecspresso))
         return cls(roots, [(whole(folder), stack) for folder, stack in stacks], configs, texts(argocd))
 
+    def sources(self) -> list[Source]:
+        return [
+            *(Source(TerraformOwner, path) for path in self.terraform),
+            *(
+                Source(PulumiOwner, path, PulumiOwner(pulumi=PulumiStack(dir=path, stack=stack)) if stack else None)
+                for path, stack in self.pulumi
+            ),
+            *(Source(EcspressoOwner, path) for path in self.ecspresso),
+        ]
+
     def flags(self) -> str:
         def here(path: Path) -> str:
             return relative(path, Path.cwd())
 
         pairs = [
             *(("--terraform", here(each)) for each in self.terraform),
-            *(("--pulumi", here(path) + f":{stack}" * bool(stack)) for path, stack in self.pulumi),
+            *(("--pulumi", f"{here(path)}:{stack}" if stack else here(path)) for path, stack in self.pulumi),
             *(("--ecspresso", here(each)) for each in self.ecspresso),
         ]
         return shlex.join(word for pair in pairs for word in pair)
@@ -101,17 +111,14 @@ def examined(named: Named, on_event: Callable[[Event], None] | None) -> Iterator
     with looking() as run:
         if on_event:
             run.on_progress = lambda news: on_event(Event("plan", "", "audit", "running", news))
-        found = discover(run.folder)
-        if not named.flags():
-            named = Named(found.roots, [(each, "") for each in found.projects], found.configs, named.argocd)
-        if not (named.flags() or named.argocd):
+        found, failures = walk(run.folder), list[Reading]()
+        sources = named.sources() or discover(found.files, failures)
+        if not (sources or failures or named.argocd):
             raise PlaybookError(
                 "there is no Terraform root, Pulumi project or ecspresso config under this folder",
                 "Run it from the top of the repository, or name them with --terraform, --pulumi and --ecspresso.",
             )
-        lines = list(deploy_lines(found.pipelines, run.folder))
-        is_only_config = len({*found.configs, *named.ecspresso}) == 1
-        readings = read_all(run, named.terraform, named.pulumi, named.ecspresso, lines, is_only_config)
+        readings = read_all(run, sources, found) + failures
         claims = Claims(handovers=list(facts_in(found.manifests)))
         for each in readings:
             claims.add(each.claims)

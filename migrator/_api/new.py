@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from migrator._api.audit import Examination, Named, Places, examined, read_accepted
-from migrator._audit.cases import Cure, Forget, HandOverGroup, HandOverRelease, HandOverService, RepairCanary
-from migrator._audit.claims import TERRAFORM, Claim
+from migrator._audit.cases import Forget, HandOverGroup, HandOverRelease, HandOverService, Remediation, RepairCanary
+from migrator._audit.claims import PULUMI, TERRAFORM, OwnedClaim
 from migrator._audit.outline import Drafter, Outline
 from migrator._audit.playbook_text import playbook_text
 from migrator._errors import BlockedError, PlaybookError
 from migrator._files import write_atomically
-from migrator._handovers.security_group.in_pulumi import MOVABLE_GROUPS
 from migrator._report.audit import Draft
 from migrator._report.model import Event
+from migrator._resources.types import SECURITY_GROUP
 from migrator._words import did_you_mean
 
-_KINDS: dict[str, type[Cure]] = {
+_KINDS: dict[str, type[Remediation]] = {
     "ecs-to-ecspresso": HandOverService,
     "security-group-to-terraform": HandOverGroup,
     "helm-to-argocd": HandOverRelease,
@@ -62,44 +62,50 @@ def _refuse_overwriting(path: str | os.PathLike[str] | None) -> None:
         raise PlaybookError(f"{path} exists, and is not overwritten", "Delete it, or give another --output.")
 
 
-def _claim(cure: Cure) -> Claim:
-    if isinstance(cure, HandOverService):
-        return cure.service.claim
+def _claim(remediation: Remediation) -> OwnedClaim:
+    if isinstance(remediation, HandOverService):
+        return remediation.service.claim
     return (
-        cure.group if isinstance(cure, HandOverGroup) else cure.canary if isinstance(cure, RepairCanary) else cure.claim
+        remediation.group
+        if isinstance(remediation, HandOverGroup)
+        else remediation.canary
+        if isinstance(remediation, RepairCanary)
+        else remediation.claim
     )
 
 
-def _names(cure: Cure) -> set[str]:
-    claim = _claim(cure)
-    more = [str(cure.service.id), cure.service.id.name] if isinstance(cure, HandOverService) else []
-    more += [claim.id.partition("/")[2]] * isinstance(cure, HandOverRelease)
+def _names(remediation: Remediation) -> set[str]:
+    claim = _claim(remediation)
+    more = (
+        [str(remediation.service.id), remediation.service.id.name] if isinstance(remediation, HandOverService) else []
+    )
+    more += [claim.id.partition("/")[2]] if isinstance(remediation, HandOverRelease) else []
     return {claim.address, claim.id, claim.arn, claim.label.partition(" ")[2], *more} - {""}
 
 
-def _open_cures(found: Examination) -> dict[Cure, str]:
+def _open_remediations(found: Examination) -> dict[Remediation, str]:
     """Those of conflicts that are not accepted, each with the id of its first finding."""
     accepted = read_accepted(None)
     cases = [each for each in found.cases if each.finding.severity == "conflict" and each.finding.id not in accepted]
-    return dict(reversed({each.cure: each.finding.id for each in reversed(cases) if each.cure}.items()))
+    return dict(reversed({each.remediation: each.finding.id for each in reversed(cases) if each.remediation}.items()))
 
 
-def _choose(found: Examination, what: str | None, resource: str | None) -> list[Cure]:
+def _choose(found: Examination, what: str | None, resource: str | None) -> list[Remediation]:
     by_id = {each.finding.id: each for each in found.cases}
     if what in by_id:
-        if not (cure := by_id[what].cure):
+        if not (remediation := by_id[what].remediation):
             raise BlockedError(f"no playbook cures {what}", by_id[what].finding.remedy)
-        return [cure]
+        return [remediation]
     if what and what not in _KINDS:
         raise _nothing(
             found, f"{what} is neither a finding nor a kind of handover", did_you_mean(what, [*_KINDS, *by_id])
         )
-    ids = _open_cures(found)
+    ids = _open_remediations(found)
     conflicts = [each for each in ids if not what or isinstance(each, _KINDS[what])]
-    cures = conflicts + _others(found, what, conflicts) if resource or (what and not conflicts) else conflicts
-    chosen = [each for each in cures if not resource or resource in _names(each)]
+    remediations = conflicts + _others(found, what, conflicts) if resource or (what and not conflicts) else conflicts
+    chosen = [each for each in remediations if not resource or resource in _names(each)]
     if resource and not chosen:
-        known = [name for each in cures for name in _names(each)]
+        known = [name for each in remediations for name in _names(each)]
         raise _nothing(found, f"there is no {resource} to hand over", did_you_mean(resource, known))
     if not chosen:
         problem = f"there is nothing for {what} here" if what else "the audit finds no conflict that a playbook cures"
@@ -107,7 +113,7 @@ def _choose(found: Examination, what: str | None, resource: str | None) -> list[
     is_one_root = (
         all(isinstance(each, HandOverService) and each in ids for each in chosen)
         or all(isinstance(each, HandOverRelease) for each in chosen)
-    ) and len({_claim(each).holder for each in chosen}) == 1
+    ) and len({_claim(each).owner for each in chosen}) == 1
     if len(chosen) > 1 and not is_one_root:
         raise PlaybookError(
             "there is more than one thing to write a playbook for",
@@ -117,18 +123,21 @@ def _choose(found: Examination, what: str | None, resource: str | None) -> list[
     return chosen
 
 
-def _described(cure: Cure) -> str:
-    return str(_claim(cure)) + (f", to {cure.root}" if isinstance(cure, HandOverGroup) else "")
+def _described(remediation: Remediation) -> str:
+    return str(_claim(remediation)) + (f", to {remediation.root}" if isinstance(remediation, HandOverGroup) else "")
 
 
-def _others(found: Examination, what: str | None, conflicts: Sequence[Cure]) -> list[Cure]:
+def _others(found: Examination, what: str | None, conflicts: Sequence[Remediation]) -> list[Remediation]:
     """What could be handed over, though it is in no conflict."""
     claims, taken = found.claims, {_claim(each) for each in conflicts}
-    roots = [each.holder for each in found.readings if each.holder and each.holder.tool == TERRAFORM]
-    cures: list[Cure] = [HandOverService(each) for each in claims.managed]
-    cures += dict.fromkeys(each.cure for each in found.cases if isinstance(each.cure, HandOverRelease))
-    cures += [HandOverGroup(each, root) for each in claims.resources if each.type in MOVABLE_GROUPS for root in roots]
-    return [each for each in cures if _claim(each) not in taken and (not what or isinstance(each, _KINDS[what]))]
+    roots = [each.owner for each in found.readings if each.owner and each.owner.tool == TERRAFORM]
+    remediations: list[Remediation] = [HandOverService(each) for each in claims.managed]
+    remediations += dict.fromkeys(
+        each.remediation for each in found.cases if isinstance(each.remediation, HandOverRelease)
+    )
+    groups = [each for each in claims.resources if each.owner.tool == PULUMI and each.type in SECURITY_GROUP.pulumi]
+    remediations += [HandOverGroup(each, root) for each in groups for root in roots]
+    return [each for each in remediations if _claim(each) not in taken and (not what or isinstance(each, _KINDS[what]))]
 
 
 def _nothing(found: Examination, problem: str, remedy: str) -> PlaybookError:
@@ -139,21 +148,23 @@ def _nothing(found: Examination, problem: str, remedy: str) -> PlaybookError:
 
 
 def _outline(
-    found: Examination, cures: Sequence[Cure], folder: Path, own_settings: bool | None, alone: bool
+    found: Examination, remediations: Sequence[Remediation], folder: Path, own_settings: bool | None, alone: bool
 ) -> Outline:
-    drafter, cure = Drafter(found.run, found.claims, found.live, folder), cures[0]
-    if isinstance(cure, HandOverRelease):
-        return drafter.of_releases([each for each in cures if isinstance(each, HandOverRelease)])
-    if isinstance(cure, HandOverService):
+    drafter, remediation = Drafter(found.run, found.claims, found.live, folder), remediations[0]
+    if isinstance(remediation, HandOverRelease):
+        return drafter.of_releases([each for each in remediations if isinstance(each, HandOverRelease)])
+    if isinstance(remediation, HandOverService):
         # Another service of the root that is in conflict would block the plan.
         others = [
             each.service
-            for each in _open_cures(found)
-            if isinstance(each, HandOverService) and each != cure and _claim(each).holder == _claim(cure).holder
+            for each in _open_remediations(found)
+            if isinstance(each, HandOverService)
+            and each != remediation
+            and _claim(each).owner == _claim(remediation).owner
         ]
         return drafter.of_services(
-            [cure.service, *([] if alone else others)], own_settings, leave=alone and bool(others)
+            [remediation.service, *([] if alone else others)], own_settings, leave=alone and bool(others)
         )
-    if isinstance(cure, HandOverGroup):
-        return drafter.of_group(cure)
-    return drafter.of_forgetting(cure) if isinstance(cure, Forget) else drafter.of_canary(cure)
+    if isinstance(remediation, HandOverGroup):
+        return drafter.of_group(remediation)
+    return drafter.of_forgetting(remediation) if isinstance(remediation, Forget) else drafter.of_canary(remediation)

@@ -1,11 +1,11 @@
-"""A finding, with what `new` needs to write its cure."""
+"""A finding, with what `new` needs to write its remediation."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from migrator._audit.claims import Claim, Holder, ManagedService
+from migrator._audit.claims import ManagedService, OwnedClaim, OwnerId
 from migrator._report.audit import Finding, Severity
 
 
@@ -16,38 +16,38 @@ class HandOverService:
 
 @dataclass(frozen=True)
 class HandOverGroup:
-    group: Claim
-    root: Holder
+    group: OwnedClaim
+    root: OwnerId
     # Where Terraform has it already.
     address: str = ""
 
 
 @dataclass(frozen=True)
 class Forget:
-    claim: Claim
-    keeper: Claim | None = None
+    claim: OwnedClaim
+    keeper: OwnedClaim | None = None
 
 
 @dataclass(frozen=True)
 class RepairCanary:
-    canary: Claim
+    canary: OwnedClaim
 
 
 @dataclass(frozen=True)
 class HandOverRelease:
-    claim: Claim
+    claim: OwnedClaim
     argocd_namespace: str
     # The name of the Application that it has already.
     application: str = ""
 
 
-Cure = HandOverService | HandOverRelease | HandOverGroup | Forget | RepairCanary
+Remediation = HandOverService | HandOverRelease | HandOverGroup | Forget | RepairCanary
 
 
 @dataclass(frozen=True)
 class Case:
     finding: Finding
-    cure: Cure | None = None
+    remediation: Remediation | None = None
 
 
 def case(
@@ -61,12 +61,21 @@ def case(
     evidence: Sequence[str],
     next_runs: Sequence[str],
     remedy: str,
-    cure: Cure | None = None,
+    remediation: Remediation | None = None,
 ) -> Case:
     """`identity` is what makes it this finding. It must leave out what changes with every deploy."""
     digest = hashlib.sha256(json.dumps([kind, severity, *sorted(map(str, identity))]).encode()).hexdigest()[:8]
     names = list(dict.fromkeys(map(str, owners)))
     finding = Finding(
-        f"{kind}-{digest}", kind, severity, subject, summary, names, [*evidence], [*next_runs], remedy, cure is not None
+        f"{kind}-{digest}",
+        kind,
+        severity,
+        subject,
+        summary,
+        names,
+        [*evidence],
+        [*next_runs],
+        remedy,
+        remediation is not None,
     )
-    return Case(finding, cure)
+    return Case(finding, remediation)

@@ -1,22 +1,25 @@
-"""What each tool would set at its next run. A data source or a reference is no claim."""
+"""The owners' claims as an audit compares them: to whole resources, and to parts that two may share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from migrator._handovers.ecs.managed import Managed
 from migrator._handovers.helm.installation import Installation
+from migrator._report.audit import AuditedSource
 from migrator._resources.ecs import ServiceId
 from migrator._resources.rules import Rule
-from migrator.sdk import ManifestFacts
+from migrator._resources.types import likeness_and_aliases
+from migrator._system.aws import Arn
+from migrator.sdk import Claim, ManifestFacts
 
 TERRAFORM, PULUMI, ECSPRESSO, ARGOCD = "Terraform", "Pulumi", "ecspresso", "Argo CD"
 
 
 @dataclass(frozen=True, order=True)
-class Holder:
-    """One state, or one config."""
+class OwnerId:
+    """An `Owner` as findings name it and sort it."""
 
     tool: str
     label: str
@@ -30,10 +33,10 @@ class Holder:
 
 
 @dataclass(frozen=True, order=True)
-class Claim:
+class OwnedClaim:
     """To a whole resource."""
 
-    holder: Holder
+    owner: OwnerId
     # Terraform's address, or Pulumi's URN.
     address: str
     type: str
@@ -49,31 +52,31 @@ class Claim:
     aliases: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.label or self.address} in {self.holder}"
+        return f"{self.label or self.address} in {self.owner}"
 
 
-def traits(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """A claim's `likeness` and `aliases`, from either tool's spelling."""
-    texts = {
-        name.replace("_", "").lower(): value for name, value in attributes.items() if value and isinstance(value, str)
-    }
-    texts.pop("region", None)
-    # aws-native has a rule's id only as its own.
-    own_ids = [each for name in ("id", "awsid") if (each := texts.get(name, "")).startswith("sgr-")]
-    aliases = [texts.get("securitygroupruleid") or next(iter(own_ids), None)]
-    aliases += [
-        f"{kind} {texts[kind]} {texts['policyarn']}"
-        for kind in ("role", "user", "group")
-        if {kind, "policyarn"} <= texts.keys()
-    ]
-    return {"likeness": hash(frozenset(texts.items())), "aliases": tuple(filter(None, aliases))}
+def owned(owner: OwnerId, claims: Iterable[Claim]) -> list[OwnedClaim]:
+    """A resource without an ARN is taken to be where all the others of its owner are."""
+    pairs = [(each, Arn.parse(each.arn)) for each in claims]
+    account, region = _sole({arn.account for _, arn in pairs if arn}), _sole({arn.region for _, arn in pairs if arn})
+    found = []
+    for each, arn in pairs:
+        place = (arn and arn.account) or each.account or account, (arn and arn.region) or each.region or region
+        traits = likeness_and_aliases(each.attributes)
+        found.append(OwnedClaim(owner, each.address, each.type, each.id, each.arn, *place, each.label, *traits))
+    return found
+
+
+def _sole(values: set[str]) -> str:
+    values = values - {"", "aws"}
+    return min(values) if len(values) == 1 else ""
 
 
 @dataclass(frozen=True)
 class ManagedService:
     """An ECS service in a Terraform state."""
 
-    claim: Claim
+    claim: OwnedClaim
     managed: Managed = field(compare=False)
     # The arguments that its code sets and does not ignore, and all that it ignores.
     sets: frozenset[str]
@@ -99,7 +102,7 @@ class ManagedService:
 class DeployedService:
     """An ECS service that an ecspresso config deploys."""
 
-    holder: Holder
+    owner: OwnerId
     id: ServiceId
     # The keys of its service definition, and of the tags there.
     keys: frozenset[str] = frozenset()
@@ -114,7 +117,7 @@ class DeployedService:
 class InlineRules:
     """To all of a group's rules in one direction."""
 
-    claim: Claim
+    claim: OwnedClaim
     direction: str
 
 
@@ -122,41 +125,41 @@ class InlineRules:
 class ExclusiveRules:
     """To all of a group's rules, by a list of their ids."""
 
-    claim: Claim
+    claim: OwnedClaim
     group: str
     # None where they are secret.
     ids: frozenset[str] | None
 
     @classmethod
-    def of(cls, claim: Claim, group: str, *lists: Any) -> "ExclusiveRules":
+    def of(cls, claim: OwnedClaim, group: str, *lists: Any) -> "ExclusiveRules":
         is_plain = all(isinstance(each, list) and all(isinstance(item, str) for item in each) for each in lists)
         return cls(claim, group, frozenset(item for each in lists for item in each) if is_plain else None)
 
 
 @dataclass(frozen=True)
 class StandaloneRule:
-    claim: Claim
+    claim: OwnedClaim
     rule: Rule
 
 
 @dataclass(frozen=True)
 class HeldCanary:
-    claim: Claim
+    claim: OwnedClaim
     # Whether its owner knows that it failed.
-    is_doubted: bool
+    has_failed: bool
 
 
 @dataclass(frozen=True)
 class HeldRelease:
     """Apart from `resources`, since its name identifies it only within a cluster."""
 
-    claim: Claim
+    claim: OwnedClaim
     installation: Installation
 
 
 @dataclass
 class Claims:
-    resources: list[Claim] = field(default_factory=list)
+    resources: list[OwnedClaim] = field(default_factory=list)
     managed: list[ManagedService] = field(default_factory=list)
     deployed: list[DeployedService] = field(default_factory=list)
     inline: list[InlineRules] = field(default_factory=list)
@@ -165,9 +168,20 @@ class Claims:
     canaries: list[HeldCanary] = field(default_factory=list)
     releases: list[HeldRelease] = field(default_factory=list)
     # In a state, while a `removed` block waits to take them out.
-    leaving: list[Claim] = field(default_factory=list)
+    leaving: list[OwnedClaim] = field(default_factory=list)
     handovers: list[ManifestFacts] = field(default_factory=list)
 
     def add(self, other: "Claims") -> None:
         for each in fields(self):
             getattr(self, each.name).extend(getattr(other, each.name))
+
+
+@dataclass
+class Reading:
+    source: AuditedSource
+    claims: Claims = field(default_factory=Claims)
+    # Equal for two sources exactly when they are the same state.
+    place: str = ""
+    secrets: list[object] = field(default_factory=list)
+    warning: str = ""
+    owner: OwnerId | None = None

@@ -21,8 +21,10 @@ def find_cases(claims: Claims, live: Live, clusters: Clusters) -> list[Case]:
         *unlisted_rules(claims),
         *release_cases(clusters),
     ]
-    cases += broken_canaries(claims, live, [each.cure for each in cases if isinstance(each.cure, HandOverGroup)])
-    undone = [each.cure for each in cases if each.finding.kind == "undone"]
+    cases += broken_canaries(
+        claims, live, [each.remediation for each in cases if isinstance(each.remediation, HandOverGroup)]
+    )
+    undone = [each.remediation for each in cases if each.finding.kind == "undone"]
     cases += taken_back(claims, {each.service.claim for each in undone if isinstance(each, HandOverService)})
     distinct = {each.finding.id: each for each in cases}
     return sorted(distinct.values(), key=lambda each: SEVERITIES.index(each.finding.severity))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from migrator._audit.cases import Case, Forget, case
-from migrator._audit.claims import Claim, Claims
+from migrator._audit.claims import Claims, OwnedClaim
 from migrator._files import normalised
 
 
@@ -20,13 +20,13 @@ def made_again(claims: Claims) -> Iterator[Case]:
                     f"security group {again.id} ({again.label})",
                     "Its handover has come undone: the old program has run since, and made the group again.",
                     identity=[again.id, again],
-                    owners=[again.holder, f"the handover {playbook}"],
+                    owners=[again.owner, f"the handover {playbook}"],
                     evidence=[
                         f"the manifest of {playbook} says that {old_id} went to {old[old_id]['address']}",
                         f"{again} now has {again.id}",
                     ],
                     next_runs=[
-                        f"{again.holder} keeps the second group, with whatever it has moved there.",
+                        f"{again.owner} keeps the second group, with whatever it has moved there.",
                         "Terraform's plan shows nothing of that group, whose users its rules do not admit.",
                     ],
                     remedy="Find out what runs the old program. Then run `pulumi up` with the new one, "
@@ -34,7 +34,7 @@ def made_again(claims: Claims) -> Iterator[Case]:
                 )
 
 
-def taken_back(claims: Claims, reported: Collection[Claim]) -> Iterator[Case]:
+def taken_back(claims: Claims, reported: Collection[OwnedClaim]) -> Iterator[Case]:
     """What a state was to forget, and has. Those that are `reported` have a finding already."""
     forgotten = {
         (normalised(each.folder / each.facts["state"]["root"]), each.facts["state"]["lineage"], name): each.playbook
@@ -44,7 +44,7 @@ def taken_back(claims: Claims, reported: Collection[Claim]) -> Iterator[Case]:
     }
     leaving = set(claims.leaving)
     for claim in [*claims.resources, *(each.claim for each in claims.releases)] if forgotten else ():
-        state = (claim.holder.path, claim.holder.lineage)
+        state = (claim.owner.path, claim.owner.lineage)
         playbook = forgotten.get((*state, claim.arn)) or forgotten.get((*state, claim.address))
         if not playbook or claim in reported:
             continue
@@ -57,9 +57,9 @@ def taken_back(claims: Claims, reported: Collection[Claim]) -> Iterator[Case]:
             if is_leaving
             else "Its handover has come undone: Terraform has it in its code and its state again.",
             identity=[claim],
-            owners=[claim.holder, f"the handover {playbook}"],
+            owners=[claim.owner, f"the handover {playbook}"],
             evidence=[f"the manifest of {playbook} says that it is forgotten", f"it is {claim}"],
-            next_runs=[f"{claim.holder} " + ("forgets it." if is_leaving else "sets it to what its own code says.")],
+            next_runs=[f"{claim.owner} " + ("forgets it." if is_leaving else "sets it to what its own code says.")],
             remedy=f"Run {playbook} to its end." if is_leaving else "Have Terraform forget it again.",
-            cure=None if is_leaving else Forget(claim),
+            remediation=None if is_leaving else Forget(claim),
         )

@@ -34,7 +34,7 @@ class Habits:
     deploys: int
     owns_settings: bool
     # What else in the code reads a revision, and so should go on following it.
-    followers: Sequence[str] = ()
+    dependents: Sequence[str] = ()
     is_tracking: bool = False
     # Whether Terraform ignores the revision already, so that doing only that would change nothing.
     is_ignoring: bool = False
@@ -43,7 +43,7 @@ class Habits:
 
 def choices(habits: Habits) -> Iterator[Choice]:
     """The best first."""
-    revisions = "at least " * (habits.deploys >= _MOST_COUNTED) + count(habits.deploys, "new revision")
+    revisions = ("at least " if habits.deploys >= _MOST_COUNTED else "") + count(habits.deploys, "new revision")
     seen = f"ECS shows {revisions} in {_DAYS} days"
     kept = "Terraform keeps the settings"
     if habits.owns_settings:
@@ -57,9 +57,9 @@ def choices(habits: Habits) -> Iterator[Choice]:
             "track-latest", False, f"{seen}. {kept}, and its code has `track_latest` already, which this makes safe."
         )
     if habits.deploys >= _OFTEN or habits.is_ignoring or habits.is_tracking:
-        if habits.followers:
+        if habits.dependents:
             yield Choice(
-                "track-latest", False, f"{seen}. {kept}, and {listing(habits.followers)} must follow each revision."
+                "track-latest", False, f"{seen}. {kept}, and {listing(habits.dependents)} must follow each revision."
             )
         yield Choice(
             "ignore-changes",
@@ -81,18 +81,18 @@ def recommend(
 ) -> tuple[Choice, list[str]]:
     """The best method whose edits this code allows, and why any better one is not it."""
     since = datetime.now(UTC) - timedelta(days=_DAYS)
-    code = RootEditor(run, root)
+    editor = RootEditor(run, root)
     own = {block_of(address) for held, _ in services for address in (held.managed.address, *held.managed.definitions)}
-    followers = {
+    dependents = {
         name
         for held, _ in services
         for each in held.managed.definitions
-        for name in code.followers(each, ["arn", "revision"])
+        for name in editor.followers(each, ["arn", "revision"])
     }
     habits = Habits(
         max(ecs.revisions_since(live, since, _MOST_COUNTED) for _, live in services),
         owns_settings,
-        sorted(name for name in followers - own if not name.startswith("output.") and not code.is_remote(name)),
+        sorted(name for name in dependents - own if not name.startswith("output.") and not editor.is_remote(name)),
         any(held.tracking for held, _ in services),
         all("task_definition" not in held.sets and held.pinned for held, _ in services),
         any(held.is_remote for held, _ in services),

@@ -1,4 +1,4 @@
-"""Works out the steps of a cure, with this repository's paths and addresses."""
+"""Works out the steps of a remediation, with this repository's paths and addresses."""
 
 import itertools
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator._audit.cases import Forget, HandOverGroup, HandOverRelease, RepairCanary
-from migrator._audit.claims import Claims, Holder, ManagedService
+from migrator._audit.claims import Claims, ManagedService, OwnerId
 from migrator._audit.live import Live
 from migrator._audit.methods import recommend
 from migrator._audit.services import deployers_of
@@ -21,10 +21,12 @@ from migrator._owners.pulumi.inputs import PulumiStack
 from migrator._owners.pulumi.stack import open_stack
 from migrator._owners.pulumi.state import name_of
 from migrator._owners.terraform.inputs import TerraformRoot
+from migrator._owners.terraform.owner import TerraformOwner
 from migrator._owners.terraform.root import Root, open_root
 from migrator._resources.ecs import Ecs
+from migrator._resources.types import SECURITY_GROUP
 from migrator._words import listing
-from migrator.sdk import AwsStep, BlockedError, Run
+from migrator.sdk import AwsStep, BlockedError, Resource, Run, Step
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class DraftStep:
     # By input, a remark for its line.
     remarks: dict[str, str] = field(default_factory=dict)
     terms: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, step: Step, **written: Any) -> "DraftStep":
+        """With these inputs as they are to be written, and a list of one as its item."""
+        inputs = step.model_dump(mode="json", exclude_unset=True) | written
+        return cls(step.uses, {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in inputs.items()})
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Drafter:
         if unknown := [str(each.id) for each in held if each.id not in self._live.services]:
             problem = next((each.problem for each in self._live.unchecked), "it is not active")
             raise BlockedError(f"ECS does not show {listing(unknown)}: {problem}", "Check the credentials.")
-        holder, root = held[0].claim.holder, self._root(held[0].claim.holder)
+        owner, root = held[0].claim.owner, self._root(held[0].claim.owner)
         deployers = {each.claim.address: deployers_of(each, self._claims, self._live) for each in held}
         if owns_settings is None:
             # Files that exist, and that deploys are not known to pass over, have been setting them all along.
@@ -81,14 +89,14 @@ class Drafter:
         choice, obstacles = recommend(self._run, root, Ecs(AwsStep()._unchecked(self._run)), pairs, owns_settings)
         self._reasons[:0] = [f"Method: {choice.method}. {choice.why}", *obstacles]
         places = {
-            each.claim.address: self._place_of(each, [d.holder.path for d in deployers[each.claim.address]])
+            each.claim.address: self._place_of(each, [d.owner.path for d in deployers[each.claim.address]])
             for each in held
         }
         parents = {place.parent for place in places.values()}
         is_one_step = len(held) == 1 or (
             len(parents) == 1 and all(places[e.claim.address].name == e.id.name for e in held)
         )
-        terraform = self._terraform(holder, root, leave=leave or not is_one_step, vendors=choice.vendors)
+        terraform = self._terraform(owner, root, leave=leave or not is_one_step, vendors=choice.vendors)
         if choice.vendors:
             self._reasons.append("The module's inputs do not serve, so `vendor_modules` has the run edit a copy of it.")
         chosen = {"method": choice.method} | ({"task_definition": "remove"} if choice.removes_definition else {})
@@ -107,30 +115,30 @@ class Drafter:
             )
             for service, place in parts
         ]
-        name = held[0].id.name if len(held) == 1 else f"{holder.path.name} services"
+        name = held[0].id.name if len(held) == 1 else f"{owner.path.name} services"
         purpose = f"Hands {listing(str(each.id) for each in held)} from Terraform to ecspresso."
-        return Outline(self._name(name, holder, "to-ecspresso"), purpose, steps, self._reasons)
+        return Outline(self._name(name, owner, "to-ecspresso"), purpose, steps, self._reasons)
 
     def _place_of(self, held: ManagedService, configs: Sequence[Path]) -> Path:
         if configs:
             return configs[0].parent if configs[0].stem == "ecspresso" else configs[0]
-        taken = {each.holder.path.parent for each in self._claims.deployed}
+        taken = {each.owner.path.parent for each in self._claims.deployed}
         top = self._run.folder / "deploy"
         names = [top, top / held.id.cluster, top / f"{held.id.cluster}-{held.id.region}"]
         return next((place for each in names if (place := each / held.id.name) not in taken), names[-1] / held.id.name)
 
-    def of_group(self, cure: HandOverGroup) -> Outline:
-        group, root = cure.group, self._root(cure.root)
-        state = open_stack(self._run, PulumiStack(dir=group.holder.path, stack=group.holder.name)).state()
-        name, groups = name_of(group.address), state.of_type(*in_pulumi.MOVABLE_GROUPS)
+    def of_group(self, remediation: HandOverGroup) -> Outline:
+        group, root = remediation.group, self._root(remediation.root)
+        state = open_stack(self._run, PulumiStack(dir=group.owner.path, stack=group.owner.name)).state()
+        name, groups = name_of(group.address), state.of_type(*SECURITY_GROUP.pulumi)
         stem = re.sub(r"^(?=\d|$)", "group_", slug(name, "_"))
-        names = _numbered(stem, "_")
-        free = next(each for each in names if not root.module().declarations("resource", "aws_security_group", each))
+        names, kind = _numbered(stem, "_"), SECURITY_GROUP.terraform
+        free = next(each for each in names if not root.module().declarations("resource", kind, each))
         inputs = {
-            "pulumi": self._pulumi(group.holder),
+            "pulumi": self._pulumi(group.owner),
             "group": name if sum(name_of(each.urn) == name for each in groups) == 1 else group.address,
-            "terraform": self._terraform(cure.root, root),
-            "address": cure.address or f"aws_security_group.{free}",
+            "terraform": self._terraform(remediation.root, root),
+            "address": remediation.address or f"{kind}.{free}",
             "strategy": "adopt",
         }
         if in_pulumi.claims(state, [group.id]).users:
@@ -142,22 +150,23 @@ class Drafter:
         )
         purpose = f"Hands the security group {name} ({group.id}), with its rules, from Pulumi to Terraform."
         step = DraftStep("security-group-to-terraform", inputs, remarks)
-        return Outline(self._name(name, group.holder, "to-terraform"), purpose, [step], self._reasons)
+        return Outline(self._name(name, group.owner, "to-terraform"), purpose, [step], self._reasons)
 
-    def of_releases(self, cures: Sequence[HandOverRelease]) -> Outline:
-        claims, namespace = [each.claim for each in cures], cures[0].argocd_namespace
-        holder, name = claims[0].holder, claims[0].id.partition("/")[2]
-        place = self._manifest_of(cures[0]) or self._run.folder / "apps" / f"{cures[0].application or name}.yaml"
+    def of_releases(self, remediations: Sequence[HandOverRelease]) -> Outline:
+        claims, namespace = [each.claim for each in remediations], remediations[0].argocd_namespace
+        owner, name = claims[0].owner, claims[0].id.partition("/")[2]
+        place = (
+            self._manifest_of(remediations[0])
+            or self._run.folder / "apps" / f"{remediations[0].application or name}.yaml"
+        )
         staying = {
-            block_of(e.claim.address)
-            for e in self._claims.releases
-            if e.claim.holder == holder and e.claim not in claims
+            block_of(e.claim.address) for e in self._claims.releases if e.claim.owner == owner and e.claim not in claims
         }
         addresses = list(
             dict.fromkeys(e.address if block_of(e.address) in staying else block_of(e.address) for e in claims)
         )
         inputs = {
-            "terraform": self._terraform(holder, self._root(holder)),
+            "terraform": self._terraform(owner, self._root(owner)),
             "release": addresses if addresses[1:] else addresses[0],
             "application": self._path(place.parent if claims[1:] else place),
             **({"argocd_namespace": namespace} if namespace != "argocd" else {}),
@@ -168,42 +177,41 @@ class Drafter:
             "sync": "or automated, at the end",
         }
         purpose = f"Hands {listing(each.id for each in claims)} from Terraform to Argo CD."
-        subject = f"{holder.path.name} releases" if claims[1:] else name
+        subject = f"{owner.path.name} releases" if claims[1:] else name
         return Outline(
-            self._name(subject, holder, "to-argocd"),
+            self._name(subject, owner, "to-argocd"),
             purpose,
             [DraftStep("helm-to-argocd", inputs, remarks)],
             self._reasons,
         )
 
-    def _manifest_of(self, cure: HandOverRelease) -> Path | None:
+    def _manifest_of(self, remediation: HandOverRelease) -> Path | None:
         for path in (
-            each for each in files_below(self._run.folder) if cure.application and each.suffix in YAML_ENDINGS
+            each for each in files_below(self._run.folder) if remediation.application and each.suffix in YAML_ENDINGS
         ):
             with suppress(BlockedError):
                 is_likely = b"argoproj.io" in (self._run.files.read(path) or b"")
-                if is_likely and any(each.name == cure.application for each in applications_in(self._run, path)):
+                if is_likely and any(each.name == remediation.application for each in applications_in(self._run, path)):
                     return path
         return None
 
-    def of_forgetting(self, cure: Forget) -> Outline:
-        claim = cure.claim
-        terraform = self._terraform(claim.holder, self._root(claim.holder))
-        if cure.keeper:
+    def of_forgetting(self, remediation: Forget) -> Outline:
+        claim, root = remediation.claim, self._root(remediation.claim.owner)
+        terraform = self._terraform(claim.owner, root)
+        if remediation.keeper:
             self._reasons.append(
-                f"{cure.keeper} keeps it. That choice is arbitrary: check that it is the owner that you want."
+                f"{remediation.keeper} keeps it. That choice is arbitrary: check that it is the owner that you want."
             )
-        steps = [
-            DraftStep("terraform.forget", {"terraform": terraform, "resources": claim.address}),
-            DraftStep("terraform.clean", {"terraform": terraform}),
-        ]
-        purpose = f"Has {claim.holder} let go of {claim.address}, and leaves it running."
+        release = TerraformOwner(terraform=root.spec).release([Resource(claim.address)])
+        steps = [DraftStep.of(each, terraform=terraform) for each in release]
+        steps.append(DraftStep("terraform.clean", {"terraform": terraform}))
+        purpose = f"Has {claim.owner} let go of {claim.address}, and leaves it running."
         return Outline(
-            self._name(claim.address.removeprefix("aws_"), claim.holder, "forget"), purpose, steps, self._reasons
+            self._name(claim.address.removeprefix("aws_"), claim.owner, "forget"), purpose, steps, self._reasons
         )
 
-    def of_canary(self, cure: RepairCanary) -> Outline:
-        canary, pulumi = cure.canary, self._pulumi(cure.canary.holder)
+    def of_canary(self, remediation: RepairCanary) -> Outline:
+        canary, pulumi = remediation.canary, self._pulumi(remediation.canary.owner)
         creation = {
             "pulumi": pulumi,
             "expect": [{"resource": canary.address, "action": "create"}],
@@ -218,12 +226,12 @@ class Drafter:
             DraftStep("canary.healthy", {"pulumi": pulumi}),
         ]
         purpose = f"Deletes the canary {canary.id}, whose creation failed, and has Pulumi create it again."
-        return Outline(self._name(canary.id, canary.holder, "repair"), purpose, steps)
+        return Outline(self._name(canary.id, canary.owner, "repair"), purpose, steps)
 
-    def _name(self, subject: str, holder: Holder, verb: str) -> str:
+    def _name(self, subject: str, owner: OwnerId, verb: str) -> str:
         claims = [*self._claims.resources, *(each.claim for each in self._claims.releases)]
-        is_one_of_many = len({each.holder for each in claims if each.holder.path == holder.path}) > 1
-        stem = "-".join(filter(None, [slug(subject), slug(holder.name)[:20] * is_one_of_many, verb]))
+        is_one_of_many = len({each.owner for each in claims if each.owner.path == owner.path}) > 1
+        stem = "-".join(filter(None, [slug(subject), slug(owner.name)[:20] if is_one_of_many else "", verb]))
         # A run is known by its name, so that of an earlier handover would count as finished.
         taken = {each.playbook for each in self._claims.handovers}
         return next(name for name in _numbered(stem, "-") if name not in taken)
@@ -231,27 +239,26 @@ class Drafter:
     def _path(self, path: Path) -> str:
         return relative(path, self._folder)
 
-    def _pulumi(self, holder: Holder) -> dict[str, str]:
-        return {"dir": self._path(holder.path), "stack": holder.name}
+    def _pulumi(self, owner: OwnerId) -> dict[str, str]:
+        return {"dir": self._path(owner.path), "stack": owner.name}
 
-    def _root(self, holder: Holder) -> Root:
-        return open_root(self._run, TerraformRoot(dir=holder.path, workspace=holder.name))
+    def _root(self, owner: OwnerId) -> Root:
+        return open_root(self._run, TerraformRoot(dir=owner.path, workspace=owner.name))
 
     def _terraform(
-        self, holder: Holder, root: Root, leave: bool = False, vendors: bool = False
+        self, owner: OwnerId, root: Root, leave: bool = False, vendors: bool = False
     ) -> str | dict[str, Any]:
         settings: dict[str, Any] = (
-            {"workspace": holder.name} if len(root.setup.workspaces) > 1 or holder.name != "default" else {}
+            {"workspace": owner.name} if len(root.setup.workspaces) > 1 or owner.name != "default" else {}
         )
-        if files := sorted([*holder.path.glob(f"{holder.name}.tfvars"), *holder.path.glob(f"*/{holder.name}.tfvars")]):
+        if files := sorted([*owner.path.glob(f"{owner.name}.tfvars"), *owner.path.glob(f"*/{owner.name}.tfvars")]):
             settings["var_files"] = self._path(files[0])
-        elif not any(holder.path.glob("*.auto.tfvars*")) and not any(holder.path.glob("terraform.tfvars*")):
+        elif not any(owner.path.glob("*.auto.tfvars*")) and not any(owner.path.glob("terraform.tfvars*")):
             required = [
                 each.labels[0] for each in root.module().blocks("variable") if "default" not in each.attributes()
             ]
-            self._reasons += [f"{root.path} needs {listing(required)}: set TF_VAR_*, or add `var_files`."] * bool(
-                required
-            )
+            if required:
+                self._reasons.append(f"{root.path} needs {listing(required)}: set TF_VAR_*, or add `var_files`.")
         settings |= {"unrelated": "leave"} if leave else {}
         settings |= {"vendor_modules": True} if vendors else {}
-        return {"dir": self._path(holder.path), **settings} if settings else self._path(holder.path)
+        return {"dir": self._path(owner.path), **settings} if settings else self._path(owner.path)

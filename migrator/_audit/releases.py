@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from migrator._audit.cases import Case, HandOverRelease, case
-from migrator._audit.claims import ARGOCD, Claims, HeldRelease, Holder
+from migrator._audit.claims import ARGOCD, Claims, HeldRelease, OwnerId
 from migrator._errors import MigratorError
 from migrator._handovers.helm.base import open_cluster
 from migrator._handovers.helm.survey import is_argocd, require_recorded
-from migrator._owners.argocd.api import IN_CLUSTER, Application, ArgoCd, NotInstalled, tracker_of
+from migrator._owners.argocd.api import IN_CLUSTER, Application, NotInstalled, tracker_of
+from migrator._owners.argocd.owner import ArgocdOwner
+from migrator._owners.helm.owner import HelmOwner
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import open_root
 from migrator._report.audit import AuditedSource
@@ -35,12 +37,12 @@ class Clusters:
 
 
 def read_clusters(run: Run, claims: Claims, namespaces: Sequence[str]) -> Clusters:
-    found, by_state = Clusters(), dict[Holder, list[HeldRelease]]()
+    found, by_state = Clusters(), dict[OwnerId, list[HeldRelease]]()
     for each in claims.releases:
-        by_state.setdefault(each.claim.holder, []).append(each)
-    for holder, held in by_state.items() or [(None, [])] * bool(namespaces):
+        by_state.setdefault(each.claim.owner, []).append(each)
+    for owner, held in by_state.items() or ([(None, [])] if namespaces else []):
         try:
-            root = open_root(run, TerraformRoot(dir=holder.path, workspace=holder.name)) if holder else None
+            root = open_root(run, TerraformRoot(dir=owner.path, workspace=owner.name)) if owner else None
             cluster = open_cluster(run, root)
             applications = {
                 name: _applications(run, cluster, name, bool(namespaces)) for name in namespaces or [_USUAL_NAMESPACE]
@@ -48,12 +50,12 @@ def read_clusters(run: Run, claims: Claims, namespaces: Sequence[str]) -> Cluste
             installed = {name: some for name, some in applications.items() if some is not None}
             found.sources += [AuditedSource(ARGOCD, f"{n} at {cluster.host}", len(e)) for n, e in installed.items()]
         except MigratorError as error:
-            name = f"for the releases of {holder.label}" if holder else ", ".join(namespaces)
+            name = f"for the releases of {owner.label}" if owner else ", ".join(namespaces)
             found.sources.append(AuditedSource(ARGOCD, name, problem=error.message, remedy=_remedy(error)))
             continue
         for each in held:
             try:
-                found.releases.append(_seen(cluster, each, installed))
+                found.releases.append(_seen(run, cluster, each, installed))
             except MigratorError as error:
                 found.sources.append(
                     AuditedSource("Helm", str(each.claim), problem=error.message, remedy=_remedy(error))
@@ -71,18 +73,13 @@ def _remedy(error: MigratorError) -> str:
 
 
 def _applications(run: Run, cluster: Kubernetes, namespace: str, is_named: bool) -> list[Application] | None:
-    def read() -> list[Application] | None:
-        argocd = ArgoCd(cluster, namespace)
-        if is_named:
-            argocd.require_installed()
-        return list(argocd.applications()) if argocd.is_installed() else None
-
-    return run.shared((ArgoCd, cluster.host, namespace), read)
+    argocd = ArgocdOwner(kubernetes=cluster, namespace=namespace)
+    return run.shared((ArgocdOwner, cluster.host, namespace), lambda: argocd.applications(run, required=is_named))
 
 
-def _seen(cluster: Kubernetes, held: HeldRelease, installed: dict[str, list[Application]]) -> SeenRelease:
+def _seen(run: Run, cluster: Kubernetes, held: HeldRelease, installed: dict[str, list[Application]]) -> SeenRelease:
     record = require_recorded(cluster, held.installation)
-    refs = {ref for ref in record.installed(cluster).objects if not ref.is_crd}
+    refs = {ref for ref in HelmOwner.of(cluster, record).objects(run) if not ref.is_crd}
 
     def holds(application: Application) -> bool:
         shared = sorted(refs & application.resources.keys())
@@ -91,9 +88,11 @@ def _seen(cluster: Kubernetes, held: HeldRelease, installed: dict[str, list[Appl
         # Its destination may be this cluster under another name.
         return any((live := cluster.read(ref)) and tracker_of(live) == application.name for ref in shared[:1])
 
-    holders = [(namespace, each) for namespace, some in installed.items() for each in some if holds(each)]
+    applications = [(namespace, each) for namespace, some in installed.items() for each in some if holds(each)]
     may_move = record.status == "deployed" and not is_argocd(record, cluster)
-    return SeenRelease(held, f"{record.chart} {record.version}", holders, next(iter(installed), "") * may_move)
+    return SeenRelease(
+        held, f"{record.chart} {record.version}", applications, next(iter(installed), "") if may_move else ""
+    )
 
 
 def release_cases(clusters: Clusters) -> Iterator[Case]:
@@ -103,7 +102,7 @@ def release_cases(clusters: Clusters) -> Iterator[Case]:
         for namespace, each in seen.applications:
             is_active = bool(each.phase) or each.automation is not None
             when = "by itself" if each.automation is not None else "at its next sync"
-            cure = HandOverRelease(claim, namespace, each.name) if seen.could_move_to else None
+            remediation = HandOverRelease(claim, namespace, each.name) if seen.could_move_to else None
             yield case(
                 "release",
                 "conflict" if is_active else "warning",
@@ -112,14 +111,14 @@ def release_cases(clusters: Clusters) -> Iterator[Case]:
                 if is_active
                 else "An Application is for it, and has never synced.",
                 identity=[claim, each.name],
-                owners=[claim.holder, f"{ARGOCD} {each.name}"],
+                owners=[claim.owner, f"{ARGOCD} {each.name}"],
                 evidence=[evidence, f"the Application {each.name} has its objects, and is {each.sync_status}"],
                 next_runs=[
-                    f"{claim.holder} puts its own values back at its next upgrade, and a destroy deletes the workload.",
+                    f"{claim.owner} puts its own values back at its next upgrade, and a destroy deletes the workload.",
                     f"{ARGOCD} applies its own values {when}, and runs the chart's install hooks.",
                 ],
-                remedy="Hand the release over to Argo CD." if cure else "Take it out of one of the two.",
-                cure=cure,
+                remedy="Hand the release over to Argo CD." if remediation else "Take it out of one of the two.",
+                remediation=remediation,
             )
         if seen.could_move_to and not seen.applications:
             yield case(
@@ -128,9 +127,9 @@ def release_cases(clusters: Clusters) -> Iterator[Case]:
                 subject,
                 "Terraform installs it, in a cluster that has Argo CD.",
                 identity=[claim],
-                owners=[claim.holder],
+                owners=[claim.owner],
                 evidence=[evidence],
-                next_runs=[f"{claim.holder} upgrades it whenever its values change."],
+                next_runs=[f"{claim.owner} upgrades it whenever its values change."],
                 remedy="If it is an application and not part of the platform, hand it over to Argo CD.",
-                cure=HandOverRelease(claim, seen.could_move_to),
+                remediation=HandOverRelease(claim, seen.could_move_to),
             )

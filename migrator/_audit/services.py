@@ -54,7 +54,7 @@ def services(claims: Claims, live: Live) -> Iterator[Case]:
     }
     for held in claims.managed:
         playbook, facts = handed.get(held.managed.arn, ("", {}))
-        spared_by = f"the handover {playbook}" * (facts.get("method", "whole-service") != "whole-service")
+        spared_by = f"the handover {playbook}" if facts.get("method", "whole-service") != "whole-service" else ""
         deployers, running = deployers_of(held, claims, live), live.services.get(held.id)
         is_autoscaled = (held.id.region, str(held.id)) in live.autoscaled
         yield from _contest(held, running, is_autoscaled, deployers, spared_by, playbook)
@@ -85,20 +85,24 @@ def _contest(
     revision = revision_name(running.task_definition) if running else held.pinned
     if "task_definition" in held.sets and held.pinned and (deployers or revision != held.pinned):
         shared["task_definition"] = None
-        rivals += [each.holder for each in deployers] or ["deploys from elsewhere"]
-        evidence.append(f"task_definition: Terraform has {held.pinned}" + f", and ECS runs {revision}" * bool(running))
-        reverts += [f"rolls it back from {revision} to {held.pinned}"] * (revision != held.pinned)
-        next_runs += [f"{each.holder} deploys a revision that Terraform does not know." for each in deployers]
-    counting = [each.holder for each in deployers if "desiredCount" in each.keys]
+        rivals += [each.owner for each in deployers] or ["deploys from elsewhere"]
+        evidence.append(
+            f"task_definition: Terraform has {held.pinned}" + (f", and ECS runs {revision}" if running else "")
+        )
+        reverts += [f"rolls it back from {revision} to {held.pinned}"] if revision != held.pinned else []
+        next_runs += [f"{each.owner} deploys a revision that Terraform does not know." for each in deployers]
+    counting = [each.owner for each in deployers if "desiredCount" in each.keys]
     # A refresh puts the live count into the state.
     is_in_state = held.count in (None, held.managed.desired_count)
-    holder, wanted = ("state", held.managed.desired_count) if is_in_state else ("code", held.count)
+    where, wanted = ("state", held.managed.desired_count) if is_in_state else ("code", held.count)
     tasks = running.desired_count if running else wanted
     if "desired_count" in held.sets and (is_autoscaled or counting or tasks != wanted):
         shared["desired_count"] = None
-        rivals += [*counting, *["autoscaling"] * is_autoscaled] or ["scaling from elsewhere"]
-        evidence.append(f"desired_count: Terraform's {holder} has {wanted}" + f", and ECS has {tasks}" * bool(running))
-        reverts += [f"scales it from {count(tasks or 0, 'task')} to {wanted}"] * (tasks != wanted)
+        rivals += [*counting, *(["autoscaling"] if is_autoscaled else [])] or ["scaling from elsewhere"]
+        evidence.append(
+            f"desired_count: Terraform's {where} has {wanted}" + (f", and ECS has {tasks}" if running else "")
+        )
+        reverts += [f"scales it from {count(tasks or 0, 'task')} to {wanted}"] if tasks != wanted else []
     for deployer in deployers:
         if not (settings := _shared_settings(held, deployer)):
             continue
@@ -106,27 +110,28 @@ def _contest(
             yield _spared(held, deployer, settings, reason)
             continue
         shared |= dict.fromkeys(settings)
-        rivals.append(deployer.holder)
-        how = f", by {deployer.updated_by}" * bool(deployer.updated_by)
-        evidence.append(f"{listing(settings, 20)}: {deployer.holder} updates the service{how}")
-        next_runs.append(f"{deployer.holder} resets those settings and tags to its own file.")
+        rivals.append(deployer.owner)
+        how = f", by {deployer.updated_by}" if deployer.updated_by else ""
+        evidence.append(f"{listing(settings, 20)}: {deployer.owner} updates the service{how}")
+        next_runs.append(f"{deployer.owner} resets those settings and tags to its own file.")
     if not shared:
         return
-    undone = [f"the manifest of {playbook} says that it was handed over"] * bool(playbook)
+    undone = [f"the manifest of {playbook} says that it was handed over"] if playbook else []
     yield case(
         "undone" if playbook else "shared",
         "conflict",
         f"ECS service {held.id}",
-        "Its handover has come undone. " * bool(playbook) + f"Terraform is not alone in setting its {listing(shared)}.",
+        ("Its handover has come undone. " if playbook else "")
+        + f"Terraform is not alone in setting its {listing(shared)}.",
         identity=[held.managed.arn, held.claim, *shared, *rivals],
-        owners=[held.claim.holder, *rivals],
+        owners=[held.claim.owner, *rivals],
         evidence=[f"{held.claim} does not ignore them", *undone, *evidence],
         next_runs=[
-            f"{held.claim.holder} {' and '.join(reverts) or 'reverts whatever the others have changed by then'}.",
+            f"{held.claim.owner} {' and '.join(reverts) or 'reverts whatever the others have changed by then'}.",
             *next_runs,
         ],
         remedy="Give each attribute one owner: `ecs-to-ecspresso` does.",
-        cure=HandOverService(held),
+        remediation=HandOverService(held),
     )
 
 
@@ -136,10 +141,10 @@ def _spared(held: ManagedService, deployer: DeployedService, settings: Sequence[
         "note",
         f"ECS service {held.id}",
         "Its settings have one owner only while every deploy passes `--no-update-service`.",
-        identity=[held.managed.arn, held.claim, deployer.holder],
-        owners=[held.claim.holder, deployer.holder],
+        identity=[held.managed.arn, held.claim, deployer.owner],
+        owners=[held.claim.owner, deployer.owner],
         evidence=[f"both have {listing(settings, 20)}", f"the flag is taken from {reason}"],
-        next_runs=[f"{deployer.holder}, without the flag, resets them to its own file."],
+        next_runs=[f"{deployer.owner}, without the flag, resets them to its own file."],
         remedy="Keep the flag in every pipeline, or hand the whole service over.",
     )
 
@@ -164,12 +169,12 @@ def _tracking(held: ManagedService, running: Service | None, is_deployed: bool) 
             "conflict" if is_ahead or is_deployed or held.has_followed else "warning",
             f"ECS service {held.id}",
             f"Its task definition has `track_latest` {summary}.",
-            identity=[held.managed.arn, held.claim.holder, address],
-            owners=[held.claim.holder, "deploys"],
-            evidence=[f"{address} in {held.claim.holder} takes the latest revision for its own"],
-            next_runs=[f"{held.claim.holder}, after any deploy, {harm}."],
+            identity=[held.managed.arn, held.claim.owner, address],
+            owners=[held.claim.owner, "deploys"],
+            evidence=[f"{address} in {held.claim.owner} takes the latest revision for its own"],
+            next_runs=[f"{held.claim.owner}, after any deploy, {harm}."],
             remedy=remedy,
-            cure=HandOverService(held),
+            remediation=HandOverService(held),
         )
 
 
@@ -187,13 +192,13 @@ def _grey_zone(held: ManagedService, running: Service | None) -> Iterator[Case]:
         if is_behind
         else "`ignore_changes` hides that Terraform has another revision than the one that runs.",
         identity=[held.managed.arn, held.claim],
-        owners=[held.claim.holder, "deploys"],
+        owners=[held.claim.owner, "deploys"],
         evidence=[f"{held.claim} has {held.pinned}, and ECS runs {revision}"],
         next_runs=[
-            f"{held.claim.holder} leaves it alone. Should it ever replace the service, {held.pinned} comes back"
-            + f", with {listing(held.images)}" * bool(held.images)
+            f"{held.claim.owner} leaves it alone. Should it ever replace the service, {held.pinned} comes back"
+            + (f", with {listing(held.images)}" if held.images else "")
             + "."
         ],
         remedy="Let go of the task definition, with `task_definition: remove`.",
-        cure=HandOverService(held),
+        remediation=HandOverService(held),
     )

@@ -1,4 +1,4 @@
-"""The commands that find conflicts and write their cures."""
+"""The commands that find conflicts and write their remediations."""
 
 import shlex
 import sys

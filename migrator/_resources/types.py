@@ -3,7 +3,8 @@
 Most types follow the defaults and need no row. Plug-ins add rows for types that have none here.
 """
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any
@@ -114,3 +115,67 @@ def resource_type(name: str) -> ResourceType:
         row: ResourceType = _registry.load("type", name, fault_of)
         return row
     return ResourceType(name, can_be_imported_back=not name.startswith(_PROVIDERS_WITHOUT_IMPORT))
+
+
+# The rules by which two claims, of any tools, are to the same live resource. They go by `common_names`.
+
+# Such a resource has the id, and often the ARN, of the one that it is a part of.
+_PART = re.compile(
+    r".*(policy|version|attachments?|association|target|accepter|configuration|permission|validation|rotation|exclusive"
+    r"|options|settings?|attributes|tag)"
+)
+_IS_UNIQUE = re.compile(r"[a-z]+(-[a-z]+)*-[0-9a-f]{8}([0-9a-f]{9})?|arn:.*|https://.*")
+# Their ids name the parent too. Any other's may be unique only there, as a statement's is in its function.
+_HAS_A_WHOLE_ID = re.compile(
+    r"s3bucket(?!object).*|iam(role|user|group)policy|route53record|route|securitygrouprule|ecsclustercapacityproviders"
+)
+_WITHOUT_A_REGION = ("iam", "route53", "s3", "cloudfront", "organizations")
+
+
+def is_of_aws(name: str) -> bool:
+    return name.startswith(("aws_", "aws:", "aws-native:"))
+
+
+def is_rule_id(text: str) -> bool:
+    return text.startswith("sgr-")
+
+
+def common_names(name: str) -> set[str]:
+    """What a type may be called in either tool, in lower case without separators."""
+    if name.count(":") != 2:
+        words = re.sub(r"^aws_(default_)?", "", name)
+        return {re.sub(r"^alb(?=_|$)", "lb", words).replace("_", "")}
+    _, module, kind = name.lower().split(":")
+    module, kind = module.partition("/")[0].replace("alb", "lb"), re.sub(r"^default|v2$", "", kind)
+    return {module + kind, *([kind] if module in ("ec2", "vpc") else [])}
+
+
+def identities(
+    kind: str, live_id: str, arn: str, account: str, region: str, likeness: int
+) -> Iterator[tuple[str, ...]]:
+    """Two resources that share one of these are the same. The one that starts with "arn" leaves the type out."""
+    for name in common_names(kind):
+        is_whole = arn and not _PART.fullmatch(name)
+        if is_whole:
+            yield "arn", arn
+        if _IS_UNIQUE.fullmatch(live_id):
+            yield name, live_id
+        elif live_id and account and not is_whole and (place := "-" if name.startswith(_WITHOUT_A_REGION) else region):
+            yield name, live_id, account, place, "" if _HAS_A_WHOLE_ID.fullmatch(name) else str(likeness)
+
+
+def likeness_and_aliases(attributes: Mapping[str, Any]) -> tuple[int, tuple[str, ...]]:
+    """From either tool's spelling: a hash of the plain attributes, and what else identifies it in its account."""
+    texts = {
+        name.replace("_", "").lower(): value for name, value in attributes.items() if value and isinstance(value, str)
+    }
+    texts.pop("region", None)
+    # aws-native has a rule's id only as its own.
+    own_ids = [each for name in ("id", "awsid") if is_rule_id(each := texts.get(name, ""))]
+    aliases = [texts.get("securitygroupruleid") or next(iter(own_ids), None)]
+    aliases += [
+        f"{kind} {texts[kind]} {texts['policyarn']}"
+        for kind in ("role", "user", "group")
+        if {kind, "policyarn"} <= texts.keys()
+    ]
+    return hash(frozenset(texts.items())), tuple(filter(None, aliases))

@@ -29,6 +29,10 @@ class Resource:
     id: str = ""
     arn: str = ""
 
+    def __post_init__(self) -> None:
+        if bad := [name for name, value in vars(self).items() if name != "attributes" and not isinstance(value, str)]:
+            raise TypeError(f"the {bad[0]} of {self.address} must be a string")
+
 
 @dataclass(frozen=True)
 class Claim(Resource):

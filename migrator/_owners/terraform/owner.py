@@ -9,6 +9,7 @@ from typing import Self
 from migrator._files import relative
 from migrator._hcl.tree import Tree
 from migrator._owners.terraform import gate
+from migrator._owners.terraform.discovery import find_roots
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.state import Instance, State
@@ -40,6 +41,15 @@ class TerraformOwner(Owner):
 
     # Only for those that come from `at`.
     _workspace: Workspace | None = None
+
+    @property
+    def workspace(self) -> Workspace:
+        assert self._workspace
+        return self._workspace
+
+    @classmethod
+    def discover(cls, files: Sequence[Path]) -> list[Path]:
+        return find_roots(files)
 
     @classmethod
     def at(cls, run: Run, path: Path) -> Iterator[Self]:

@@ -38,7 +38,8 @@ def test_resource_goes_from_one_root_to_another(sandbox, infra, playbook):
     assert live_id in sandbox.terraform(Path("other"), "state", "show", "terraform_data.new").stdout
     assert infra.is_clean()
 
-    assert_ok(migrator.rollback(playbook))
+    # The block that a person wrote at the destination stays.
+    assert_ok(migrator.rollback(playbook, accept_conflict=True))
     assert (infra.ids()["old"], addresses(sandbox, "other")) == (live_id, ["terraform_data.kept"])
 
 

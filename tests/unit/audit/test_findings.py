@@ -6,16 +6,16 @@ import pytest
 from audit_findings_data import ARN, TOPIC
 
 import migrator
-from migrator._audit.claims import Claim, Holder
+from migrator._audit.claims import OwnedClaim, OwnerId
 from migrator._audit.duplicates import same_resources
 from migrator._audit.releases import _remedy
 from migrator._owners.argocd.api import NotInstalled
 from migrator._system.kubernetes import UnusableSettings
 
 
-def claim(kind, live_id, arn="", account="123456789012", region="us-east-1", holder="a"):
+def claim(kind, live_id, arn="", account="123456789012", region="us-east-1", owner="a"):
     tool = "Pulumi" if ":" in kind else "Terraform"
-    return Claim(Holder(tool, holder, Path(holder)), kind, kind, live_id, arn, account, region)
+    return OwnedClaim(OwnerId(tool, owner, Path(owner)), kind, kind, live_id, arn, account, region)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def claim(kind, live_id, arn="", account="123456789012", region="us-east-1", hol
     ],
 )
 def test_resources_are_joined_by_identity(first, second, is_same):
-    assert bool(same_resources([claim(*first), claim(*second, holder="b")])) == is_same
+    assert bool(same_resources([claim(*first), claim(*second, owner="b")])) == is_same
 
 
 def test_remedy_for_a_cluster_does_not_depend_on_the_words_of_its_error():

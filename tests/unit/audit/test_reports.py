@@ -6,13 +6,16 @@ from pathlib import Path
 from support import SAMPLES, write
 
 from migrator._api.audit import read_accepted
-from migrator._audit.discovery import discover
+from migrator._audit.discovery import walk
+from migrator._audit.sources import discover
 from migrator._report.json import read_report_or_audit
 
 
 def test_roots_projects_and_configs_are_found_and_modules_are_not():
     files = {
         "envs/prod/main.tf": 'terraform {\n  backend "s3" {}\n}\nmodule "a" {\n  source = "../../modules/a"\n}',
+        "envs/broken/main.tf": 'terraform {\n  backend "s3" {',
+        "modules/documented/main.tf": '/*\nprovider "aws" {}\nterraform {\n  backend "s3" {}\n}\n*/',
         "envs/new é/main.tf": 'provider "aws" {}',
         "envs/json/cdk.tf.json": '{"terraform": {"backend": {"s3": {}}}}',
         "envs/unit/terragrunt.hcl": 'include "root" {}',
@@ -29,9 +32,9 @@ def test_roots_projects_and_configs_are_found_and_modules_are_not():
     }
     for name, text in files.items():
         write(name, text)
-    found = discover(Path())
-    assert [*map(str, found.roots)] == ["envs/json", "envs/new é", "envs/prod", "envs/unit"]
-    assert [*map(str, found.projects + found.configs)] == [
+    found = [str(each.path) for each in discover(walk(Path()).files, [])]
+    assert found[:5] == ["envs/broken", "envs/json", "envs/new é", "envs/prod", "envs/unit"]
+    assert found[5:] == [
         "monitoring",
         "deploy/ecspresso.jsonnet",
         "deploy/ecspresso.prod.yml",

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from migrator._audit.claims import ECSPRESSO, Claims, DeployedService, Holder
-from migrator._audit.discovery import text_of
+from migrator._audit.claims import ECSPRESSO, Claims, DeployedService, OwnerId, Reading
 from migrator._files import relative
+from migrator._owners.ecspresso.owner import EcspressoOwner, text_of
 from migrator._owners.ecspresso.project import Project, without_comments
-from migrator._owners.ecspresso.steps import EcspressoDiff
 from migrator._owners.ecspresso.templates import is_templated
+from migrator._report.audit import AuditedSource
 from migrator.sdk import BlockedError, Run
 
 _FLAG = "--no-update-service"
@@ -33,32 +33,25 @@ def deploy_lines(pipelines: Sequence[Path], top: Path) -> Iterator[DeployLine]:
                 yield DeployLine(f"{relative(path, top)}:{line}", match[0])
 
 
-def ecspresso_claims(run: Run, path: Path, lines: Sequence[DeployLine], is_only_one: bool) -> Claims:
-    project = Project.at(run, path)
-    if not project.exists:
-        raise BlockedError(f"there is no ecspresso config at {relative(path, run.folder)}", "Check the path.")
-    if project.settings and "service" not in project.settings:
-        # It only runs tasks.
-        return Claims()
-    written = project
-    if not project.service_id():
-        project = EcspressoDiff(ecspresso=[path])._naming_its_service(project, {})
-    if not (service := project.service_id()):
-        return Claims()
+def read_config(run: Run, ecspresso: EcspressoOwner, lines: Sequence[DeployLine], is_only_one: bool) -> Reading:
+    claims = ecspresso.claims(run)
+    source = AuditedSource(ECSPRESSO, ecspresso.label(run), len(claims))
+    written, project = Project.at(run, ecspresso.ecspresso), ecspresso.project(run)
+    if not (claims and (service := project.service_id())):
+        return Reading(source)
     folder = relative(project.config.parent, run.folder)
     own = [e for e in lines if is_only_one or re.search(rf"(?<![\w-]){re.escape(folder)}(?![\w-])", e.text)]
     updating = next((each.where for each in own if not re.search(rf"{_FLAG}|--update-service=false", each.text)), "")
-    spared_by = next((each.where for each in own), "") or project.label * (_FLAG in text_of(project.config))
+    spared_by = next((each.where for each in own), "") or (project.label if _FLAG in text_of(project.config) else "")
     has_definition = bool(project.settings.get("service_definition"))
     keys, tags = _definition(project) if has_definition else (set(), set())
     ignored = (written.settings.get("ignore") or {}).get("tags") or []
-    holder = Holder(ECSPRESSO, project.label, project.config)
+    owner = OwnerId(ECSPRESSO, project.label, project.config)
     spared_by = "" if updating else spared_by
-    return Claims(
-        deployed=[
-            DeployedService(holder, service, frozenset(keys), frozenset(tags), frozenset(ignored), spared_by, updating)
-        ]
+    deployed = DeployedService(
+        owner, service, frozenset(keys), frozenset(tags), frozenset(ignored), spared_by, updating
     )
+    return Reading(source, Claims(deployed=[deployed]), str(project.config))
 
 
 def _definition(project: Project) -> tuple[set[str], set[str]]:

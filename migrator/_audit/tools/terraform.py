@@ -4,20 +4,21 @@ import json
 from collections.abc import Iterator, Sequence
 
 from migrator._audit.claims import (
-    Claim,
+    TERRAFORM,
     Claims,
     ExclusiveRules,
     HeldCanary,
     HeldRelease,
-    Holder,
     InlineRules,
     ManagedService,
+    OwnedClaim,
+    OwnerId,
+    Reading,
     StandaloneRule,
-    traits,
+    owned,
 )
 from migrator._handovers.ecs.managed import Managed, replaces_deploys, services_in, tracks_unsafely
-from migrator._handovers.helm.installation import RELEASE, Installation
-from migrator._handovers.security_group.in_terraform import EXCLUSIVE_TYPE, RULE_TYPES, standalone_rules
+from migrator._handovers.helm.installation import Installation
 from migrator._hcl.document import Block, descendants
 from migrator._hcl.edits import is_covered
 from migrator._hcl.evaluation import sources_of
@@ -27,25 +28,52 @@ from migrator._hcl.values import plain_string
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.editor.locator import Declaration, Locator, destroys
 from migrator._owners.terraform.editor.module_inputs import scope_of
-from migrator._owners.terraform.plan import GROUP_TYPES
+from migrator._owners.terraform.owner import TerraformOwner
+from migrator._owners.terraform.security_groups import standalone_rules
 from migrator._owners.terraform.state import Instance, State
+from migrator._report.audit import AuditedSource
 from migrator._resources.ecs import revision_name
 from migrator._resources.rules import DIRECTIONS, inline_rules
+from migrator._resources.types import (
+    CANARY,
+    ECS_SERVICE,
+    EXCLUSIVE_RULES,
+    GROUP_TYPES,
+    HELM_RELEASE,
+    RULE_TYPES,
+    TASK_DEFINITION,
+    is_of_aws,
+)
 from migrator._secrets import looks_secret
-from migrator._system.aws import Arn
+from migrator.sdk import Run
 
 
-def terraform_claims(holder: Holder, tree: Tree, state: State) -> Claims:
-    places, found = Locator(tree, state), Claims()
-    whole = {each.address: each for each in _whole_resources(holder, state)}
-    found.resources += whole.values()
+def read_workspace(run: Run, terraform: TerraformOwner) -> Reading:
+    workspace, label = terraform.workspace, terraform.label(run)
+    state, setup = workspace.state, workspace.root.setup
+    owner = OwnerId(TERRAFORM, label, terraform.terraform.dir, workspace.name, state.lineage)
+    claims = terraform.claims(run)
+    whole = {each.address: each for each in owned(owner, (each for each in claims if is_of_aws(each.type)))}
+    is_missing = not state.content.strip() and len(setup.workspaces) == 1
+    return Reading(
+        AuditedSource(TERRAFORM, label, len(claims)),
+        _in_detail(owner, whole, workspace.tree, state),
+        f"{setup.place_of(workspace.name)} {state.lineage}",
+        state.sensitive_values(),
+        f"{label} has no state. If it is kept somewhere else, that one was not read." if is_missing else "",
+        owner,
+    )
+
+
+def _in_detail(owner: OwnerId, whole: dict[str, OwnedClaim], tree: Tree, state: State) -> Claims:
+    places, found = Locator(tree, state), Claims(list(whole.values()))
     if any(module.declarations("removed") for _, module in tree.local_modules()):
         found.leaving += [
             e for address, e in whole.items() if (block := places.removal(address)) and not destroys(block)
         ]
     staying = whole.keys() - {each.address for each in found.leaving}
 
-    def held(*kinds: str) -> Iterator[tuple[Claim, Instance]]:
+    def held(*kinds: str) -> Iterator[tuple[OwnedClaim, Instance]]:
         return (
             (whole[each.address], each) for kind in kinds for each in state.managed(kind) if each.address in staying
         )
@@ -57,46 +85,18 @@ def terraform_claims(holder: Holder, tree: Tree, state: State) -> Claims:
         listed = {rule.direction for rule in inline_rules(claim.id, each.attributes) if rule.identity not in standalone}
         declared = places.declarations(each.address)
         found.inline += [InlineRules(claim, way) for way in DIRECTIONS if _keeps_inline(declared, way, way in listed)]
-    for claim, each in held(EXCLUSIVE_TYPE):
+    for claim, each in held(EXCLUSIVE_RULES.terraform):
         lists = (each.attributes.get(f"{way}_rule_ids") or [] for way in DIRECTIONS)
         found.exclusive.append(ExclusiveRules.of(claim, str(each.attributes.get("security_group_id")), *lists))
     services = services_in(state)
-    found.managed += [_service(places, claim, services[claim.address]) for claim, _ in held("aws_ecs_service")]
-    found.canaries += [HeldCanary(claim, each.tainted) for claim, each in held("aws_synthetics_canary")]
-    for held_release in map(Installation.of, state.managed(RELEASE)):
-        claim = Claim(holder, held_release.address, RELEASE, f"{held_release.namespace}/{held_release.name}")
-        found.releases.append(HeldRelease(claim, held_release))
+    found.managed += [_service(places, claim, services[claim.address]) for claim, _ in held(ECS_SERVICE.terraform)]
+    found.canaries += [HeldCanary(claim, each.tainted) for claim, each in held(CANARY.terraform)]
+    for release in map(Installation.of, state.managed(HELM_RELEASE.terraform)):
+        claim = OwnedClaim(owner, release.address, HELM_RELEASE.terraform, f"{release.namespace}/{release.name}")
+        found.releases.append(HeldRelease(claim, release))
         if (block := places.removal(claim.address)) and not destroys(block):
             found.leaving.append(claim)
     return found
-
-
-def _whole_resources(holder: Holder, state: State) -> Iterator[Claim]:
-    def plain(instance: Instance, name: str) -> str:
-        return "" if name in instance.sensitive else str(instance.attributes.get(name) or "")
-
-    ours = [each for each in state.managed() if each.type.startswith("aws_")]
-    arns = [arn for each in ours if (arn := Arn.parse(plain(each, "arn") or plain(each, "id")))]
-    account, region = sole({arn.account for arn in arns}), sole({arn.region for arn in arns})
-    for each in ours:
-        text = plain(each, "arn") or plain(each, "id")
-        arn = Arn.parse(text)
-        place = (arn and arn.account) or account, (arn and arn.region) or plain(each, "region") or region
-        yield Claim(
-            holder,
-            each.address,
-            each.type,
-            plain(each, "id"),
-            text if arn else "",
-            *place,
-            **traits(each.attributes),
-        )
-
-
-def sole(values: set[str]) -> str:
-    """A resource without an ARN is taken to be where all the others of its state are."""
-    values = values - {"", "aws"}
-    return min(values) if len(values) == 1 else ""
 
 
 def _arguments(declared: Sequence[Declaration], dynamic: bool = True) -> set[str]:
@@ -116,7 +116,7 @@ def _keeps_inline(declared: Sequence[Declaration], direction: str, has_own_rules
     return direction in _arguments(declared, has_own_rules) and not is_covered(direction, ignored_by(declared))
 
 
-def _service(places: Locator, claim: Claim, managed: Managed) -> ManagedService:
+def _service(places: Locator, claim: OwnedClaim, managed: Managed) -> ManagedService:
     declared, held = places.declarations(claim.address), places.state.instances[claim.address].attributes
     ignored = ignored_by(declared)
     # A module sets every argument, most of them to null.
@@ -134,7 +134,7 @@ def _service(places: Locator, claim: Claim, managed: Managed) -> ManagedService:
     read = {name for each in blocks if module for name in sources_of(module, each, "task_definition")}
     follows = (
         "data." in written
-        or any(name.startswith("data.aws_ecs_task_definition.") for name in read)
+        or any(name.startswith(f"data.{TASK_DEFINITION.terraform}.") for name in read)
         or written.endswith(("family", "_without_revision"))
         or any(e.get("track_latest") for e in definitions)
     )
