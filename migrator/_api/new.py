@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from migrator._api.audit import Examination, Named, Places, examined, read_accepted
-from migrator._audit.cases import Forget, HandOverGroup, HandOverRelease, HandOverService, Remediation, RepairCanary
-from migrator._audit.claims import PULUMI, TERRAFORM, OwnedClaim
+from migrator._audit.cases import Forget, HandOverGroup, HandOverRelease, HandOverService, Remediation
+from migrator._audit.claims import PULUMI, TERRAFORM
 from migrator._audit.outline import Drafter, Outline
 from migrator._audit.playbook_text import playbook_text
 from migrator._errors import BlockedError, PlaybookError
@@ -62,24 +62,12 @@ def _refuse_overwriting(path: str | os.PathLike[str] | None) -> None:
         raise PlaybookError(f"{path} exists, and is not overwritten", "Delete it, or give another --output.")
 
 
-def _claim(remediation: Remediation) -> OwnedClaim:
-    if isinstance(remediation, HandOverService):
-        return remediation.service.claim
-    return (
-        remediation.group
-        if isinstance(remediation, HandOverGroup)
-        else remediation.canary
-        if isinstance(remediation, RepairCanary)
-        else remediation.claim
-    )
-
-
 def _names(remediation: Remediation) -> set[str]:
-    claim = _claim(remediation)
-    more = (
-        [str(remediation.service.id), remediation.service.id.name] if isinstance(remediation, HandOverService) else []
-    )
-    more += [claim.id.partition("/")[2]] if isinstance(remediation, HandOverRelease) else []
+    claim, more = remediation.claim, []
+    if isinstance(remediation, HandOverService):
+        more = [str(remediation.service.id), remediation.service.id.name]
+    elif isinstance(remediation, HandOverRelease):
+        more = [claim.id.partition("/")[2]]
     return {claim.address, claim.id, claim.arn, claim.label.partition(" ")[2], *more} - {""}
 
 
@@ -102,10 +90,10 @@ def _choose(found: Examination, what: str | None, resource: str | None) -> list[
         )
     ids = _open_remediations(found)
     conflicts = [each for each in ids if not what or isinstance(each, _KINDS[what])]
-    remediations = conflicts + _others(found, what, conflicts) if resource or (what and not conflicts) else conflicts
-    chosen = [each for each in remediations if not resource or resource in _names(each)]
+    offered = conflicts + _others(found, what, conflicts) if resource or (what and not conflicts) else conflicts
+    chosen = [each for each in offered if not resource or resource in _names(each)]
     if resource and not chosen:
-        known = [name for each in remediations for name in _names(each)]
+        known = [name for each in offered for name in _names(each)]
         raise _nothing(found, f"there is no {resource} to hand over", did_you_mean(resource, known))
     if not chosen:
         problem = f"there is nothing for {what} here" if what else "the audit finds no conflict that a playbook cures"
@@ -113,7 +101,7 @@ def _choose(found: Examination, what: str | None, resource: str | None) -> list[
     is_one_root = (
         all(isinstance(each, HandOverService) and each in ids for each in chosen)
         or all(isinstance(each, HandOverRelease) for each in chosen)
-    ) and len({_claim(each).owner for each in chosen}) == 1
+    ) and len({each.claim.owner for each in chosen}) == 1
     if len(chosen) > 1 and not is_one_root:
         raise PlaybookError(
             "there is more than one thing to write a playbook for",
@@ -124,20 +112,18 @@ def _choose(found: Examination, what: str | None, resource: str | None) -> list[
 
 
 def _described(remediation: Remediation) -> str:
-    return str(_claim(remediation)) + (f", to {remediation.root}" if isinstance(remediation, HandOverGroup) else "")
+    return str(remediation.claim) + (f", to {remediation.root}" if isinstance(remediation, HandOverGroup) else "")
 
 
 def _others(found: Examination, what: str | None, conflicts: Sequence[Remediation]) -> list[Remediation]:
     """What could be handed over, though it is in no conflict."""
-    claims, taken = found.claims, {_claim(each) for each in conflicts}
+    claims, taken = found.claims, {each.claim for each in conflicts}
     roots = [each.owner for each in found.readings if each.owner and each.owner.tool == TERRAFORM]
-    remediations: list[Remediation] = [HandOverService(each) for each in claims.managed]
-    remediations += dict.fromkeys(
-        each.remediation for each in found.cases if isinstance(each.remediation, HandOverRelease)
-    )
+    offered: list[Remediation] = [HandOverService(each) for each in claims.managed]
+    offered += dict.fromkeys(each.remediation for each in found.cases if isinstance(each.remediation, HandOverRelease))
     groups = [each for each in claims.resources if each.owner.tool == PULUMI and each.type in SECURITY_GROUP.pulumi]
-    remediations += [HandOverGroup(each, root) for each in groups for root in roots]
-    return [each for each in remediations if _claim(each) not in taken and (not what or isinstance(each, _KINDS[what]))]
+    offered += [HandOverGroup(each, root) for each in groups for root in roots]
+    return [each for each in offered if each.claim not in taken and (not what or isinstance(each, _KINDS[what]))]
 
 
 def _nothing(found: Examination, problem: str, remedy: str) -> PlaybookError:
@@ -148,19 +134,17 @@ def _nothing(found: Examination, problem: str, remedy: str) -> PlaybookError:
 
 
 def _outline(
-    found: Examination, remediations: Sequence[Remediation], folder: Path, own_settings: bool | None, alone: bool
+    found: Examination, chosen: Sequence[Remediation], folder: Path, own_settings: bool | None, alone: bool
 ) -> Outline:
-    drafter, remediation = Drafter(found.run, found.claims, found.live, folder), remediations[0]
+    drafter, remediation = Drafter(found.run, found.claims, found.live, folder), chosen[0]
     if isinstance(remediation, HandOverRelease):
-        return drafter.of_releases([each for each in remediations if isinstance(each, HandOverRelease)])
+        return drafter.of_releases([each for each in chosen if isinstance(each, HandOverRelease)])
     if isinstance(remediation, HandOverService):
         # Another service of the root that is in conflict would block the plan.
         others = [
             each.service
             for each in _open_remediations(found)
-            if isinstance(each, HandOverService)
-            and each != remediation
-            and _claim(each).owner == _claim(remediation).owner
+            if isinstance(each, HandOverService) and each != remediation and each.claim.owner == remediation.claim.owner
         ]
         return drafter.of_services(
             [remediation.service, *([] if alone else others)], own_settings, leave=alone and bool(others)

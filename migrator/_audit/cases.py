@@ -13,10 +13,14 @@ from migrator._report.audit import Finding, Severity
 class HandOverService:
     service: ManagedService
 
+    @property
+    def claim(self) -> OwnedClaim:
+        return self.service.claim
+
 
 @dataclass(frozen=True)
 class HandOverGroup:
-    group: OwnedClaim
+    claim: OwnedClaim
     root: OwnerId
     # Where Terraform has it already.
     address: str = ""
@@ -30,7 +34,7 @@ class Forget:
 
 @dataclass(frozen=True)
 class RepairCanary:
-    canary: OwnedClaim
+    claim: OwnedClaim
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,6 @@ def find_cases(claims: Claims, live: Live, clusters: Clusters) -> list[Case]:
         claims, live, [each.remediation for each in cases if isinstance(each.remediation, HandOverGroup)]
     )
     undone = [each.remediation for each in cases if each.finding.kind == "undone"]
-    cases += taken_back(claims, {each.service.claim for each in undone if isinstance(each, HandOverService)})
+    cases += taken_back(claims, {each.claim for each in undone if isinstance(each, HandOverService)})
     distinct = {each.finding.id: each for each in cases}
     return sorted(distinct.values(), key=lambda each: SEVERITIES.index(each.finding.severity))

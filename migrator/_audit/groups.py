@@ -107,7 +107,7 @@ def broken_canaries(claims: Claims, live: Live, handovers: Sequence[HandOverGrou
         if not canary or canary.state != "ERROR" or (held.has_failed and claim.owner.tool == TERRAFORM):
             continue
         # That handover repairs it on its way.
-        handover = next((each for each in handovers if each.group.owner == claim.owner), None)
+        handover = next((each for each in handovers if each.claim.owner == claim.owner), None)
         can_repair = claim.owner.tool == PULUMI and canary.reason_code == "CREATE_FAILED"
         yield case(
             "canary",

@@ -128,7 +128,7 @@ class Drafter:
         return next((place for each in names if (place := each / held.id.name) not in taken), names[-1] / held.id.name)
 
     def of_group(self, remediation: HandOverGroup) -> Outline:
-        group, root = remediation.group, self._root(remediation.root)
+        group, root = remediation.claim, self._root(remediation.root)
         state = open_stack(self._run, PulumiStack(dir=group.owner.path, stack=group.owner.name)).state()
         name, groups = name_of(group.address), state.of_type(*SECURITY_GROUP.pulumi)
         stem = re.sub(r"^(?=\d|$)", "group_", slug(name, "_"))
@@ -211,7 +211,7 @@ class Drafter:
         )
 
     def of_canary(self, remediation: RepairCanary) -> Outline:
-        canary, pulumi = remediation.canary, self._pulumi(remediation.canary.owner)
+        canary, pulumi = remediation.claim, self._pulumi(remediation.claim.owner)
         creation = {
             "pulumi": pulumi,
             "expect": [{"resource": canary.address, "action": "create"}],

@@ -101,7 +101,7 @@ def _noting_failure(readings: list[Reading], tool: str, name: str, plugin: str) 
         yield
         return
     except MigratorError as error:
-        problem, remedy = "\n".join([error.message, *error.details]), error.remedy
+        problem, remedy = "\n".join([error.message, *error.details]) or type(error).__name__, error.remedy
     except (Exception, SystemExit) as error:
         if plugin:
             problem = f"the owner {plugin} of a plug-in failed: {type(error).__name__}: {error}"

@@ -54,7 +54,7 @@ def test_inline_and_standalone_rules_in_one_root_with_the_group_in_a_module(root
     write("modules/group/main.tf", f'resource "aws_security_group" "a" {{\n{body}\n}}\n')
     held = {"module.g.aws_security_group.a": GROUP, "aws_vpc_security_group_ingress_rule.b": RULE}
     root("infra", held, 'module "g" {\n  source = "../modules/group"\n}\n')
-    assert found() == [("mixed-rules", "conflict")] * is_mixed
+    assert found() == ([("mixed-rules", "conflict")] if is_mixed else [])
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_aws_that_cannot_be_asked_is_not_checked(sandbox, root, monkeypatch, cau
     account = "210987654321" if cause == "another account" else "123456789012"
     service = {"id": f"arn:aws:ecs:us-east-1:{account}:service/shop/a", "name": "a", "cluster": "shop"}
     root("infra", {"aws_ecs_service.a": service})
-    sandbox.faults(denied=["DescribeServices"] * (cause == "denied"))
+    sandbox.faults(denied=["DescribeServices"] if cause == "denied" else [])
     if cause == "no credentials":
         monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     assert [each.tool for each in migrator.audit().unchecked] == ["AWS"]
