@@ -9,7 +9,7 @@ from migrator._api import checkups
 from migrator._api.checkups import attempt
 from migrator._api.loader import Request, Source
 from migrator._api.plugins import plugin_faults
-from migrator._api.read_only import looking
+from migrator._api.read_only import read_only_run
 from migrator._errors import MigratorError
 from migrator._report.model import Checkup
 
@@ -24,7 +24,7 @@ def doctor(
     """Check the programs and the AWS identity; with a playbook, also its states and its store. Nothing is written."""
     plugins = [Checkup("plug-in", "warning", each.message, each.remedy) for each in plugin_faults()]
     if playbook is None:
-        with looking() as run:
+        with read_only_run() as run:
             return [*checkups.of_machine(run), *plugins]
     request = Request(playbook, environment, inputs, store)
     found = [each for one in ([request] if environment else request.in_each_environment()) for each in _of(one)]
@@ -32,7 +32,7 @@ def doctor(
 
 
 def _of(request: Request) -> Iterator[Checkup]:
-    with looking(request.program(strict=False)) as run:
+    with read_only_run(request.program(strict=False)) as run:
         subject = f"store of {request.environment}" if request.environment else "store"
         for each in [*checkups.of_playbook(run), attempt(subject, lambda: _of_store(request, subject))]:
             yield replace(each, detail=run.secrets.redact(each.detail))

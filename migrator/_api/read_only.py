@@ -15,7 +15,7 @@ _NO_PLAYBOOK = "(no playbook)"
 
 
 @contextmanager
-def looking(program: Program | None = None) -> Iterator[Context]:
+def read_only_run(program: Program | None = None) -> Iterator[Context]:
     """Without a program, from the current folder. No store is read."""
     program = program or Program(_NO_PLAYBOOK, None, Path.cwd(), [])
     journal = Journal(FolderStore(program.folder / DEFAULT_FOLDER, _NO_PLAYBOOK, None), _NO_PLAYBOOK, None, False)

@@ -68,6 +68,10 @@ class StepState(Stored):
         """What the step gave `Run.set_pending`, and has not cleared."""
         raise NotImplementedError
 
+    def clear_pending(self) -> None:
+        """From a later step, which has dealt with them. It is stored with the next save."""
+        raise NotImplementedError
+
 
 class StepRecord(StepState):
     summary: str = ""
@@ -98,6 +102,9 @@ class StepRecord(StepState):
 
     def pending(self, kind: type[SomeRecord]) -> SomeRecord | None:
         return self._typed(kind, self.pending_operations) if self.pending_operations else None
+
+    def clear_pending(self) -> None:
+        self.pending_operations = {}
 
     def report(self, step_id: str) -> StepReport:
         status = "skipped" if self.status == "pending" and self.left_out else self.status

@@ -15,7 +15,7 @@ def owner(reference: Reference) -> str:
     return ".".join(block.labels if block.kind == "resource" else (block.kind, *block.labels))
 
 
-def followers(module: Module, address: str, attributes: Collection[str] | None = None) -> set[str]:
+def dependents(module: Module, address: str, attributes: Collection[str] | None = None) -> set[str]:
     """The resources, modules and outputs that read these attributes, directly or through locals and data sources."""
     found: set[str] = set()
     queue = [(address, attributes)]

@@ -31,9 +31,9 @@ ARGO = "/apis/argoproj.io/v1alpha1/namespaces/argocd"
 class ArgoCd:
     """Use it in a `with` block."""
 
-    def __init__(self, neighbour: "ArgoCd | None" = None) -> None:
-        """Its servers reach the neighbour's cluster and charts too."""
-        self._further_ports = neighbour._ports() if neighbour else []
+    def __init__(self, peer: "ArgoCd | None" = None) -> None:
+        """Its servers reach the peer's cluster and charts too."""
+        self._further_ports = peer._ports() if peer else []
 
     def __enter__(self) -> Self:
         self._programs = install_programs(_PACKAGES)

@@ -10,7 +10,7 @@ from migrator._owners.terraform import gate
 from migrator._owners.terraform.cli import Terraform
 from migrator._owners.terraform.plan import PlannedChange
 from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.scratch import Rehearsal
+from migrator._owners.terraform.scratch import DryRunCopy
 from migrator._owners.terraform.setup import existing_file
 from migrator._words import count
 from migrator.sdk import BlockedError, Run
@@ -45,7 +45,7 @@ class Prover:
         return plan.changes
 
     def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
-        dry_run = Rehearsal(self._run.files.copy(self._root.folder), self.initialise(workspace), workspace, content)
+        dry_run = DryRunCopy(self._run.files.copy(self._root.folder), self.initialise(workspace), workspace, content)
         try:
             return self._plan(dry_run.terraform(self._root.as_the_user_runs_it()), workspace)
         finally:

@@ -63,7 +63,7 @@ def planned_edits(
         "track": track,
         "forget": forgotten,
         "addresses": list(dict.fromkeys(proven)),
-        "followers": sorted(moving),
+        "dependents": sorted(moving),
         "expect": [{"address": name, "action": "update"} for name in sorted(moving) if name.startswith("output.")],
     }
 
@@ -89,10 +89,10 @@ def _ignored(
         wanted = {}
         if each.method != "whole-service":
             wanted[each.managed.address] = [*each.ignored(), *also_ignored]
-            moving |= editor.followers(each.managed.address, methods.DEPLOYED_ATTRIBUTES)
+            moving |= editor.dependents(each.managed.address, methods.DEPLOYED_ATTRIBUTES)
         for address in each.managed.definitions if each.method == "track-latest" else ():
             wanted[address] = methods.revised_attributes(editor.held(address)[0].attributes)
-            moving |= editor.followers(address, ["arn", "revision", *wanted[address]])
+            moving |= editor.dependents(address, ["arn", "revision", *wanted[address]])
         for address, names in wanted.items():
             by_block.setdefault(Address.parse(address).local, {}).update(dict.fromkeys(names))
             addresses.append(address)

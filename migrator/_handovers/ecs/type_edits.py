@@ -76,7 +76,7 @@ def _stops_tracking(values: Mapping[str, Any]) -> bool:
 
 def _call_for_own_revision(editor: CodeEditor, address: str) -> None:
     # A refresh may have put a deployed revision into these, which they keep until the plan after the state's edit.
-    dependents = sorted(editor.followers(address, ["arn", "revision"]))
+    dependents = sorted(editor.dependents(address, ["arn", "revision"]))
     editor.result.allowed += [
         Expected(address=each, action="update") for each in dependents if each.startswith("output.")
     ]

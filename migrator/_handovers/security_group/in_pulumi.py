@@ -14,7 +14,6 @@ from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, inline
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers, ResourceType
 
-MOVABLE_GROUPS = types.SECURITY_GROUP.pulumi
 _WRITTEN_OUT = ("name", "description", "groupName", "groupDescription", *INLINE_ARGUMENTS)
 _TAGS = ("tags", "tagsAll")
 _POLICY_INPUTS = ["assumeRolePolicy", "inlinePolicies", "managedPolicyArns", "policy"]
@@ -55,7 +54,7 @@ def claims(state: State, ids: Collection[str]) -> Claims:
 
 def readable_claims(state: State, ids: Collection[str], blockers: Blockers) -> Claims:
     found = Claims()
-    urns = {each.urn: each.id for each in state.of_type(*MOVABLE_GROUPS) if each.id in ids}
+    urns = {each.urn: each.id for each in state.of_type(*types.SECURITY_GROUP.pulumi) if each.id in ids}
     for _, resource in sorted(state.resources.items()):
         mentions = {group for group in ids if resource.mentions(group)}
         if resource.urn in urns:

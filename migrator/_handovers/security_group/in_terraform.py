@@ -10,7 +10,8 @@ from migrator._handovers.security_group.handover import Style, side, translated
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import ignored, is_covered
 from migrator._hcl.module import Module, is_override
-from migrator._hcl.traversals import inner_expressions, tokens
+from migrator._hcl.syntax import inner_expressions
+from migrator._hcl.traversals import tokens
 from migrator._hcl.values import plain_string
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.security_groups import standalone_rules

@@ -105,7 +105,7 @@ class Stack:
             self.refresh(unread)
         for record, _ in cut_off:
             # `Run.set_pending` reaches only the step at work, and these may be of the run that is being rolled back.
-            record.pending_operations = {}  # type: ignore[attr-defined]
+            record.clear_pending()
 
     def up(self, preview: Preview) -> None:
         urns = [each.urn for each in preview.changes if not each.is_bookkeeping]

@@ -20,7 +20,7 @@ from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.installed_modules import outdated_entries, update_record
 from migrator._owners.terraform.records import BackupUndo
 from migrator._owners.terraform.release import Release
-from migrator._owners.terraform.scratch import CopyOnItsBackend, Rehearsal
+from migrator._owners.terraform.scratch import CopyOnItsBackend, DryRunCopy
 from migrator._owners.terraform.setup import Setup, existing_file
 from migrator._owners.terraform.state import State
 from migrator._owners.terraform.wrappers import program_for, refuse_terragrunt_unit
@@ -76,7 +76,7 @@ class Root:
         # By address, ways to look for a resource whose creation was cut off: its id, "" for none, or None for unsure.
         self.finders: dict[str, Callable[[], str | None]] = {}
         self._unsettled_by = ""
-        self._dry_run_copy: Rehearsal | None = None
+        self._dry_run_copy: DryRunCopy | None = None
         self._copied_at: object = None
         self._copy_on_backend: CopyOnItsBackend | None = None
         self._state: State | None = None
@@ -281,7 +281,7 @@ class Root:
         if self._dry_run_copy is None or copied_at != self._copied_at:
             files = self._run.files.copy(self.folder)
             self._dry_run_copy, self._copied_at = (
-                Rehearsal(files, initialised, self.workspace, state.content),
+                DryRunCopy(files, initialised, self.workspace, state.content),
                 copied_at,
             )
         return self._dry_run_copy.terraform(self.as_the_user_runs_it())

@@ -85,7 +85,7 @@ class CopyOnItsBackend(_RootCopy):
             shutil.copyfile(local_state, copy.place(local_state))
 
 
-class Rehearsal(_RootCopy):
+class DryRunCopy(_RootCopy):
     """A copy with no backend, so that Terraform can reach only the copy of the state that lies in it."""
 
     def __init__(self, copy: Copy, initialised: Terraform, workspace: str, state: bytes) -> None:

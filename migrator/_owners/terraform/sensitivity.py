@@ -13,7 +13,7 @@ from pathlib import Path
 
 from migrator._hcl.document import Document, descendants
 from migrator._hcl.module import Module
-from migrator._hcl.traversals import inner_expressions
+from migrator._hcl.syntax import inner_expressions
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import plain_string, unescaped
 from migrator._owners.terraform.root import Root

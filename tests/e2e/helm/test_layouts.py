@@ -60,7 +60,7 @@ def test_argocd_in_another_cluster_takes_the_release_and_gives_it_back(shop, arg
     tls = {"caData": access["clusters"][0]["cluster"]["certificate-authority-data"]}
     config = json.dumps({"bearerToken": access["users"][0]["user"]["token"], "tlsClientConfig": tls})
     metadata = {"name": "shop", "labels": {"argocd.argoproj.io/secret-type": "cluster"}}
-    with ArgoCd(neighbour=argocd) as hub:
+    with ArgoCd(peer=argocd) as hub:
         hub.cluster.write_kubeconfig(Path("hub"))
         there = {"argocd_kubernetes": {"config_path": "hub"}}
         assert "the release is in another" in blocker(migrator.plan(shop.playbook(**there)))

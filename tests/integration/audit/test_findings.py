@@ -8,7 +8,7 @@ from audit_findings_data import ARN, TOPIC
 from support import assert_ok, playbook, spy_on_terraform, step, tree, wait_until, write
 
 import migrator
-from migrator._api.read_only import looking
+from migrator._api.read_only import read_only_run
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root
 from migrator.sandbox._ecs_example import deploy, scale
@@ -54,7 +54,7 @@ def test_inline_and_standalone_rules_in_one_root_with_the_group_in_a_module(root
     write("modules/group/main.tf", f'resource "aws_security_group" "a" {{\n{body}\n}}\n')
     held = {"module.g.aws_security_group.a": GROUP, "aws_vpc_security_group_ingress_rule.b": RULE}
     root("infra", held, 'module "g" {\n  source = "../modules/group"\n}\n')
-    assert found() == [("mixed-rules", "conflict")] * is_mixed
+    assert found() == ([("mixed-rules", "conflict")] if is_mixed else [])
 
 
 @pytest.fixture
@@ -299,7 +299,7 @@ def test_states_that_differ_only_in_their_address_are_two(root):
             f"{name}/.terraform/terraform.tfstate",
             json.dumps({"backend": {"type": "http", "config": {"address": name}}}),
         )
-    with looking() as run:
+    with read_only_run() as run:
         assert (
             len({Root(run, TerraformRoot(dir=Path(name).absolute())).setup.place_of("default") for name in "ab"}) == 2
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from migrator._hcl.dependents import followers
+from migrator._hcl.dependents import dependents
 from migrator._hcl.document import Block
 from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.module import Module
@@ -129,11 +129,11 @@ class Locator:
             if waiting and Address.parse(move.source).type == "module" and whole not in result.allowed:
                 result.allowed.append(whole)
 
-    def followers(self, address: str, attributes: list[str]) -> set[str]:
+    def dependents(self, address: str, attributes: list[str]) -> set[str]:
         """What takes a value from these attributes, in their module and, through its outputs, in those above."""
         found: set[str] = set()
         for module, prefix, rest in reversed(list(self._modules_along(self.now(address)))):
-            names = followers(module, rest[0][0], attributes) if attributes else set()
+            names = dependents(module, rest[0][0], attributes) if attributes else set()
             attributes = [name.removeprefix("output.") for name in names if name.startswith("output.")]
             found |= {prefix + name for name in names if not (prefix and name.startswith("output."))}
         return found

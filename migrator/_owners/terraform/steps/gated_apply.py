@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from migrator._errors import MigratorError
-from migrator._hcl.dependents import followers
+from migrator._hcl.dependents import dependents
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.address import Address, covers, parts, without_keys
 from migrator._owners.terraform.cli import Plan
@@ -249,7 +249,7 @@ def _unexpected(root: Root, changes: Sequence[PlannedChange], allowed: Sequence[
     sources = [each for each in changes if each.action not in ("forget", "move") and named.naming(each.address)]
     module = root.module()
     blocks = {".".join(without_keys(each.address).split(".")[:2]) for each in sources if not each.is_output}
-    return gate.unexpected_changes(changes, allowed, {name for block in blocks for name in followers(module, block)})
+    return gate.unexpected_changes(changes, allowed, {name for block in blocks for name in dependents(module, block)})
 
 
 def _rewired(declared: Sequence[Mapping[str, Any]]) -> dict[str, set[str]]:
