@@ -63,7 +63,7 @@ def planned_edits(
         "track": track,
         "forget": forgotten,
         "addresses": list(dict.fromkeys(proven)),
-        "dependents": sorted(moving),
+        "followers": sorted(moving),
         "expect": [{"address": name, "action": "update"} for name in sorted(moving) if name.startswith("output.")],
     }
 

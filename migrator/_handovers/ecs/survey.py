@@ -44,7 +44,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         "track": "The `resources` for `terraform.set`.",
         "forget": "The `resources` for `terraform.forget`.",
         "addresses": "The blocks of the services and their task definitions.",
-        "dependents": "What takes a value from a revision or a count, and so will move with deploys.",
+        "followers": "What takes a value from a revision or a count, and so will move with deploys.",
         "expect": "The updates of outputs among those, for `terraform.apply`.",
     }
 
@@ -120,9 +120,9 @@ class EcsSurvey(TerraformStep, EcsStep):
             "folders": folders,
             "update_service": self.method == "whole-service",
         }
-        if edits["dependents"]:
+        if edits["followers"]:
             warnings.append(
-                f"{listing(edits['dependents'])} may follow deploys or scaling, and then plans show changes there."
+                f"{listing(edits['followers'])} may follow deploys or scaling, and then plans show changes there."
             )
         owners = [owner for each in handovers for owner in each.owners(self.ignore)]
         done = Done(

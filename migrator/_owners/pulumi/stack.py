@@ -104,7 +104,6 @@ class Stack:
             self.back_up(self.state())
             self.refresh(unread)
         for record, _ in cut_off:
-            # `Run.set_pending` reaches only the step at work, and these may be of the run that is being rolled back.
             record.clear_pending()
 
     def up(self, preview: Preview) -> None:

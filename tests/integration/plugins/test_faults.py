@@ -70,7 +70,7 @@ def test_one_that_takes_a_built_in_name_is_refused_whole(plugin, entry):
 def test_two_that_take_one_name(plugin):
     plugin("first", {"step.hello": "Hello"})
     plugin("second", {"playbook.hello": "BOOK"})
-    assert "the plug-ins first and second each take the name hello" in refusal("hello")
+    assert "the plug-ins first, second each take the name hello" in refusal("hello")
 
 
 def test_entries_that_are_not_what_they_say_are_each_named_by_doctor(plugin):

@@ -15,7 +15,7 @@ def test_copy_holds_what_the_code_reaches_and_links_nothing(tmp_path, tmp_path_f
     Path("envs/prod/common.tf").symlink_to("../../common.tf")
     Path("envs/prod/loop").symlink_to(".")
     Path("envs/prod/dangling").symlink_to("nowhere")
-    before, files = tree(), Files(rehearsing=True, scratch=tmp_path_factory.mktemp("scratch"))
+    before, files = tree(), Files(dry=True, scratch=tmp_path_factory.mktemp("scratch"))
     files.write(tmp_path / "envs/prod/new.tf", b"new")
 
     top = files.for_tools(tmp_path / "envs/prod").parent.parent
@@ -36,7 +36,7 @@ TOP = 'locals {\n top = "${path.module}/../.."\n}\n'
 def copied(tmp_path_factory, root="envs/prod"):
     for name in TREE:
         write(name, "{}")
-    files = Files(rehearsing=True, scratch=tmp_path_factory.mktemp("scratch"))
+    files = Files(dry=True, scratch=tmp_path_factory.mktemp("scratch"))
     top = files.for_tools(Path(root).absolute()).parent.parent
     return [name for name in TREE if (top / name).exists()]
 
@@ -139,7 +139,7 @@ def test_edit_brings_in_what_it_names_and_a_write_to_the_copy_stays_there(tmp_pa
     write("infra/main.tf", 'locals {\n top = "${path.module}/.."\n}\n')
     write("shared/a.json", "original")
     Path("linked").symlink_to("shared")
-    files = Files(rehearsing=True, scratch=tmp_path_factory.mktemp("scratch"))
+    files = Files(dry=True, scratch=tmp_path_factory.mktemp("scratch"))
     copy, before = files.copy(tmp_path / "infra"), tree()
     assert [each.name for each in copy.refreshed().parent.iterdir()] == ["infra"]
 
