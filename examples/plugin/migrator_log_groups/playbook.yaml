@@ -1,8 +1,8 @@
 name: log-groups-to-terraform
 description: Hand CloudWatch log groups from the script that sets their retention to Terraform.
 inputs:
-  terraform: {type: [path, map], description: The Terraform root.}
-  state: {type: path, description: The script's log-groups.json.}
+  terraform: {type: [string, map], description: The Terraform root.}
+  state: {type: string, description: The script's log-groups.json.}
   names: {type: list, description: The log groups.}
 steps:
   - id: adopt

@@ -59,7 +59,8 @@ def test_handover_is_tried_killed_resumed_and_rolled_back(logs, infra):
         run.kill()
     assert run.returncode == -signal.SIGKILL
     STATE.with_suffix(".lock").unlink()
-    (conflict,) = json.loads(migrate("audit", "--json").stdout)["findings"]
+    assert migrate("audit", "--report", "audit.json").returncode == 3
+    (conflict,) = json.loads(Path("audit.json").read_text())["findings"]
     assert (conflict["kind"], "log script script/log-groups.json" in conflict["owners"]) == ("two-states", True)
 
     assert migrate("run", "--yes", path).returncode == 0
