@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -28,10 +27,13 @@ class Workspace:
     tree: Tree
     name: str
     label: str
+    _state: State | None = None
 
-    @cached_property
+    @property
     def state(self) -> State:
-        return State(self.root.setup.read_state(self.name), self.label)
+        # Before Python 3.12, `cached_property` would let only one thread read a state at a time.
+        self._state = self._state or State(self.root.setup.read_state(self.name), self.label)
+        return self._state
 
 
 class TerraformOwner(Owner):
