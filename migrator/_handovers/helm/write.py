@@ -1,5 +1,6 @@
 """The step that writes an Application for each release, or checks the one that exists."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from migrator._handovers.helm.secrecy import Evidence, Secrecy, find_secrets, is
 from migrator._handovers.helm.templates import Templates
 from migrator._handovers.helm.upgrades import require_no_upgrade, written_from
 from migrator._hcl.document import Document
+from migrator._hcl.json_syntax import JsonFile
 from migrator._hcl.module import is_configuration
 from migrator._owners.argocd import admission
 from migrator._owners.argocd.api import IN_CLUSTER, Application, plain_url
@@ -243,7 +245,13 @@ def _spelt_out(root: Root) -> Iterator[str]:
 
 
 def _without_sensitive_variables(path: Path, text: str) -> str:
-    if "sensitive" in text and path.suffix != ".json":
+    if "sensitive" in text and path.suffix == ".json":
+        file = JsonFile(path, text.encode(), path.name)
+        if hidden := {block.labels for block in file.blocks("variable") if "sensitive" in block.body}:
+            kept = [block for block in file.blocks("variable") if block.labels not in hidden]
+            kept += [block for kind in ("locals", "module", "resource", "data") for block in file.blocks(kind)]
+            return json.dumps([block.body for block in kept], ensure_ascii=False)
+    elif "sensitive" in text:
         document = Document(path, text.encode())
         for block in document.blocks("variable"):
             if "sensitive" in (written := document.source(block.node)):

@@ -8,6 +8,7 @@ from support import write
 
 from migrator._handovers.helm.secrecy import Evidence, find_secrets
 from migrator._handovers.helm.templates import Templates
+from migrator._handovers.helm.write import _without_sensitive_variables
 from migrator._hcl.tree import Tree
 from migrator._owners.terraform.state import Instance, State
 from migrator._secrets import Secrets
@@ -172,3 +173,16 @@ def test_sensitivity_is_followed_through_yamlencode_and_into_a_module():
     values = "yamlencode({ a = { b = [var.one, var.two] }, c = var.three })"
     call = "one = local.open\ntwo = local.closed\nthree = var.open"
     assert plain_paths(values, "{a: {b: [1, 2]}, c: 3}", module_call=call) == ["a.b[0]"]
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_default_of_a_sensitive_variable_in_json_is_not_public(as_list):
+    variables = {"licence": {"sensitive": True, "default": "orchid-42"}, "tier": {"default": "gold"}}
+    code = {"variable": [variables] if as_list else variables, "locals": {"colour": "teal"}}
+    marks = [[{"type": "get_attr", "value": "values"}]]
+    values = {"first": "orchid-42", "second": "gold", "third": "teal"}
+    instance = Instance("helm_release.a", "helm_release", True, {"values": [json.dumps(values)]}, marks)
+
+    public = _without_sensitive_variables(Path("main.tf.json"), json.dumps(code))
+
+    assert find_secrets(values, Evidence(instance, (), code=public)).hidden == [("first",)]
