@@ -47,9 +47,15 @@ class LocalChart:
     def source(self, argocd: ArgoCd, renderer: Renderer) -> Object:
         given, folder = self.given, None if self.given.path else self._folder()
         work_tree = renderer.work_tree(folder or self.root.folder)
-        url = given.url or self._url(argocd, work_tree, folder)
-        if folder and not work_tree:
-            raise self._not_in_git(folder)
+        if work_tree:
+            url = given.url or self._url(argocd, work_tree)
+        elif folder or not (url := given.url):
+            raise BlockedError(
+                f"{relative(folder or self.root.folder, self.run.folder.resolve())} is in no git repository, so "
+                f"Argo CD cannot read the chart of {self.release}",
+                f"Commit the chart and push it. If it goes into another repository, {_NAME_IT}. "
+                f"For a chart in Git, write {self.release.file} yourself if it needs more than that.",
+            )
         path = relative(folder, work_tree.top) if folder and work_tree else os.path.normpath(given.path.strip("/"))
         revision = given.revision or renderer.remote(url).default_branch()
         if not revision:
@@ -114,9 +120,7 @@ class LocalChart:
             f"If it is in Git, {_NAME_IT}.",
         )
 
-    def _url(self, argocd: ArgoCd, work_tree: WorkTree | None, folder: Path | None) -> str:
-        if not work_tree:
-            raise self._not_in_git(folder or self.root.folder)
+    def _url(self, argocd: ArgoCd, work_tree: WorkTree) -> str:
         if not work_tree.url:
             raise BlockedError(
                 f"the git repository {relative(work_tree.top, self.run.folder.resolve())} has no remote from which "
@@ -125,14 +129,6 @@ class LocalChart:
             )
         # People often clone over SSH what Argo CD reads over HTTPS, or the other way round.
         return next((each for each in spellings(work_tree.url) if has_credentials(argocd, each)), work_tree.url)
-
-    def _not_in_git(self, folder: Path) -> BlockedError:
-        return BlockedError(
-            f"{relative(folder, self.run.folder.resolve())} is in no git repository, so Argo CD cannot read the chart "
-            f"of {self.release}",
-            f"Commit the chart and push it. If it goes into another repository, {_NAME_IT}. "
-            f"For a chart in Git, write {self.release.file} yourself if it needs more than that.",
-        )
 
     def _unpushed(self, folder: Path, pushed: Path) -> list[str]:
         ours, theirs = (

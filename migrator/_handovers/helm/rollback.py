@@ -6,7 +6,7 @@ from functools import partial
 
 from pydantic import Field
 
-from migrator._handovers.helm.base import ReleasesDue, ReleasesStep
+from migrator._handovers.helm.base import ReleasesStep
 from migrator._owners.argocd.api import LAST_APPLIED, TRACKING, Application, tracker_of, untrack
 from migrator._owners.argocd.manifests import Release
 from migrator._owners.helm.records import Record, create_records, record_secrets, revision_of
@@ -98,7 +98,7 @@ class RestoreRecords(RollbackStep, ReleasesStep):
         return [found[revision] for revision in sorted(found)]
 
     def observe(self, run: Run) -> Observation:
-        cluster, changes, due, warnings = self._cluster(run), [], [], list[str]()
+        cluster, changes, warnings = self._cluster(run), [], list[str]()
         for release in self.releases:
             if not (saved := self._saved(run, release)):
                 continue
@@ -108,17 +108,16 @@ class RestoreRecords(RollbackStep, ReleasesStep):
                     f"Helm has installed another release {release} since", "Find out who did, and leave it to them."
                 )
             warnings += _changed_since(cluster, record)
-            due.append(release)
             changes.append(Change("restore", f"Helm's records of {release}", because=count(len(saved), "revision")))
         if run.dry:
             # Without the records, the provider takes the release for gone.
             self._root(run).unsettle()
-        return ReleasesDue(changes, releases=due, warnings=warnings)
+        return Needed(changes, warnings=warnings)
 
     def apply(self, run: Run, needed: Needed) -> None:
-        assert isinstance(needed, ReleasesDue)
-        for release in needed.releases:
-            create_records(self._cluster(run), release.namespace, release.name, self._saved(run, release))
+        for release in self.releases:
+            if saved := self._saved(run, release):
+                create_records(self._cluster(run), release.namespace, release.name, saved)
 
 
 def _backed_up(run: Run, key: str) -> list[Object]:

@@ -6,10 +6,18 @@ from fnmatch import fnmatchcase
 from migrator._owners.argocd.api import IN_CLUSTER, RESPECT_IGNORED, Application, ArgoCd, plain_url
 from migrator._owners.argocd.ignore_differences import is_ignored
 from migrator._owners.argocd.manifests import Release
-from migrator._owners.argocd.projects import effective_spec
 from migrator._system.kubernetes import Kubernetes
 from migrator._system.kubernetes_objects import Object, Ref, value_at
 from migrator.sdk import BlockedError, Blockers
+
+_INHERITED = (
+    "sourceRepos",
+    "destinations",
+    "clusterResourceWhitelist",
+    "clusterResourceBlacklist",
+    "namespaceResourceWhitelist",
+    "namespaceResourceBlacklist",
+)
 
 
 def require_admitted(
@@ -36,18 +44,60 @@ def require_admitted(
             f"the Application {application.name} is for Argo CD's own cluster, and the release is in another",
             f"Give {destination_setting} the URL by which Argo CD knows that one.",
         )
-    known = None if server == IN_CLUSTER else argocd.known("cluster", "server" if "://" in server else "name")
-    if known is not None and server not in (each.rstrip("/") for each in known):
+    key = "server" if "://" in server else "name"
+    known = None if server == IN_CLUSTER else argocd.registered("cluster", key)
+    if known is not None and server not in (each[key].rstrip("/") for each in known):
         block(
             f"Argo CD knows no cluster {server}", f"Add it with `argocd cluster add`, or correct {destination_setting}."
         )
-    if project and (refused := list(forbidden(effective_spec(argocd, project), application, refs))):
+    if project and (refused := list(forbidden(_effective_spec(argocd, project), application, refs))):
         block(
             f"the project {name} does not allow all of {application.name}",
             f"Allow these in the AppProject {argocd.namespace}/{name}, or change {project_setting}.",
             refused,
         )
     blockers.raise_all()
+
+
+def _effective_spec(argocd: ArgoCd, project: Object) -> Object:
+    """Once Argo CD has added the project's scoped repositories and clusters, and its global projects."""
+    name, labels = project["metadata"]["name"], project["metadata"].get("labels") or {}
+    specs = [project.get("spec") or {}, _scoped_to(argocd, name)]
+    for entry in argocd.global_projects():
+        other = entry.get("projectName")
+        if other and other != name and _selects(entry.get("labelSelector") or {}, labels):
+            specs.append((argocd.project(other) or {}).get("spec") or {})
+    return {key: [item for spec in specs for item in spec.get(key) or []] for key in _INHERITED}
+
+
+def _scoped_to(argocd: ArgoCd, project: str) -> Object:
+    repositories = argocd.registered("repository", "project", "url")
+    clusters = argocd.registered("cluster", "project", "server", "namespaces")
+    if repositories is None or clusters is None:
+        # Any might be scoped to it. Argo CD's own comparison decides, before the sync.
+        return {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
+    return {
+        "sourceRepos": [each["url"] for each in repositories if each["project"] == project],
+        "destinations": [
+            {"server": each["server"].rstrip("/"), "namespace": namespace.strip()}
+            for each in clusters
+            if each["project"] == project
+            for namespace in (each["namespaces"] or "*").split(",")
+        ],
+    }
+
+
+def _selects(selector: Object, labels: Mapping[str, str]) -> bool:
+    """A Kubernetes label selector. An empty one selects everything."""
+
+    def holds(term: Object) -> bool:
+        value, values = labels.get(term.get("key", "")), term.get("values") or []
+        outcomes = {"In": value in values, "NotIn": value not in values}
+        outcomes |= {"Exists": value is not None, "DoesNotExist": value is None}
+        return outcomes.get(term.get("operator", ""), False)
+
+    has_labels = all(labels.get(key) == value for key, value in (selector.get("matchLabels") or {}).items())
+    return has_labels and all(map(holds, selector.get("matchExpressions") or []))
 
 
 def forbidden(project: Object, application: Application, refs: Iterable[Ref]) -> Iterator[str]:
@@ -100,9 +150,9 @@ def require_same_target(live: Application | None, wanted: Application, release: 
 
 def has_credentials(argocd: ArgoCd, repository: str) -> bool | None:
     """None if Argo CD's Secrets may not be read."""
-    if (known := argocd.known("repository,repo-creds", "url")) is None:
+    if (known := argocd.registered("repository,repo-creds", "url")) is None:
         return None
-    return any(plain_url(repository).startswith(plain_url(each)) for each in filter(None, known))
+    return any(plain_url(repository).startswith(plain_url(each["url"])) for each in known if each["url"])
 
 
 def require_credentials(argocd: ArgoCd, repository: str, otherwise: str = "") -> None:

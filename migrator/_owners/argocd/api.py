@@ -229,10 +229,6 @@ class ArgoCd:
                 return [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
         return []
 
-    def known(self, kinds: str, key: str) -> list[str] | None:
-        found = self.registered(kinds, key)
-        return None if found is None else [each[key] for each in found]
-
     def registered(self, kinds: str, *keys: str) -> list[dict[str, str]] | None:
         """These settings of each of its clusters or repositories. None if their Secrets may not be read."""
         selector = f"argocd.argoproj.io/secret-type in ({kinds})"
