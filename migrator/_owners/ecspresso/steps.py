@@ -40,12 +40,6 @@ _SUPPLY = "If it lacks a variable, set that in the environment, or in the step's
 class EcspressoStep(EcsStep):
     env: dict[str, Text] = Field(default={}, exclude=True, description="Variables for the files' `must_env` and `env`.")
 
-    def _projects(self, run: Run) -> list[Project]:
-        raise NotImplementedError
-
-    def _service_ids(self, run: Run) -> Sequence[ServiceId]:
-        return [named for project in self._projects(run) if (named := project.service_id())]
-
     def _ecspresso(self, project: Project, inferred: Mapping[str, str], *arguments: str) -> Finished:
         run = project.run
         if not project.exists:
@@ -103,6 +97,9 @@ class EcspressoCheck(EcspressoStep, Check):
 
     def _projects(self, run: Run) -> list[Project]:
         return [Project.at(run, path) for path in self.ecspresso]
+
+    def _service_ids(self, run: Run) -> Sequence[ServiceId]:
+        return [named for project in self._projects(run) if (named := project.service_id())]
 
 
 class EcspressoDiff(EcspressoCheck):
@@ -193,14 +190,12 @@ class EcspressoDeploy(EcspressoStep):
     )
     timeout: Duration = Field(default=600, description="How long to wait for the rollout before the run pauses.")
 
-    def _projects(self, run: Run) -> list[Project]:
-        return [Project.at(run, self.ecspresso)]
-
     def _service_ids(self, run: Run) -> Sequence[ServiceId]:
-        return [ServiceId.parse(self.service)] if self.service else super()._service_ids(run)
+        named = ServiceId.parse(self.service) if self.service else Project.at(run, self.ecspresso).service_id()
+        return [named] if named else []
 
     def observe(self, run: Run) -> Observation:
-        (project,) = self._projects(run)
+        project = Project.at(run, self.ecspresso)
         diff = self._output(project, {}, "diff")
         if not self._service_ids(run):
             return Blocked(f"{project.label} does not name its service plainly", "Give this step a `service`.")
@@ -223,7 +218,7 @@ class EcspressoDeploy(EcspressoStep):
         return Needed([change], undo=DeployUndo(service=service.arn, task_definition=service.task_definition))
 
     def apply(self, run: Run, needed: Needed) -> Mapping[str, Any]:
-        (project,) = self._projects(run)
+        project = Project.at(run, self.ecspresso)
         ecs, (service,) = self._live(run)
         family = family_of(service.task_definition)
         previous = ecs.latest_revision(service, family)
