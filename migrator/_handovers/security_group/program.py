@@ -12,9 +12,8 @@ from migrator._handovers.security_group import in_pulumi
 from migrator._handovers.security_group.base import HandoverStep
 from migrator._handovers.security_group.shared_root import check_other_stacks
 from migrator._owners.pulumi import gate
-from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
-from migrator._owners.pulumi.preview import UNKNOWN, Planned
+from migrator._owners.pulumi.preview import UNKNOWN, Planned, Preview
 from migrator._owners.pulumi.rollback import allow_update, plan_put_back
 from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.state import label_of

@@ -6,8 +6,8 @@ from migrator._handovers.security_group import in_pulumi
 from migrator._handovers.security_group.handover import Handover
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.canary.diagnosis import CANARY, Declared, is_repairable, repairable
-from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
+from migrator._owners.pulumi.preview import Preview
 from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.steps.base import require_releasable
 from migrator._resources.types import EXCLUSIVE_RULES, RULE_TYPES, SECURITY_GROUP

@@ -15,8 +15,8 @@ from migrator._handovers.security_group.writer import Writer
 from migrator._owners.pulumi.canary.diagnosis import CANARY, declared_canaries, running_states
 from migrator._owners.pulumi.canary.run_state import SURVEYED
 from migrator._owners.pulumi.canary.steps import known_failures
-from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
+from migrator._owners.pulumi.preview import Preview
 from migrator._owners.pulumi.stack import Stack, open_stack
 from migrator._owners.pulumi.state import name_of
 from migrator._owners.pulumi.steps.base import find, require_releasable, stack_identity, stack_region

@@ -3,13 +3,13 @@
 import json
 import signal
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from migrator._owners.pulumi.diagnostics import explain
-from migrator._owners.pulumi.names import StackName
-from migrator._owners.pulumi.preview import Planned, changed_outputs, from_json
+from migrator._owners.pulumi.preview import Planned, Preview, changed_outputs, from_json
+from migrator._owners.pulumi.project import StackName
 from migrator._owners.pulumi.state import ROOT_TYPE, State, label_of
 from migrator._system.process import Processes, json_lines
 
@@ -22,19 +22,6 @@ IGNORED_VARIABLES = (
 )
 # A project can ask for a refresh before every update, and a provider may be unable to make one.
 _NO_REFRESH = "--refresh=false"
-
-
-@dataclass(frozen=True)
-class Preview:
-    steps: list[Planned]
-    targets: Sequence[str] = ()
-    plan: Path | None = None
-    # The stack's, for deciding and never for showing.
-    outputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
-
-    @property
-    def changes(self) -> list[Planned]:
-        return sorted((step for step in self.steps if step.is_change), key=lambda step: step.urn)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from migrator._errors import MigratorError
 from migrator._owners.pulumi.cli import Pulumi
-from migrator._owners.pulumi.names import StackName
+from migrator._owners.pulumi.project import StackName
 from migrator._system.aws import Aws, plain_errors
 from migrator._system.orphans import Orphan
 

@@ -1,7 +1,9 @@
 """What a preview says of each resource."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from migrator._owners.pulumi.state import type_of
@@ -34,6 +36,19 @@ class Planned:
     def is_declared(self) -> bool:
         """Whether the program still manages the resource."""
         return self.action not in ("read", "delete", "forget")
+
+
+@dataclass(frozen=True)
+class Preview:
+    steps: list[Planned]
+    targets: Sequence[str] = ()
+    plan: Path | None = None
+    # The stack's, for deciding and never for showing.
+    outputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def changes(self) -> list[Planned]:
+        return sorted((step for step in self.steps if step.is_change), key=lambda step: step.urn)
 
 
 def from_json(digest: dict[str, Any]) -> list[Planned]:

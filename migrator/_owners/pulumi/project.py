@@ -1,6 +1,7 @@
-"""A project's own files."""
+"""A project's own files, and the names of its stacks."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,33 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from migrator._files import normalised
-from migrator._owners.pulumi.names import StackName
 from migrator.sdk import BlockedError
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
 _NOT_COPIED = frozenset({".git", ".migrator", ".pulumi", ".terraform", "node_modules"})
+
+
+@dataclass(frozen=True)
+class StackName:
+    """`stack`, `org/stack` or `org/project/stack`."""
+
+    # Empty for the default one.
+    organisation: str
+    stack: str
+
+    @classmethod
+    def parse(cls, text: str) -> "StackName":
+        *qualifiers, stack = text.split("/")
+        return cls(qualifiers[0] if qualifiers else "", stack)
+
+    def may_be(self, other: "StackName") -> bool:
+        organisations = {self.organisation, other.organisation} - {""}
+        return self.stack == other.stack and len(organisations) < 2
+
+    def among(self, listed: Sequence[str]) -> list[str]:
+        """Its name in `stack ls`, which leaves out the project, and the organisation if that is the default."""
+        exact = [each for each in listed if self.parse(each) == self]
+        return exact or [each for each in listed if self.may_be(self.parse(each))]
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from migrator._errors import MigratorError
 from migrator._files import blob_id, normalised, relative
-from migrator._owners.pulumi.cli import IGNORED_VARIABLES, Preview, Pulumi
+from migrator._owners.pulumi.cli import IGNORED_VARIABLES, Pulumi
 from migrator._owners.pulumi.diagnostics import locked, pending_operations
 from migrator._owners.pulumi.inputs import PulumiStack
 from migrator._owners.pulumi.locks import lock_holders
-from migrator._owners.pulumi.names import StackName
-from migrator._owners.pulumi.preview import Planned
-from migrator._owners.pulumi.project import Project
+from migrator._owners.pulumi.preview import Planned, Preview
+from migrator._owners.pulumi.project import Project, StackName
 from migrator._owners.pulumi.records import PendingUpdate, StackRecord, StackUndo
 from migrator._owners.pulumi.state import State
 from migrator._steps.branch import default_branch

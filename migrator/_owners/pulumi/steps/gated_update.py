@@ -12,9 +12,8 @@ from migrator._errors import MigratorError, VerifyFailed
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.canary.base import CanaryStep, canary_step_for
 from migrator._owners.pulumi.canary.run_state import RunStates
-from migrator._owners.pulumi.cli import Preview
 from migrator._owners.pulumi.inputs import ExpectedChange
-from migrator._owners.pulumi.preview import Planned
+from migrator._owners.pulumi.preview import Planned, Preview
 from migrator._owners.pulumi.records import MadeChange, StackUndo
 from migrator._owners.pulumi.steps.base import PulumiStep, expectations_as_meant
 from migrator.sdk import (
