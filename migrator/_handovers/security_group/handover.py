@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
+from pydantic import Field
+
+from migrator._owners.terraform.root import Root
+from migrator._resources.ec2 import Ec2
 from migrator._resources.rules import Rule
-from migrator.sdk import Model
+from migrator.sdk import AwsStep, Model, Run, Step
 
 Style = Literal["inline", "standalone"]
 
@@ -63,6 +67,23 @@ class Handover(Model):
     def _successors(self) -> dict[str, str]:
         """What stands for each group in Terraform: its own id, or the address of the group that replaces it."""
         return {group.id: group.id if self.strategy == "adopt" else group.address for group in self.groups}
+
+
+class HandoverStep(Step):
+    handover: Handover = Field(description="The output of `security_group.survey`.")
+
+    def _ids_in_terraform(self, root: Root) -> dict[str, str]:
+        """For each group's id, the id at its address, if the state has it yet."""
+        held = {group.id: root.state().instances.get(group.address) for group in self.handover.groups}
+        return {old: instance.attributes["id"] for old, instance in held.items() if instance}
+
+
+class LiveHandoverStep(HandoverStep, AwsStep):
+    def _ec2(self, run: Run) -> Ec2:
+        return Ec2(self._connect(run, self.handover.region, self.handover.account), self.handover.region)
+
+    def _known_region(self, run: Run) -> str | None:
+        return self.handover.region
 
 
 def side(rule: Rule) -> str:

@@ -1,14 +1,18 @@
-"""What a stack holds of some security groups, and what it may change while it gives them up."""
+"""What a stack holds of some security groups, what it must be like to give them up, and what it may change then."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from migrator._handovers.security_group.handover import Handover, side
-from migrator._owners.pulumi.canary.diagnosis import CANARY, role_of
+from migrator._owners.pulumi import gate
+from migrator._owners.pulumi.canary.diagnosis import CANARY, Declared, is_repairable, repairable, role_of
 from migrator._owners.pulumi.inputs import ExpectedChange
+from migrator._owners.pulumi.preview import Preview
 from migrator._owners.pulumi.security_groups import exclusive_group, inline_directions, standalone_rules
+from migrator._owners.pulumi.stack import Stack
 from migrator._owners.pulumi.state import Resource, State, holds_secret, label_of
+from migrator._owners.pulumi.steps.base import require_releasable
 from migrator._resources import types
 from migrator._resources.rules import DIRECTIONS, INLINE_ARGUMENTS, Rule, inline_rules
 from migrator._words import listing
@@ -22,6 +26,13 @@ _CHANGES_TO_A_ROLES_POLICIES: tuple[tuple[ResourceType, Literal["create", "updat
     (types.ROLE_POLICY, "update"),
     (types.ROLE_ATTACHMENT, "create"),
 )
+# For a group that was not found, or canaries that were not read: what might be theirs is not called unexpected.
+ANY_DEPARTURE = [
+    ExpectedChange(resource="*", type=kind, action=action)
+    for kind in (*types.SECURITY_GROUP.pulumi, *types.RULE_TYPES, *types.EXCLUSIVE_RULES.pulumi)
+    for action in ("forget", "delete")
+]
+ANY_NEW_CANARY = [ExpectedChange(resource="*", type=CANARY, action="create")]
 
 
 @dataclass
@@ -163,3 +174,46 @@ def departures(handover: Handover) -> list[ExpectedChange]:
     return [
         ExpectedChange(resource=urn, action=action) for urn in handover.resources for action in ("forget", "delete")
     ]
+
+
+def check_config_keys(stack: Stack, ids: Mapping[str, str], blockers: Blockers) -> None:
+    """`ids` has for each key its group's id, if that is known. Raises only if the config cannot be read."""
+    pulumi = stack.with_copy_of_config()
+    config = pulumi.config()
+    for key, group in ids.items():
+        value = config.get(stack.project.qualified(key), "")
+        if value == "":
+            try:
+                # On the copy, as `pulumi.config` will.
+                pulumi.set_config({key: group or "sg-0"})
+            except BlockedError as error:
+                message = f"Pulumi cannot set the key {key} in the config of {stack.label}"
+                blockers.add(BlockedError(message, "Choose another `config_key`.", details=error.details, about=key))
+        elif value != group and (group or not str(value).startswith("sg-")):
+            blockers.add(
+                BlockedError(
+                    f"the config of {stack.label} has a value for {key} already, which is not the group's id",
+                    "Choose a `config_key` that the program does not read yet.",
+                    about=key,
+                )
+            )
+
+
+def check_canaries(
+    stack: Stack, canaries: Sequence[Declared], causes: Sequence[str], failures: Collection[str], blockers: Blockers
+) -> list[Declared]:
+    """Returns those that will be created again."""
+    with blockers.collect():
+        repairable(canaries, causes, failures)
+    broken = [each for each in canaries if each.is_broken and is_repairable(each, causes, failures)]
+    with blockers.collect():
+        require_releasable(stack, [each.urn for each in broken])
+    return broken
+
+
+def refuse_unrelated(stack: Stack, preview: Preview, handover: Handover, widened: Sequence[ExpectedChange]) -> None:
+    expected = [*moves(handover), *departures(handover), *widened]
+    # A change to IAM belongs to the handover only if it comes with the program that drops the group.
+    if not any(step.is_declared and step.urn in handover.resources for step in preview.steps):
+        expected += iam_changes(stack.state(), [])
+    gate.refuse_unexpected(stack.label, preview.changes, expected)

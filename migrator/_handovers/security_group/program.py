@@ -9,7 +9,7 @@ from pydantic import Field
 
 from migrator._files import relative
 from migrator._handovers.security_group import in_pulumi
-from migrator._handovers.security_group.base import HandoverStep
+from migrator._handovers.security_group.handover import HandoverStep
 from migrator._handovers.security_group.shared_root import check_other_stacks
 from migrator._owners.pulumi import gate
 from migrator._owners.pulumi.inputs import ExpectedChange

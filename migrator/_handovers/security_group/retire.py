@@ -5,8 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from migrator._handovers.security_group.base import LiveHandoverStep
-from migrator._handovers.security_group.handover import side
+from migrator._handovers.security_group.handover import LiveHandoverStep, side
 from migrator._resources.ec2 import LiveRule
 from migrator._words import count, listing
 from migrator.sdk import (

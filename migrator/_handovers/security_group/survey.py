@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from migrator._handovers.security_group import in_pulumi, stack_checks
+from migrator._handovers.security_group import in_pulumi
 from migrator._handovers.security_group.close import check_closing
 from migrator._handovers.security_group.discovery import Discovery
 from migrator._handovers.security_group.edits import SecurityGroupClose
@@ -151,12 +151,12 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
         claims = in_pulumi.readable_claims(stack.state(), known, blockers) if stack else in_pulumi.Claims()
         progress.has_secrets = bool(claims.secret)
         if len(ids) < len(self.group):
-            progress.unknown += stack_checks.ANY_DEPARTURE
+            progress.unknown += in_pulumi.ANY_DEPARTURE
         keys = {key: ids.get(index, "") for index, key in enumerate(self.config_key)}
         progress.config = {key: group or "sg-0" for key, group in keys.items()}
         if stack and keys:
             try:
-                stack_checks.check_config_keys(stack, keys, blockers)
+                in_pulumi.check_config_keys(stack, keys, blockers)
             except BlockedError as error:
                 blockers.add(error)
                 progress.may_preview = False
@@ -217,17 +217,17 @@ class SecurityGroupSurvey(TerraformStep, AwsStep, Request):
                 region = stack_region(stack, CANARY) or handover.region
                 canaries = declared_canaries(state, steps, Synthetics(self._connect(run, region), region).canaries())
         if canaries is None:
-            progress.unknown += stack_checks.ANY_NEW_CANARY
+            progress.unknown += in_pulumi.ANY_NEW_CANARY
         else:
             urns |= {each.urn for each in canaries}
             failures = known_failures(run, stack)
             progress.canaries_running = running_states(canaries, failures)
-            for each in stack_checks.check_canaries(stack, canaries, self.canary_causes, failures, blockers):
+            for each in in_pulumi.check_canaries(stack, canaries, self.canary_causes, failures, blockers):
                 progress.notes.append(f"to be created again: {each.live.condition if each.live else each.name}")
         handover = handover.model_copy(update={"canaries": sorted(urns)})
         if preview:
             with blockers.collect():
-                stack_checks.refuse_unrelated(stack, preview, handover, [*self.expect, *progress.unknown])
+                in_pulumi.refuse_unrelated(stack, preview, handover, [*self.expect, *progress.unknown])
         return handover
 
     def _preview(self, stack: Stack, progress: _Progress) -> Preview | None:

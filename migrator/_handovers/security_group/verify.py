@@ -2,8 +2,7 @@
 
 from typing import ClassVar
 
-from migrator._handovers.security_group.base import LiveHandoverStep
-from migrator._handovers.security_group.handover import translated
+from migrator._handovers.security_group.handover import LiveHandoverStep, translated
 from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._words import count, listing
 from migrator.sdk import Blocked, Check, Deferred, Done, Observation, Run
