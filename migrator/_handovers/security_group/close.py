@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from migrator._handovers.security_group.handover import Handover, side
-from migrator._handovers.security_group.in_terraform import COMPUTED, Estate
+from migrator._handovers.security_group.in_terraform import COMPUTED, Estate, estate_of
 from migrator._handovers.security_group.ownership import users_in_terraform
-from migrator._handovers.security_group.writer import estate_of
 from migrator._hcl.edits import remove_nested
 from migrator._hcl.module import Module
 from migrator._owners.terraform.address import Address, without_keys

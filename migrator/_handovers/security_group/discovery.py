@@ -13,7 +13,6 @@ from migrator._owners.pulumi.state import label_of
 from migrator._owners.terraform.address import Address
 from migrator._resources.ec2 import Ec2, LiveGroup
 from migrator._resources.types import SECURITY_GROUP
-from migrator._secrets import looks_secret
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers
 
@@ -125,14 +124,9 @@ class Discovery:
                 else "Take it out of `group`: only a whole block of the root module can be an `address`."
             )
             raise BlockedError(f"Terraform holds {group_id} already, as {host.address}", remedy, about=given)
-        if is_secret := looks_secret(group.description):
-            self.is_whole = False
-            self._blockers.add(
-                BlockedError(
-                    f"the description of {group_id} may hold a secret, and it would be written into the code",
-                    "Hand this group over by hand. Do not reword the description: that replaces the group.",
-                )
-            )
+        remedy = "Hand this group over by hand. Do not reword the description: that replaces the group."
+        is_safe = ownership.is_safe_description(group.description, group_id, remedy, self._blockers)
+        self.is_whole &= is_safe
         name = address.partition(".")[2].replace("_", "-")
         name = name if name.isascii() and not name.startswith("sg-") else group.name
         new_name = f"{name}-" if self._named(name, group.vpc) else name
@@ -140,7 +134,7 @@ class Discovery:
             given=given,
             id=group_id,
             name=group.name,
-            description="" if is_secret else group.description,
+            description=group.description if is_safe else "",
             vpc=group.vpc,
             address=address,
             config_key=request.config_key[index] if request.config_key else "",

@@ -5,10 +5,10 @@ from functools import partial
 from migrator._handovers.security_group.blocks import older_import_id
 from migrator._handovers.security_group.close import mentions, remove_old_rules
 from migrator._handovers.security_group.handover import Group, HandoverStep, LiveHandoverStep, translated
-from migrator._handovers.security_group.in_terraform import OLDER_RULE
+from migrator._handovers.security_group.in_terraform import OLDER_RULE, estate_of
 from migrator._handovers.security_group.retire import SecurityGroupDelete, SecurityGroupWaitUnused
 from migrator._handovers.security_group.shared_root import fit_for_sharing
-from migrator._handovers.security_group.writer import Writer, estate_of
+from migrator._handovers.security_group.writer import Writer
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.steps.base import TerraformStep
@@ -29,13 +29,13 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     reach = Reach.CLOUD
 
     def edit(self, editor: RootEditor) -> None:
-        run, root, module, result = editor.run, editor.root, editor.module, editor.result
+        run, root = editor.run, editor.root
         # Once the edits have been applied, old rules that are missing were taken out on purpose.
         was_applied = run.manifest.edited_by([run.step_id]) and self._ids_in_terraform(root)
-        writer = Writer(self.handover, module, root.state(), result)
+        writer = Writer(self.handover, editor.module, root.state(), editor.result)
         writer.write(keep_old_rules=not was_applied)
         if editor.shared.others:
-            fit_for_sharing(run, editor.shared, self.handover, root, module, result)
+            fit_for_sharing(editor, self.handover)
         if writer.imports:
             TerraformImport(terraform=self.terraform, resources=writer.imports).edit(editor)
         for address, made in writer.creations.items():

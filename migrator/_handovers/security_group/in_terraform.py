@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from migrator._handovers.security_group.handover import Style, side, translated
+from migrator._handovers.security_group.handover import Handover, Style, side, translated
 from migrator._hcl.document import Block, Document
 from migrator._hcl.edits import ignored, is_covered
 from migrator._hcl.module import Module, is_override
@@ -164,6 +164,11 @@ class Estate:
         if _is_integer(expression):
             return expression
         return {"true": True, "false": False, "null": None}.get(expression, self._ids.get(expression, COMPUTED))
+
+
+def estate_of(handover: Handover, module: Module, state: State) -> Estate:
+    successors = handover._successors()
+    return Estate(module, state, {group.address: successors[group.id] for group in handover.groups})
 
 
 def _is_integer(text: str) -> bool:

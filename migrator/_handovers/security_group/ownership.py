@@ -10,10 +10,12 @@ from migrator._handovers.security_group.inputs import MissingRules
 from migrator._owners.pulumi.canary.diagnosis import CANARY
 from migrator._owners.terraform.state import Instance
 from migrator._resources.ec2 import LiveRule, User
-from migrator._resources.rules import DIRECTIONS, Rule
+from migrator._resources.rules import DIRECTIONS
 from migrator._resources.types import EXCLUSIVE_RULES, GROUP_TYPES
 from migrator._secrets import looks_secret, strings_in
 from migrator.sdk import BlockedError, Blockers
+
+_REWORD = "Reword it first, with the tool that made the rule. Or hand this group over by hand."
 
 
 def safe_tags(tags: Mapping[str, str], claims: Claims, live_id: str) -> dict[str, Any]:
@@ -23,16 +25,11 @@ def safe_tags(tags: Mapping[str, str], claims: Claims, live_id: str) -> dict[str
     return {"tags": {key: value for key, value in tags.items() if key not in hidden}, "hidden_tags": sorted(hidden)}
 
 
-def has_safe_description(rule: Rule, label: str, blockers: Blockers) -> bool:
-    if looks_secret(rule.description):
-        blockers.add(
-            BlockedError(
-                f"the description of {label} may hold a secret, and it would be written into the code",
-                "Reword it first, with the tool that made the rule. Or hand this group over by hand.",
-            )
-        )
-        return False
-    return True
+def is_safe_description(text: str, label: str, remedy: str, blockers: Blockers) -> bool:
+    if is_secret := looks_secret(text):
+        message = f"the description of {label} may hold a secret, and it would be written into the code"
+        blockers.add(BlockedError(message, remedy))
+    return not is_secret
 
 
 def sort_rules(
@@ -51,7 +48,7 @@ def sort_rules(
         elif address := estate.standalone.get(rule.identity):
             left.append(f"{rule.placed}, which is {address}")
         elif by_pulumi or rule.group in ids or estate.keeps_inline(rule):
-            if has_safe_description(rule, each.id, blockers):
+            if is_safe_description(rule.description, each.id, _REWORD, blockers):
                 tags = safe_tags(each.tags, claims, each.id)
                 taken.append(HeldRule(rule=rule, id=each.id, by_hand=not by_pulumi, **tags))
         else:
@@ -103,7 +100,11 @@ def missing_rules(live: Sequence[LiveRule], claims: Claims, choice: MissingRules
             )
         )
     restored = missing if choice == "restore" else []
-    return [HeldRule(rule=rule) for rule in restored if has_safe_description(rule, rule.placed, blockers)]
+    return [
+        HeldRule(rule=rule)
+        for rule in restored
+        if is_safe_description(rule.description, rule.placed, _REWORD, blockers)
+    ]
 
 
 def users_in_terraform(ids: Collection[str], estate: Estate) -> list[str]:

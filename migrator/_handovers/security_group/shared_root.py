@@ -3,31 +3,27 @@
 from dataclasses import replace
 
 from migrator._handovers.security_group.handover import Handover
-from migrator._handovers.security_group.writer import estate_of
+from migrator._handovers.security_group.in_terraform import Estate, estate_of
 from migrator._hcl.edits import set_attribute
-from migrator._hcl.module import Module
 from migrator._owners.pulumi.inputs import PulumiStack
 from migrator._owners.pulumi.stack import open_stack
 from migrator._owners.pulumi.state import label_of
 from migrator._owners.pulumi.steps.base import PulumiStep
 from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.editor.edit_result import EditResult
-from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.shared_root import SharedRoot
+from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._words import listing
 from migrator.sdk import BlockedError, Run
 
 
-def fit_for_sharing(
-    run: Run, shared: SharedRoot, handover: Handover, root: Root, module: Module, result: EditResult
-) -> None:
+def fit_for_sharing(editor: RootEditor, handover: Handover) -> None:
+    run, shared, result = editor.run, editor.shared, editor.result
     if handover.strategy == "replace":
         raise BlockedError(
-            f"{root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
+            f"{editor.root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
             "Use `strategy: adopt`, which works on shared code.",
         )
     added = {change.target for change in result.changes}
-    described = _described(handover, root, module)
+    described = _described(handover, estate_of(handover, editor.module, editor.root.state()))
     recorded = run.manifest.recall_by_environment(run.step_id)
     for name, facts in recorded.items():
         written = facts.get("written", {}) if name in shared.others else {}
@@ -39,7 +35,7 @@ def fit_for_sharing(
         ]
         if differences or (added and name in shared.others):
             raise BlockedError(
-                f"the code in {root.path} was written for {name}, where the group or its rules differ from these",
+                f"the code in {editor.root.path} was written for {name}, where the group or its rules differ from these",
                 "Make the environments alike, or rewrite those blocks with variables, at the same addresses. Do not "
                 f"take them out: if {name} has applied them, its next apply would delete the group.",
                 details=differences or [f"would be added: {each}" for each in sorted(added)],
@@ -49,16 +45,16 @@ def fit_for_sharing(
         key: lines for key, lines in described.items() if key in added or (added and key == "rules")
     }
     for group in handover.groups:
-        (block,) = module.blocks(*Address.parse(group.address).block)
+        (block,) = editor.module.blocks(*Address.parse(group.address).block)
         if group.address in added:
             set_attribute(block, "name", shared.expression(group.name))
         elif shared.add_own(block, "name", group.name):
             result.did("set", group.address, "name")
 
 
-def _described(handover: Handover, root: Root, module: Module) -> dict[str, list[str]]:
+def _described(handover: Handover, estate: Estate) -> dict[str, list[str]]:
     """In words that hold no id, where the root has a reference for it."""
-    estate, lines = estate_of(handover, module, root.state()), []
+    lines = []
     for held in handover.rules:
         group, peer = (estate.reference(each) or each for each in (held.rule.group, held.rule.peer))
         lines.append(

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from migrator._handovers.security_group import blocks
 from migrator._handovers.security_group.handover import Group, Handover, HeldRule, side, translated
-from migrator._handovers.security_group.in_terraform import OLDER_RULE, Estate, has_inline
+from migrator._handovers.security_group.in_terraform import OLDER_RULE, estate_of, has_inline
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, add_lines, append_block, ignored, is_covered
 from migrator._hcl.module import Module
 from migrator._hcl.values import plain_string, to_hcl
-from migrator._owners.terraform.address import Address, without_keys
+from migrator._owners.terraform.address import Address, numbered, without_keys
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.plan import NEW_GROUP
@@ -24,11 +24,6 @@ from migrator.sdk import BlockedError, Blockers
 
 _TEMPORARY = "The old group. This block goes once nothing uses it."
 WithTags = TypeVar("WithTags", Group, HeldRule)
-
-
-def estate_of(handover: Handover, module: Module, state: State) -> Estate:
-    successors = handover._successors()
-    return Estate(module, state, {group.address: successors[group.id] for group in handover.groups})
 
 
 class Writer:
@@ -274,9 +269,7 @@ class Writer:
         if len(alike) > 1:
             ports = "all" if rule.ports == "-1" else rule.ports.replace("-", "_")
             base += "_all" if rule.protocol == "-1" else f"_{rule.protocol}_{ports}"
-        name, number = base, 1
-        while f"{kind}.{name}" in self._names:
-            name = f"{base}_{(number := number + 1)}"
+        name = next(each for each in numbered(base) if f"{kind}.{each}" not in self._names)
         self._names.add(f"{kind}.{name}")
         return name
 

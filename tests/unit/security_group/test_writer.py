@@ -9,7 +9,8 @@ import pytest
 
 from migrator import BlockedError
 from migrator._handovers.security_group.handover import Group, Handover, HeldRule
-from migrator._handovers.security_group.writer import Writer, estate_of
+from migrator._handovers.security_group.in_terraform import estate_of
+from migrator._handovers.security_group.writer import Writer
 from migrator._hcl.edits import remove_nested
 from migrator._hcl.module import Module
 from migrator._owners.terraform.editor.edit_result import EditResult
