@@ -165,11 +165,9 @@ class Ecs:
 
     def _describe(self, region: str | None, cluster: str, names: list[str]) -> list[dict[str, Any]]:
         client = self._aws.client("ecs", region)
-        with plain_errors():
-            try:
-                return list(client.describe_services(cluster=cluster, services=names, include=["TAGS"])["services"])
-            except client.exceptions.ClusterNotFoundException:
-                return []
+        with plain_errors(), suppress(client.exceptions.ClusterNotFoundException):
+            return list(client.describe_services(cluster=cluster, services=names, include=["TAGS"])["services"])
+        return []
 
     def revision_settings(self, service: Service) -> dict[str, Any]:
         """The settings that ECS shows only on the service's revision."""

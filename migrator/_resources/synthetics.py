@@ -1,6 +1,7 @@
 """Reads, starts, stops and deletes CloudWatch Synthetics canaries."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,8 +62,5 @@ class Synthetics:
             (self._client.start_canary if running else self._client.stop_canary)(Name=name)
 
     def delete(self, name: str) -> None:
-        with plain_errors():
-            try:
-                self._client.delete_canary(Name=name, DeleteLambda=True)
-            except self._client.exceptions.ResourceNotFoundException:
-                return
+        with plain_errors(), suppress(self._client.exceptions.ResourceNotFoundException):
+            self._client.delete_canary(Name=name, DeleteLambda=True)
