@@ -16,14 +16,14 @@ from migrator.sdk import BlockedError, Run
 
 
 def fit_for_sharing(editor: RootEditor, handover: Handover) -> None:
-    run, shared, result = editor.run, editor.shared, editor.result
+    run, shared, root, module, result = editor.run, editor.shared, editor.root, editor.module, editor.result
     if handover.strategy == "replace":
         raise BlockedError(
-            f"{editor.root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
+            f"{root.path} also serves {listing(shared.others)}, where closing the old group would shut users out",
             "Use `strategy: adopt`, which works on shared code.",
         )
     added = {change.target for change in result.changes}
-    described = _described(handover, estate_of(handover, editor.module, editor.root.state()))
+    described = _described(handover, estate_of(handover, module, root.state()))
     recorded = run.manifest.recall_by_environment(run.step_id)
     for name, facts in recorded.items():
         written = facts.get("written", {}) if name in shared.others else {}
@@ -35,7 +35,7 @@ def fit_for_sharing(editor: RootEditor, handover: Handover) -> None:
         ]
         if differences or (added and name in shared.others):
             raise BlockedError(
-                f"the code in {editor.root.path} was written for {name}, where the group or its rules differ from these",
+                f"the code in {root.path} was written for {name}, where the group or its rules differ from these",
                 "Make the environments alike, or rewrite those blocks with variables, at the same addresses. Do not "
                 f"take them out: if {name} has applied them, its next apply would delete the group.",
                 details=differences or [f"would be added: {each}" for each in sorted(added)],
@@ -45,7 +45,7 @@ def fit_for_sharing(editor: RootEditor, handover: Handover) -> None:
         key: lines for key, lines in described.items() if key in added or (added and key == "rules")
     }
     for group in handover.groups:
-        (block,) = editor.module.blocks(*Address.parse(group.address).block)
+        (block,) = module.blocks(*Address.parse(group.address).block)
         if group.address in added:
             set_attribute(block, "name", shared.expression(group.name))
         elif shared.add_own(block, "name", group.name):
