@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from migrator._owners.terraform.collection_types import types_of, with_types
+from migrator._hcl.values import COLLECTIONS
 from migrator._owners.terraform.diagnostics import explain
 from migrator._owners.terraform.plan import PlannedChange, from_show, from_stream
 from migrator._owners.terraform.release import Release
@@ -21,6 +21,7 @@ IGNORED_VARIABLES = ("TF_CLI_ARGS", "TF_LOG", "TF_REATTACH_PROVIDERS")
 LOCK_FILE = ".terraform.lock.hcl"
 HIDDEN = object()
 _NEWS = ("apply_start", "apply_progress", "apply_complete")
+_DEEPEST = 6
 
 
 def clean_environment(extra: Mapping[str, str]) -> dict[str, str]:
@@ -114,14 +115,14 @@ class Terraform:
     def evaluate(self, expressions: Sequence[str], var_files: Sequence[Path]) -> list[Any]:
         """Their values by the state. One that is sensitive or not known is `HIDDEN`."""
         self.progress(f"terraform console in {self.label}")
-        line = f"[for v0 in [{', '.join(expressions)}] : base64encode(jsonencode([v0, {types_of('v0')}]))]\n"
+        line = f"[for v0 in [{', '.join(expressions)}] : base64encode(jsonencode([v0, {_types_of('v0')}]))]\n"
         printed = self._run(
             "console", no_color=True, var_file=list(var_files), is_data=True, given=line.encode()
         ).output()
         items = re.findall(r'(?m)^  (?:"([\w+/=]*)"|\S.*),$', printed[printed.rfind("[\n") :])
         if len(items) != len(expressions):
             raise BlockedError(f"terraform console gave no values in {self.label}", "Make `terraform plan` pass first.")
-        return [with_types(*json.loads(base64.b64decode(each))) if each else HIDDEN for each in items]
+        return [_with_types(*json.loads(base64.b64decode(each))) if each else HIDDEN for each in items]
 
     def attribute_names(self, resource_type: str) -> set[str]:
         """Those of its arguments, attributes and nested blocks, by the installed provider."""
@@ -188,3 +189,27 @@ class Terraform:
             if message.get("type") in _NEWS:
                 # The id in brackets can be anything that a provider likes, so it is cut off.
                 self.progress(str(message.get("@message", "")).partition(" [id=")[0])
+
+
+def _types_of(name: str, depth: int = 0) -> str:
+    """An expression for: the function that gives the value's type, and the same for each of its items.
+
+    JSON has no sets, lists or maps as Terraform knows them, so the console is asked which is which.
+    """
+    # Values are equal only if their types are.
+    tests = "".join(f'try({name} == {each}({name}), false) ? "{each}" : ' for each in COLLECTIONS)
+    item = f"v{depth + 1}"
+    items = f"try([for {item} in {name} : {_types_of(item, depth + 1)}], [])" if depth < _DEEPEST else "[]"
+    return f'[{tests}"", {items}]'
+
+
+def _with_types(value: Any, types: list[Any]) -> Any:
+    """Only collections of plain values get their type: converting others may change the types of their items."""
+    function, of_items = types
+    if not isinstance(value, list | dict):
+        return value
+    items = list(value.values()) if isinstance(value, dict) else value
+    if not any(isinstance(each, list | dict) for each in items):
+        return COLLECTIONS[function](value) if function and (items or function == "toset") else value
+    items = [*map(_with_types, items, of_items)] or items
+    return dict(zip(value, items, strict=True)) if isinstance(value, dict) else items

@@ -1,20 +1,22 @@
 """Deals with an apply that was cut off: a state that it could not save, and what it made and did not record."""
 
+import re
 import shlex
 import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from migrator._files import write_atomically
+from migrator._hcl.values import with_keys_normalised
 from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.cli import Plan
-from migrator._owners.terraform.crash_output import creations
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.plan import NEW_GROUP
 from migrator._owners.terraform.records import PendingApply
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.state import State
 from migrator._resources.types import resource_type
+from migrator._system.process import json_lines
 from migrator.sdk import BlockedError, Run
 
 _UNSAVED = "errored.tfstate"
@@ -52,7 +54,7 @@ class CrashRecovery:
         log, logs = self._pending.log, self._run.store_folder / "logs"
         if not log or not (mark := logs / f"{log}.begun").exists():
             return {}
-        begun = creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{log}.out")))
+        begun = _creations("".join(each.read_text(errors="replace") for each in logs.glob(f"*-{log}.out")))
         if mark.read_bytes() == _boot_id():
             self._keep_pending(address for address in self._pending.creates if address in begun)
         return begun
@@ -143,3 +145,18 @@ class CrashRecovery:
 def _boot_id() -> bytes:
     file = Path("/proc/sys/kernel/random/boot_id")
     return file.read_bytes() if file.exists() else b""
+
+
+def _creations(log: str) -> dict[str, str]:
+    """What an apply may have created, by address: the id, or nothing where it did not get to say."""
+    messages, found = list(json_lines(log)), {}
+    # A create that is cancelled reports an error, though AWS may have carried it out.
+    was_cancelled = bool(re.search(r"Interrupt received|interrupts received|execution halted|context canceled", log))
+    for message in messages:
+        hook = message.get("hook", {})
+        address = with_keys_normalised(hook.get("resource", {}).get("addr", ""))
+        if hook.get("action") == "create" and message["type"] in ("apply_start", "apply_complete"):
+            found[address] = str(hook.get("id_value", ""))
+        elif hook.get("action") == "create" and message["type"] == "apply_errored" and not was_cancelled:
+            found.pop(address, None)
+    return found

@@ -1,13 +1,20 @@
 """Turns Terraform's complaints into errors with a remedy, leaving out the source lines that it quotes."""
 
+import os
+import pwd
 import re
-from collections.abc import Iterator
+import socket
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 
 from migrator._errors import LockedError, MigratorError
+from migrator._system.orphans import Orphan
 from migrator._system.process import Finished, json_lines
 from migrator.sdk import BlockedError, StepFailed
 
 _MOST_LINES = 16
+_TAKERS = {"OperationTypePlan": ("terraform-plan",), "OperationTypeApply": ("terraform-apply",)}
+_OTHER_TAKERS = ("terraform-import", "terraform-state-rm", "terraform-state-push")
 _REMEDIES = {
     r"No valid credential sources|failed to refresh cached credentials|ExpiredToken|InvalidClientTokenId": (
         "Sign in to AWS as you would for a plain `terraform plan`."
@@ -31,6 +38,20 @@ class StateLocked(LockedError):
             details=[f"{name}: {value}" for name, value in lock.items()],
         )
         self.lock = lock
+
+    def is_own(self, subject: str, orphans: Iterable[Orphan]) -> bool:
+        """Whether this user took it on this machine while our dead Terraform was at that work and not refused."""
+        created = re.match(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d{1,6})?)\d* \+0000", self.lock.get("Created", ""))
+        if not created or self.lock.get("Who") != f"{_account()}@{socket.gethostname()}":
+            return False
+        moment = datetime.fromisoformat(created[1]).replace(tzinfo=UTC).timestamp()
+        return any(
+            each.label.startswith(_TAKERS.get(self.lock.get("Operation", ""), _OTHER_TAKERS))
+            and each.subject == subject
+            and each.was_alive_at(moment)
+            and "Error acquiring the state lock" not in each.output()
+            for each in orphans
+        )
 
 
 class CommandRefused(BlockedError):
@@ -76,3 +97,10 @@ def _from_text(text: str) -> Iterator[str]:
     for line in text[max(0, text.find("Error")) :].splitlines():
         if line.strip() and not re.match(r"\s*(\d+:|[├│])", line):
             yield line
+
+
+def _account() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return ""

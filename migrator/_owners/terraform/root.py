@@ -14,7 +14,6 @@ from migrator._hcl.encoding import require_utf8
 from migrator._hcl.module import Module, as_opentofu_sees, is_configuration, is_for_opentofu
 from migrator._hcl.tree import Tree
 from migrator._owners.terraform.cli import Plan, Terraform, clean_environment
-from migrator._owners.terraform.crash_output import is_own_lock
 from migrator._owners.terraform.diagnostics import ModulesChanged, ProvidersChanged, StateLocked
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.installed_modules import outdated_entries, update_record
@@ -259,9 +258,7 @@ class Root:
         try:
             return command(self.terraform())
         except StateLocked as locked:
-            if self._run.mode != "run" or not is_own_lock(
-                locked.lock, self.terraform().subject, self._run.processes.orphans()
-            ):
+            if self._run.mode != "run" or not locked.is_own(self.terraform().subject, self._run.processes.orphans()):
                 raise
             self.terraform().force_unlock(locked.lock["ID"])
             self._run.note_recovery(f"freed the lock on the state of {self.label}, which our own Terraform had left")

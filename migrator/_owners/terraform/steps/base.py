@@ -1,14 +1,15 @@
 """What Terraform's steps have in common."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from migrator._owners.terraform.address import covers
+from migrator._owners.terraform.cli import Plan
 from migrator._owners.terraform.diagnostics import CommandRefused
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
-from migrator._owners.terraform.preflight import copy_plans_alike
+from migrator._owners.terraform.plan import PlannedChange
 from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.state import State
 from migrator._words import did_you_mean
@@ -62,10 +63,25 @@ class PlanningStep(ExclusiveStep):
         # Code that lacks an edit may be what Terraform refuses.
         if isinstance(error, CommandRefused) and run.first_blocked:
             return False
-        if root.real and not copy_plans_alike(root):
+        if root.real and not _copy_plans_alike(root, root.real):
             root.real.drop_plans()
             return False
         return True
+
+
+def _copy_plans_alike(root: Root, real: Root) -> bool:
+    """Code that reads its own absolute path, or a file that was not copied, plans otherwise in a preflight's copy."""
+    if not root.plans_in_a_copy or root.setup.is_hcp:
+        return True
+    in_copy = _outcome(lambda: real.supposing(real.state()).plan())
+    return in_copy == [] or in_copy == _outcome(lambda: real.plan(lock=False))
+
+
+def _outcome(plan: Callable[[], Plan]) -> list[PlannedChange] | None:
+    try:
+        return plan().changes
+    except BlockedError:
+        return None
 
 
 def deferred_until(cause: str, at_most: Sequence[Change] | None = None) -> Deferred:
