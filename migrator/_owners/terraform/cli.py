@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from migrator._hcl.document import Block, Document
 from migrator._hcl.values import COLLECTIONS
 from migrator._owners.terraform.diagnostics import explain
 from migrator._owners.terraform.plan import PlannedChange, from_show, from_stream
@@ -51,6 +52,10 @@ class Terraform:
     @property
     def subject(self) -> str:
         return f"{self.workspace} {self.folder}"
+
+    def locked_providers(self) -> list[Block]:
+        lock = self.folder / LOCK_FILE
+        return Document(lock, lock.read_bytes()).blocks("provider") if lock.exists() else []
 
     def release(self) -> Release:
         # Its JSON does not say which of the two programs it is.

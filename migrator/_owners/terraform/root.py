@@ -271,21 +271,17 @@ class Root:
             self.setup.lend_lock_file()
             return replace(self.as_the_user_runs_it(), data_folder=self.setup.data_folder)
         if self.real and not self.setup.is_hcp:
-            self._copy_on_backend = self._copy_on_backend or self.copy_on_backend()
+            if self._copy_on_backend is None:
+                files, file = self._run.files.copy(self.folder), self.setup.local_state_file(self.workspace)
+                self._copy_on_backend = CopyOnItsBackend(files, initialised, self.workspace, file)
             return self._copy_on_backend.terraform(self.as_the_user_runs_it())
         # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
         copied_at = None if self._run.dry else (state.serial, self._run.manifest.changes())
         if self._dry_run_copy is None or copied_at != self._copied_at:
             files = self._run.files.copy(self.folder)
-            self._dry_run_copy, self._copied_at = (
-                DryRunCopy(files, initialised, self.workspace, state.content),
-                copied_at,
-            )
+            self._dry_run_copy = DryRunCopy(files, initialised, self.workspace, state.content)
+            self._copied_at = copied_at
         return self._dry_run_copy.terraform(self.as_the_user_runs_it())
-
-    def copy_on_backend(self) -> CopyOnItsBackend:
-        files, file = self._run.files.copy(self.folder), self.setup.local_state_file(self.workspace)
-        return CopyOnItsBackend(files, self.setup.initialised, self.workspace, file)
 
     @cached_property
     def release(self) -> Release:

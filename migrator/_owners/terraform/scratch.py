@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from migrator._hcl.backend import BACKEND, ENCRYPTION, without
-from migrator._hcl.document import Document
 from migrator._hcl.module import is_configuration
 from migrator._owners.terraform.backends.local import local_state_file
 from migrator._owners.terraform.cli import LOCK_FILE, Terraform
@@ -25,16 +24,10 @@ def initialise(terraform: Terraform, copy: Copy, backend_config: list[Path], wor
         own.init(backend_config)
     except ProvidersChanged:
         # Once a provider's last resource is forgotten, only the lock file names it. A rollback needs it again.
-        _require_locked_providers(folder)
+        required = {f"locked-{n}": {"source": each.labels[0]} for n, each in enumerate(own.locked_providers())}
+        (folder / "locked_override.tf.json").write_text(json.dumps({"terraform": {"required_providers": required}}))
         own.init(backend_config)
     return own
-
-
-def _require_locked_providers(folder: Path) -> None:
-    lock = folder / LOCK_FILE
-    locked = Document(lock, lock.read_bytes()).blocks("provider") if lock.exists() else []
-    required = {f"locked-{number}": {"source": each.labels[0]} for number, each in enumerate(locked)}
-    (folder / "locked_override.tf.json").write_text(json.dumps({"terraform": {"required_providers": required}}))
 
 
 def with_providers_of(terraform: Terraform, folder: Path) -> Path:
@@ -61,12 +54,9 @@ class _RootCopy:
     def __init__(self, copy: Copy, initialised: Terraform, workspace: str) -> None:
         self._copy = copy
         self._workspace = workspace
-        self._data = copy.path / ".terraform"
-        _link_providers(initialised.data_folder, self._data)
+        self._data = with_providers_of(initialised, copy.path)
         if (modules := initialised.data_folder / "modules").is_dir():
             shutil.copytree(modules, self._data / "modules", symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        if (lock := initialised.folder / LOCK_FILE).exists():
-            shutil.copyfile(lock, copy.path / LOCK_FILE)
 
     def terraform(self, like: Terraform) -> Terraform:
         return replace(like, folder=self._copy.refreshed(), data_folder=self._data, workspace=self._workspace)

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from migrator._files import blob_id, relative, write_atomically
 from migrator._hcl.backend import BACKEND, ENCRYPTION, alone, declares
-from migrator._hcl.document import Document
 from migrator._hcl.module import Module
 from migrator._hcl.tree import Installed
 from migrator._hcl.values import plain_string, to_hcl
@@ -75,18 +74,16 @@ class Setup:
         # Given settings may name another state than the one that the user's folder points at.
         if data.is_dir() and has_backend and has_providers and not settings:
             return self._users
-        kinds = self._backends_in_code()
+        kinds, label = self._backends_in_code(), self._users.label
         if self._run.dry and "kubernetes" in kinds:
-            raise BlockedError(
-                f"a dry run cannot initialise {self._users.label}: on the kubernetes backend, `init` writes",
-                "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
-            )
-        if kinds & {"remote", "cloud"}:
-            raise BlockedError(
-                f"{self._users.label} is not initialised for HCP Terraform, where `init` creates a missing workspace",
-                "Run `terraform init` in that folder yourself, and give the root no `backend_config`.",
-            )
-        return scratch.initialise(self._users, files.copy(self._spec.dir), settings)
+            problem = f"a dry run cannot initialise {label}: on the kubernetes backend, `init` writes"
+        elif kinds & {"remote", "cloud"}:
+            problem = f"{label} is not initialised for HCP Terraform, where `init` creates a missing workspace"
+        else:
+            return scratch.initialise(self._users, files.copy(self._spec.dir), settings)
+        raise BlockedError(
+            problem, "Run `terraform init` in that folder yourself, and give the root no `backend_config`."
+        )
 
     def _backends_in_code(self) -> set[str]:
         module = Module(self._spec.dir, self._users.label, self._backend_files_in_code)
@@ -117,8 +114,7 @@ class Setup:
             self._loan.unlink()
 
     def provider_version(self, name: str) -> tuple[int, ...] | None:
-        lock = self.initialised.folder / LOCK_FILE
-        blocks = Document(lock, lock.read_bytes()).blocks("provider") if lock.exists() else []
+        blocks = self.initialised.locked_providers()
         versions = [plain_string(each.expression("version") or "") for each in blocks if each.labels[0].endswith(name)]
         return parse_version(versions[0]) if versions and versions[0] else None
 
