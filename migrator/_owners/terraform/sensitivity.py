@@ -5,7 +5,6 @@ if it can be put together from text that is in the open: the code, its templates
 """
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +16,7 @@ from migrator._hcl.syntax import inner_expressions
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import plain_string, unescaped
 from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.variables import var_files_of
+from migrator._owners.terraform.variables import environment_variables, var_files_of
 from migrator._secrets import strings_in
 from migrator.sdk import BlockedError
 
@@ -47,11 +46,7 @@ def read_sensitivity(root: Root) -> Sensitivity:
     tree, state = root.tree(), root.state()
     module, modules = tree.root, list(dict.fromkeys(each for _, each in tree.local_modules()))
     var_files = var_files_of(root)
-    given = {
-        name.removeprefix("TF_VAR_"): text
-        for name, text in (os.environ | root.spec.env).items()
-        if name.startswith("TF_VAR_")
-    }
+    given = environment_variables(root)
     known = set(strings_in(state.sensitive_values()))
     for variable in module.blocks("variable"):
         if variable.expression("sensitive") == "true":

@@ -61,18 +61,17 @@ class SharedRoot:
         self._run = run
         self._root = root
         self._own = run.manifest.environment
-        self._step_id = step_id or run.step_id
-        self.others = sharers(run.playbook, self._step_id, root.folder)
+        step_id = step_id or run.step_id
+        self.others = sharers(run.playbook, step_id, root.folder)
+        self._listed = {name: run.playbook.others()[name].step(step_id) for name in self.others}
 
     def inputs_elsewhere(self, model: type[TerraformStep]) -> dict[str, Any]:
         """The step as the other environments have it, where that is known offline."""
-        tasks = {name: self._run.playbook.others()[name].step(self._step_id) for name in self.others}
-        return {name: step for name, task in tasks.items() if task and (step := task.peek(model))}
+        return {name: step for name, task in self._listed.items() if task and (step := task.peek(model))}
 
     def leaving_the_step_out(self) -> list[str]:
         """The other environments in which its `if` is known not to hold."""
-        listed = {name: self._run.playbook.others()[name].step(self._step_id) for name in self.others}
-        return [name for name, step in listed.items() if step and step.is_left_out()]
+        return [name for name, step in self._listed.items() if step and step.is_left_out()]
 
     def unlisted_workspaces(self) -> list[str]:
         listed = {self._root.workspace, *(_workspace(spec) for spec in self.others.values() if spec)}

@@ -1,6 +1,7 @@
 """Where a root's variables get their values, read without Terraform."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,10 +18,14 @@ def var_files_of(root: Root) -> list[Path]:
     return [*automatic, *root.var_files()]
 
 
+def environment_variables(root: Root) -> dict[str, str]:
+    environment = os.environ | root.spec.env
+    return {name.removeprefix("TF_VAR_"): text for name, text in environment.items() if name.startswith("TF_VAR_")}
+
+
 def unset_variables(root: Root, further_files: Sequence[Path]) -> set[str]:
     """The required variables that nothing gives a value. Empty if a file cannot be read, which Terraform says best."""
-    environment = root.as_the_user_runs_it().environment
-    given = {*root.spec.vars, *(name.removeprefix("TF_VAR_") for name in environment if name.startswith("TF_VAR_"))}
+    given = {*root.spec.vars, *environment_variables(root)}
     files = [*var_files_of(root), *further_files]
     try:
         for path in files:

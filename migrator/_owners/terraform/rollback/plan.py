@@ -6,7 +6,7 @@ from itertools import groupby
 from migrator._files import relative
 from migrator._owners.terraform import gate
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
-from migrator._owners.terraform.plan import PlannedChange
+from migrator._owners.terraform.plan import NEW_GROUP, PlannedChange
 from migrator._owners.terraform.records import ApplyUndo, PendingApply
 from migrator._owners.terraform.rollback.changes import is_in_a_module, recorded_rollback
 from migrator._owners.terraform.rollback.code import RemoveRollbackBlocks, RollBackCode
@@ -130,15 +130,11 @@ def _require_nothing_lost(rollback: RollbackPlan, root: TerraformRoot) -> None:
 
 def _opposite(change: PlannedChange) -> Expected:
     if change.action == "update":
-        rules = (list(change.removes), list(change.adds)) if change.adds or change.removes else (None, None)
-        removes = rules[1] and [rule.replace("(new)", "sg-*") for rule in rules[1]]
-        return Expected(
-            address=change.address,
-            action="update",
-            attributes=list(change.attributes or ()),
-            adds=rules[0],
-            removes=removes,
-        )
+        adds = removes = None
+        if change.adds or change.removes:
+            adds, removes = list(change.removes), [rule.replace(NEW_GROUP, "sg-*") for rule in change.adds]
+        attributes = list(change.attributes or ())
+        return Expected(address=change.address, action="update", attributes=attributes, adds=adds, removes=removes)
     if change.action == "move":
         return Expected(address=change.source, action="move", source=change.address)
     action = {"create": "delete", "import": "forget", "forget": "import"}[change.action]

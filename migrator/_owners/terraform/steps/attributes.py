@@ -80,7 +80,7 @@ def ignore_changes(editor: RootEditor, given: Mapping[str, list[str]]) -> None:
                 with editor.trying_inputs([address]):
                     edits_at(address).ignore_by_inputs(editor, address, names)
             passed[address] = names
-    for group in _alike(passed, lambda address: bool(lacking(address))):
+    for group in _alike(passed, lacking):
         with blockers.collect():
             editor.isolate(group, f"add {listing(lacking(group[0]), most=99)} to its `lifecycle.ignore_changes`")
             for address in group:
@@ -92,10 +92,10 @@ def ignore_changes(editor: RootEditor, given: Mapping[str, list[str]]) -> None:
         editor.await_moves(address, editor.result)
 
 
-def _alike(resources: Mapping[str, Any], needs_edit: Callable[[str], bool]) -> list[list[str]]:
+def _alike(resources: Mapping[str, Any], lacking: Callable[[str], object]) -> list[list[str]]:
     """The addresses that need an edit, by which edit."""
     groups: dict[str, list[str]] = {}
-    for address in filter(needs_edit, resources):
+    for address in filter(lacking, resources):
         groups.setdefault(repr(resources[address]), []).append(address)
     return list(groups.values())
 
@@ -183,7 +183,7 @@ def set_arguments(editor: RootEditor, given: Mapping[str, Mapping[str, Any]]) ->
                 with editor.trying_inputs([address]):
                     set_by_inputs(editor, address, lacking(address))
             passed[address] = values
-    for group in _alike(passed, lambda address: bool(lacking(address))):
+    for group in _alike(passed, lacking):
         with blockers.collect():
             editor.isolate(group, f"set its {listing(lacking(group[0]))}")
             for address in group:
