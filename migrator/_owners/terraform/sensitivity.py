@@ -12,7 +12,7 @@ from pathlib import Path
 
 from migrator._hcl.document import Document, descendants
 from migrator._hcl.module import Module
-from migrator._hcl.syntax import inner_expressions
+from migrator._hcl.syntax import call_arguments, inner_expressions, object_pairs, parse_expression, text_of, unwrapped
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import plain_string, unescaped
 from migrator._owners.terraform.root import Root
@@ -51,7 +51,7 @@ def read_sensitivity(root: Root) -> Sensitivity:
     for variable in module.blocks("variable"):
         if variable.expression("sensitive") == "true":
             name = variable.labels[0]
-            known |= {*strings_in([given.get(name), root.spec.vars.get(name)]), *_literals(given.get(name, ""))}
+            known |= {*strings_in([given.get(name), root.spec.vars.get(name)]), *_literals_in_text(given.get(name, ""))}
             known.update(_literals(variable.expression("default") or ""))
             known.update(text for path in var_files for text in _assigned(path, name))
     known.update(_given_to_modules(tree))
@@ -80,12 +80,29 @@ def _given_to_modules(tree: Tree) -> Iterator[str]:
                         )
 
 
-def _literals(expression: str) -> list[str]:
-    """The quoted strings, heredocs and numbers of an expression, without the keys of maps."""
+def _literals(expression: str) -> Iterator[str]:
+    """The quoted strings, heredocs and numbers of an expression, without the keys of maps and indexes."""
+    if not (parsed := parse_expression(expression)):
+        yield from _literals_in_text(expression)
+        return
+    nodes = list(descendants(parsed))
+    keys = {unwrapped(key) for each in nodes for key, _ in object_pairs(each)}
+    indexes = {unwrapped(index) for each in nodes if each.type == "new_index" for index in inner_expressions(each)}
+    for node in nodes:
+        if node.type in ("string_lit", "quoted_template") and node not in keys:
+            yield unescaped(text_of(node)[1:-1])
+        elif node.type == "numeric_lit" and node not in indexes:
+            yield text_of(node)
+        elif node.type in ("heredoc_template", "comment"):
+            yield from _literals_in_text(text_of(node))
+
+
+def _literals_in_text(text: str) -> list[str]:
+    """The same, of text that has no grammar, such as a template or what the environment gives a variable."""
     quoted = r'"((?:\\.|[^"\\\n])*)"(\s*[=:](?!=))?'
-    strings = [unescaped(text) for text, is_key in re.findall(quoted, expression) if not is_key]
-    heredocs = [body.strip() for _, body in re.findall(r"<<-?(\w+)\r?\n(.*?)\n\s*\1\b", expression, re.DOTALL)]
-    return strings + heredocs + re.findall(r"(?<![\w.\[])\d+(?:\.\d+)?\b", re.sub(quoted, "", expression))
+    strings = [unescaped(each) for each, is_key in re.findall(quoted, text) if not is_key]
+    heredocs = [body.strip() for _, body in re.findall(r"<<-?(\w+)\r?\n(.*?)\n\s*\1\b", text, re.DOTALL)]
+    return strings + heredocs + re.findall(r"(?<![\w.\[])\d+(?:\.\d+)?\b", re.sub(quoted, "", text))
 
 
 def _assigned(path: Path, name: str) -> list[str]:
@@ -96,7 +113,7 @@ def _assigned(path: Path, name: str) -> list[str]:
         return list(strings_in(json.loads(content).get(name)))
     document = Document(path, content)
     node = document.attributes().get(name)
-    return _literals(document.source(node)) if node else []
+    return list(_literals(document.source(node))) if node else []
 
 
 def _calls(module: Module, function: str) -> Iterator[str]:
@@ -104,8 +121,7 @@ def _calls(module: Module, function: str) -> Iterator[str]:
     for document in module.documents(f"{function}("):
         for node in descendants(document.root):
             if node.type == "function_call" and document.source(node.children[0]) == function:
-                given = (each for each in node.children if each.type == "function_arguments")
-                yield from (document.source(inner_expressions(each)[0]) for each in given)
+                yield from map(document.source, call_arguments(node)[0][:1])
 
 
 def _templates(module: Module) -> Iterator[Path]:
