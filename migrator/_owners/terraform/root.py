@@ -14,7 +14,6 @@ from migrator._hcl.encoding import require_utf8
 from migrator._hcl.module import Module, as_opentofu_sees, is_configuration, is_for_opentofu
 from migrator._hcl.tree import Tree
 from migrator._owners.terraform.cli import Plan, Terraform, clean_environment
-from migrator._owners.terraform.crash_output import is_own_lock
 from migrator._owners.terraform.diagnostics import ModulesChanged, ProvidersChanged, StateLocked
 from migrator._owners.terraform.inputs import Expected, TerraformRoot
 from migrator._owners.terraform.installed_modules import outdated_entries, update_record
@@ -259,9 +258,7 @@ class Root:
         try:
             return command(self.terraform())
         except StateLocked as locked:
-            if self._run.mode != "run" or not is_own_lock(
-                locked.lock, self.terraform().subject, self._run.processes.orphans()
-            ):
+            if self._run.mode != "run" or not locked.is_own(self.terraform().subject, self._run.processes.orphans()):
                 raise
             self.terraform().force_unlock(locked.lock["ID"])
             self._run.note_recovery(f"freed the lock on the state of {self.label}, which our own Terraform had left")
@@ -274,21 +271,17 @@ class Root:
             self.setup.lend_lock_file()
             return replace(self.as_the_user_runs_it(), data_folder=self.setup.data_folder)
         if self.real and not self.setup.is_hcp:
-            self._copy_on_backend = self._copy_on_backend or self.copy_on_backend()
+            if self._copy_on_backend is None:
+                files, file = self._run.files.copy(self.folder), self.setup.local_state_file(self.workspace)
+                self._copy_on_backend = CopyOnItsBackend(files, initialised, self.workspace, file)
             return self._copy_on_backend.terraform(self.as_the_user_runs_it())
         # Outside a dry run, edits and state writes go to the originals, so the copy is out of date after them.
         copied_at = None if self._run.dry else (state.serial, self._run.manifest.changes())
         if self._dry_run_copy is None or copied_at != self._copied_at:
             files = self._run.files.copy(self.folder)
-            self._dry_run_copy, self._copied_at = (
-                DryRunCopy(files, initialised, self.workspace, state.content),
-                copied_at,
-            )
+            self._dry_run_copy = DryRunCopy(files, initialised, self.workspace, state.content)
+            self._copied_at = copied_at
         return self._dry_run_copy.terraform(self.as_the_user_runs_it())
-
-    def copy_on_backend(self) -> CopyOnItsBackend:
-        files, file = self._run.files.copy(self.folder), self.setup.local_state_file(self.workspace)
-        return CopyOnItsBackend(files, self.setup.initialised, self.workspace, file)
 
     @cached_property
     def release(self) -> Release:
