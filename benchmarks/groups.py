@@ -13,7 +13,7 @@ from support import create_rule_estate, edited, group_handover, spy_on
 from witnesses import PROGRAM, canaries, groups
 
 from migrator.sandbox import Sandbox
-from migrator.sandbox._group_example import build_conflict, copy_example, drop_from_program, retain_in_program
+from migrator.sandbox._examples import build_group_conflict, copy_example, drop_from_program, retain_in_program
 
 
 @contextlib.contextmanager
@@ -51,8 +51,8 @@ def with_a_sleep(sandbox):
 
 def under_lag(sandbox, lag, name, move):
     with afresh(sandbox):
-        copy_example(Path())
-        build_conflict(sandbox, Path(), broken_canary=False)
+        copy_example("security-group-to-terraform", Path())
+        build_group_conflict(sandbox, Path(), broken_canary=False)
         retain_in_program(Path())
         group_handover(strategy="replace", iam_settle="10s", wait="1m")
         run(sandbox.env, 4)

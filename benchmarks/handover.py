@@ -12,7 +12,7 @@ from support import create_services, playbook, spy_on_terraform, step
 
 from migrator._shipping import shipped_playbooks
 from migrator.sandbox import Sandbox
-from migrator.sandbox._ecs_example import deploy
+from migrator.sandbox._examples import deploy
 
 
 def start_up():

@@ -11,7 +11,7 @@ from support import assert_ok, create_services, on_s3, playbook, spy_on, step, w
 
 import migrator
 from migrator.sandbox import Sandbox
-from migrator.sandbox._ecs_example import deploy
+from migrator.sandbox._examples import deploy
 
 
 def handover(sandbox, method, has_preflight):

@@ -13,11 +13,11 @@ from support import playbook, step, write
 
 from migrator.sandbox import Sandbox
 from migrator.sandbox._argocd import ARGO, ArgoCd
-from migrator.sandbox._helm_example import copy_example
+from migrator.sandbox._examples import copy_helm_example
 
 
 def measure(sandbox, argocd, count):
-    copy_example(sandbox, argocd, Path(), namespace := f"shop{count}")
+    copy_helm_example(sandbox, argocd, Path(), namespace := f"shop{count}")
     code = Path("infra/main.tf").read_text().partition("output")[0]
     names = f'count = {count}\n  name = "{namespace}-${{count.index}}"'
     write("infra/main.tf", code.replace('name             = "storefront"', names))

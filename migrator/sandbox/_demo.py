@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from migrator._errors import PausedError, StepFailed
-from migrator.sandbox import _ecs_example, _group_example, _helm_example, _state_example
+from migrator.sandbox import _examples
 from migrator.sandbox._argocd import ARGO, ArgoCd
 from migrator.sandbox._cluster import Cluster
 from migrator.sandbox._sandbox import Sandbox
@@ -47,8 +47,8 @@ def _no_changes(sandbox: Sandbox, folder: Path) -> str:
 
 def _ecs(sandbox: Sandbox, folder: Path) -> dict[str, str]:
     heading(f"Building the example in {folder}: Terraform applies, then two deploys and autoscaling follow")
-    _ecs_example.copy_example(folder)
-    _ecs_example.build_conflict(sandbox, folder)
+    _examples.copy_example("ecs-to-ecspresso", folder)
+    _examples.build_ecs_conflict(sandbox, folder)
     before = _live(sandbox)
     print(f"ECS runs {before}.")
 
@@ -69,7 +69,7 @@ def _ecs(sandbox: Sandbox, folder: Path) -> dict[str, str]:
 
 
 def _live(sandbox: Sandbox) -> str:
-    found = sandbox.client("ecs").describe_services(cluster=_ecs_example.CLUSTER, services=[_ecs_example.SERVICE])
+    found = sandbox.client("ecs").describe_services(cluster=_examples.CLUSTER, services=[_examples.SERVICE])
     service = found["services"][0]
     return f"revision {service['taskDefinition'].rpartition(':')[2]} with {service['desiredCount']} tasks"
 
@@ -83,8 +83,8 @@ def _show_ecs_plan(plan: list[str]) -> None:
 def _security_group(sandbox: Sandbox, folder: Path) -> dict[str, str]:
     program = folder / "monitoring"
     heading(f"Building the example in {folder}: Terraform makes six services' groups, and Pulumi five canaries")
-    _group_example.copy_example(folder)
-    _group_example.build_conflict(sandbox, folder)
+    _examples.copy_example("security-group-to-terraform", folder)
+    _examples.build_group_conflict(sandbox, folder)
     _show_canaries(sandbox)
 
     heading("The conflict: a plain `terraform plan` would shut the canaries out of all six, and destroy nothing")
@@ -102,11 +102,11 @@ def _security_group(sandbox: Sandbox, folder: Path) -> dict[str, str]:
     _migrate(sandbox, folder, *_RUN, expected_code=PausedError.exit_code)
 
     heading("A person has the program retain the old group, and the run goes on")
-    _group_example.retain_in_program(folder)
+    _examples.retain_in_program(folder)
     _migrate(sandbox, folder, *_RUN, expected_code=PausedError.exit_code)
 
     heading(f"A person drops it from the program, and widens the role. For one canary, IAM lags by {_LAG} s")
-    _group_example.drop_from_program(folder)
+    _examples.drop_from_program(folder)
     sandbox.faults(iam_lag=_LAG)
     _migrate(sandbox, folder, *_RUN)
 
@@ -131,7 +131,7 @@ def _show(lines: Iterable[str], pattern: str) -> None:
 def _move_state(sandbox: Sandbox, folder: Path) -> dict[str, str]:
     heading(f"Building the example in {folder}: a real Kubernetes API server keeps the states of three workspaces")
     with Cluster() as cluster:
-        _state_example.build_example(sandbox, cluster, folder)
+        _examples.build_state_example(sandbox, cluster, folder)
         for secret in cluster.call("GET", "/api/v1/namespaces/default/secrets")["items"]:
             print(secret["metadata"]["name"])
         old_branch = shutil.copytree(folder / "infra", folder / ".old-branch")
@@ -142,7 +142,7 @@ def _move_state(sandbox: Sandbox, folder: Path) -> dict[str, str]:
         _migrate(sandbox, folder, *_RUN)
 
         heading("A plain `terraform plan` in each workspace, from S3")
-        for name in _state_example.WORKSPACES:
+        for name in _examples.WORKSPACES:
             sandbox.terraform(folder / "infra", "workspace", "select", name)
             print(f"{name}: {_no_changes(sandbox, folder)}")
 
@@ -157,9 +157,9 @@ def _move_state(sandbox: Sandbox, folder: Path) -> dict[str, str]:
 def _helm(sandbox: Sandbox, folder: Path) -> dict[str, str]:
     heading(f"Building the example in {folder}: Terraform installs a chart, in a cluster with the real Argo CD")
     with ArgoCd() as argocd:
-        _helm_example.copy_example(sandbox, argocd, folder)
-        _helm_example.install(sandbox, folder)
-        before, started = _helm_example.workload(argocd), list(argocd.kubelet.started)
+        _examples.copy_helm_example(sandbox, argocd, folder)
+        _examples.apply_infra(sandbox, folder)
+        before, started = _examples.workload(argocd), list(argocd.kubelet.started)
         print("\n".join(before))
 
         heading("Who owns what")
@@ -174,7 +174,7 @@ def _helm(sandbox: Sandbox, folder: Path) -> dict[str, str]:
         print(_no_changes(sandbox, folder))
         status = argocd.cluster.call("GET", f"{ARGO}/applications/storefront")["status"]
         print(f"The Application is {status['sync']['status']} and {status['health']['status']}.")
-        if (_helm_example.workload(argocd), argocd.kubelet.started) != (before, started):
+        if (_examples.workload(argocd), argocd.kubelet.started) != (before, started):
             raise StepFailed("the handover has changed the workload")
         print(f"All {len(before)} objects have the UID and content that they had, and no Pod has been started.")
     return {"apps/storefront.yaml": "The Application"}

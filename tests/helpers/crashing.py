@@ -14,7 +14,7 @@ from pathlib import Path
 from support import commit_and_push, group_handover, wait_until
 from witnesses import PROGRAM, canaries, pulumi_state
 
-from migrator.sandbox import _ecs_example, _group_example
+from migrator.sandbox import _examples
 
 MODES = ("at fault points", "alone, during a child", "with the child")
 
@@ -32,14 +32,14 @@ class Story:
 
 
 def _build_service(sandbox):
-    _ecs_example.copy_example(Path())
-    _ecs_example.build_conflict(sandbox, Path())
+    _examples.copy_example("ecs-to-ecspresso", Path())
+    _examples.build_ecs_conflict(sandbox, Path())
 
 
 def _build_groups(**inputs):
     def build(sandbox):
-        _group_example.copy_example(Path())
-        _group_example.build_conflict(sandbox, Path())
+        _examples.copy_example("security-group-to-terraform", Path())
+        _examples.build_group_conflict(sandbox, Path())
         sandbox.faults(interface_linger=3600, iam_lag=3600)
         group_handover(**inputs)
 
@@ -47,13 +47,13 @@ def _build_groups(**inputs):
 
 
 def _restore_program(sandbox):
-    original = _group_example.shipped_playbooks()["security-group-to-terraform"] / "example/monitoring/__main__.py"
+    original = _examples.shipped_playbooks()["security-group-to-terraform"] / "example/monitoring/__main__.py"
     (PROGRAM / "__main__.py").write_bytes(original.read_bytes())
 
 
 _AT_THE_GROUPS_PAUSES = {
-    "in the program of monitoring/prod, add": lambda _: _group_example.retain_in_program(Path()),
-    "in the program of monitoring/prod, let go": lambda _: _group_example.drop_from_program(Path()),
+    "in the program of monitoring/prod, add": lambda _: _examples.retain_in_program(Path()),
+    "in the program of monitoring/prod, let go": lambda _: _examples.drop_from_program(Path()),
     "put the program of monitoring/prod back": _restore_program,
     "sg-": lambda sandbox: sandbox.faults(interface_linger=0),
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support import write
 
-from migrator.sandbox._ecs_example import CLUSTER, build_conflict, copy_example
+from migrator.sandbox._examples import CLUSTER, build_ecs_conflict, copy_example
 
 
 @pytest.fixture
@@ -12,10 +12,10 @@ def estate(sandbox):
     """The example: state at revision 3 and 2 tasks, ECS at revision 5 and 10. `edit` changes its code first."""
 
     def build(edit=lambda code: code):
-        copy_example(Path())
+        copy_example("ecs-to-ecspresso", Path())
         code = Path("infra/orders.tf")
         code.write_text(edit(code.read_text()))
-        build_conflict(sandbox, Path())
+        build_ecs_conflict(sandbox, Path())
 
     return build
 

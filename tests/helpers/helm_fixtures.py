@@ -10,7 +10,7 @@ from support import Infra, git, playbook, step, wait_until, write
 
 from migrator._system import go_yaml
 from migrator.sandbox._argocd import ARGO
-from migrator.sandbox._helm_example import copy_example, install, workload
+from migrator.sandbox._examples import apply_infra, copy_helm_example, workload
 
 
 class Shop(Infra):
@@ -21,7 +21,7 @@ class Shop(Infra):
     def __init__(self, sandbox, argocd):
         super().__init__(sandbox)
         self.argocd, self.call, self.namespace = argocd, argocd.cluster.call, f"shop-{uuid.uuid4().hex[:8]}"
-        copy_example(sandbox, argocd, Path(), self.namespace)
+        copy_helm_example(sandbox, argocd, Path(), self.namespace)
 
     def install(self, **templates):
         """With further templates, the chart gets a version of its own."""
@@ -29,7 +29,7 @@ class Shop(Infra):
             for name, text in templates.items():
                 write(f"chart/templates/{name}.yaml", text)
             self.publish()
-        install(self.sandbox, Path())
+        apply_infra(self.sandbox, Path())
         self.note()
 
     def publish(self):

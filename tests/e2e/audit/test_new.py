@@ -8,7 +8,7 @@ from support import assert_ok, create_services, migrate, write
 from witnesses import PROGRAM, assert_both_tools_are_content, canaries, up
 
 import migrator
-from migrator.sandbox import _ecs_example, _group_example
+from migrator.sandbox import _examples
 
 
 def conflicts():
@@ -22,8 +22,8 @@ def is_clean(sandbox, folder="infra"):
 
 
 def test_ecs_example_from_audit_to_a_clean_audit(sandbox):
-    _ecs_example.copy_example(Path())
-    _ecs_example.build_conflict(sandbox, Path())
+    _examples.copy_example("ecs-to-ecspresso", Path())
+    _examples.build_ecs_conflict(sandbox, Path())
     audit = migrate("audit")
     assert (audit.returncode, [each.kind for each in migrator.audit().findings]) == (3, ["shared"])
     assert "rolls it back from orders:5 to orders:3 and scales it from 10 tasks to 2" in audit.stdout
@@ -40,13 +40,13 @@ def test_ecs_example_from_audit_to_a_clean_audit(sandbox):
 
 
 def test_security_group_example_from_audit_to_a_clean_audit_and_its_undoing(sandbox):
-    _group_example.copy_example(Path())
-    _group_example.build_conflict(sandbox, Path())
+    _examples.copy_example("security-group-to-terraform", Path())
+    _examples.build_group_conflict(sandbox, Path())
     old_program = (PROGRAM / "__main__.py").read_text()
     assert [each.kind for each in migrator.audit().findings] == ["mixed-rules"] * 6 + ["canary"]
 
     path = migrator.new().path
-    for edit in (_group_example.retain_in_program, _group_example.drop_from_program):
+    for edit in (_examples.retain_in_program, _examples.drop_from_program):
         assert migrator.run(path).exit_code == 4
         edit(Path())
     assert_ok(migrator.run(path))
@@ -60,8 +60,8 @@ def test_security_group_example_from_audit_to_a_clean_audit_and_its_undoing(sand
 
 @pytest.mark.sweep
 def test_canary_alone_is_repaired(sandbox):
-    _group_example.copy_example(Path())
-    _group_example.build_conflict(sandbox, Path())
+    _examples.copy_example("security-group-to-terraform", Path())
+    _examples.build_group_conflict(sandbox, Path())
     shutil.rmtree("infra")
     assert_ok(migrator.run(migrator.new().path))
     assert ({each["Status"]["State"] for each in canaries(sandbox).values()}, conflicts()) == ({"RUNNING"}, [])
@@ -72,7 +72,7 @@ def test_canary_alone_is_repaired(sandbox):
 def test_all_of_a_roots_services_in_conflict_go_into_one_playbook(sandbox, with_files):
     names = create_services(sandbox, 3)
     for name in names[:2]:
-        _ecs_example.deploy(sandbox, "shop/new:2", name)
+        _examples.deploy(sandbox, "shop/new:2", name)
     if with_files:
         init = migrator.EcspressoInit(services=[{"service": "shop/app0", "dir": "apps/first"}])
         assert_ok(migrator.run(migrator.Playbook("init", [init])))

@@ -7,7 +7,7 @@ from support import assert_ok, blocker, create_services, needs_ecspresso, write
 
 import migrator
 from migrator import sdk
-from migrator.sandbox import _ecs_example
+from migrator.sandbox import _examples
 
 __all__ = ["shop"]
 
@@ -57,7 +57,7 @@ def test_ecspresso_claims_its_service_and_has_a_deploy_pending_after_another(san
     assert_ok(migrator.run(migrator.Playbook("init", [init])))
     ecspresso = sdk.load_owner("ecspresso", ecspresso=Path("deploy").absolute())
     assert ([each.id for each in asked(ecspresso.claims)], asked(ecspresso.pending)) == ([f"shop/{name}"], [])
-    _ecs_example.deploy(sandbox, "shop/new:2", name)
+    _examples.deploy(sandbox, "shop/new:2", name)
     assert [each.action for each in asked(ecspresso.pending)] == ["deploy"]
 
 

@@ -13,7 +13,7 @@ from support import assert_ok, blocker, migrate, tree, write
 
 import migrator
 from migrator import _fault_points
-from migrator.sandbox._state_example import WORKSPACES, build_example
+from migrator.sandbox._examples import WORKSPACES, build_state_example
 
 NAMES = ("local", "kubernetes", "lock file", "DynamoDB")
 SECRETS = "/api/v1/namespaces/default/secrets"
@@ -27,7 +27,7 @@ def in_cluster(cluster):
 
 
 def test_kubernetes_to_s3_keeps_the_lineages_and_fences_the_old_branch(estate, sandbox, cluster):
-    build_example(sandbox, cluster, Path())
+    build_state_example(sandbox, cluster, Path())
     shutil.copytree("infra", "old")
     before, objects, files = estate.states(), in_cluster(cluster), tree()
     assert "tfstate-prod-platform-part-1" in objects

@@ -23,7 +23,7 @@ from support import (
 )
 
 import migrator
-from migrator.sandbox._ecs_example import deploy, scale
+from migrator.sandbox._examples import deploy, scale
 
 INFRA = Path("infra")
 SECRETS = {"DB_PASSWORD": "made-up-for-the-example", "GATEWAY": "merchant-4711-example"}

@@ -19,7 +19,7 @@ from support import (
 )
 
 import migrator
-from migrator.sandbox._ecs_example import deploy, scale
+from migrator.sandbox._examples import deploy, scale
 
 INFRA = Path("infra")
 CALL = """module "orders" {

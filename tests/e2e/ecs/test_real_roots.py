@@ -9,7 +9,7 @@ import pytest
 from support import assert_ok, blocker, git, needs_ecspresso, playbook, step, tree, write
 
 import migrator
-from migrator.sandbox._ecs_example import deploy, scale
+from migrator.sandbox._examples import deploy, scale
 
 INFRA = Path("infra")
 MODULE = """

@@ -10,7 +10,7 @@ from support import assert_ok, blocker, edited, hide_program, write
 
 import migrator
 from migrator.sandbox._argocd import ARGO
-from migrator.sandbox._helm_example import PAYMENT_KEY
+from migrator.sandbox._examples import PAYMENT_KEY
 
 WORKER = """
 apiVersion: apps/v1

@@ -10,7 +10,7 @@ from support import assert_ok, blocker, edited, write
 import migrator
 from migrator._system import go_yaml
 from migrator.sandbox._argocd import ARGO, ArgoCd
-from migrator.sandbox._helm_example import PAYMENT_KEY
+from migrator.sandbox._examples import PAYMENT_KEY
 from migrator.sandbox._programs import install_programs
 
 pytestmark = pytest.mark.sweep

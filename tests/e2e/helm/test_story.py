@@ -21,7 +21,7 @@ from support import (
 
 import migrator
 from migrator.sandbox._argocd import ARGO
-from migrator.sandbox._helm_example import PAYMENT_KEY
+from migrator.sandbox._examples import PAYMENT_KEY
 
 HELD = ("Synced", "Healthy")
 

@@ -9,7 +9,7 @@ from support import assert_ok, blocker, commit_and_push, git, with_upstream
 import migrator
 from migrator._handovers.helm.upgrades import REVIEWED
 from migrator._system import go_yaml
-from migrator.sandbox._helm_example import PAYMENT_KEY
+from migrator.sandbox._examples import PAYMENT_KEY
 
 ROTATED = "made-up-and-rotated"
 

@@ -10,7 +10,7 @@ from team import Team
 from witnesses import Reachability, assert_both_tools_are_content, canaries, canary_groups, rules
 
 import migrator
-from migrator.sandbox import _ecs_example, _group_example
+from migrator.sandbox import _examples
 
 STORE = "s3://runs/shop"
 NAMES = ("dev", "prod")
@@ -56,8 +56,8 @@ def ends(report, status, step_id=None):
 @pytest.mark.sweep
 @pytest.mark.parametrize("strategy", ["replace", "adopt"])
 def test_security_group_goes_over_pull_request_by_pull_request(sandbox, github, tmp_path_factory, strategy):
-    _group_example.copy_example(Path())
-    _group_example.build_conflict(sandbox, Path())
+    _examples.copy_example("security-group-to-terraform", Path())
+    _examples.build_group_conflict(sandbox, Path())
     path, (old,), watch = group_handover(strategy=strategy), canary_groups(sandbox), Reachability(sandbox)
     team = Team(github, tmp_path_factory.mktemp("team"))
 
@@ -75,13 +75,13 @@ def test_security_group_goes_over_pull_request_by_pull_request(sandbox, github, 
         return report
 
     assert "retain_on_delete=True" in "".join(assert_ok(migrator.prepare(path, store=STORE)).warnings)
-    _group_example.retain_in_program(Path())
+    _examples.retain_in_program(Path())
     ends(review_merge_and_run(), "paused", "sg/await-dropped")
     (new,) = canary_groups(sandbox) - {old} if strategy == "replace" else {old}
     assert (f"which is {new}" in team.comment(), "edits.patch" in team.comment()) == (True, True)
 
     team.take_patch()
-    _group_example.drop_from_program(Path())
+    _examples.drop_from_program(Path())
     if strategy == "replace":
         ends(review_merge_and_run(), "paused", "sg/apply-close")
         team.take_patch()
@@ -118,8 +118,8 @@ def test_ecs_handover_goes_through_dev_and_production(sandbox, github, plain, tm
     sandbox.terraform(Path("infra"), "init")
     for name in NAMES:
         plain(name, "apply", "-auto-approve")
-        _ecs_example.deploy(sandbox, "shop/orders:2", f"orders-{name}")
-        _ecs_example.scale(sandbox, 10, f"orders-{name}")
+        _examples.deploy(sandbox, "shop/orders:2", f"orders-{name}")
+        _examples.scale(sandbox, 10, f"orders-{name}")
     inputs = {"terraform": WORKSPACE, "service": "aws_ecs_service.orders", "ecspresso": "deploy/${{ inputs.name }}"}
     path = playbook(step("ecs-to-ecspresso", inputs | {"method": "whole-service"}), store=STORE, **ENVIRONMENTS)
     team = Team(github, tmp_path_factory.mktemp("team"))
@@ -137,8 +137,8 @@ def test_ecs_handover_goes_through_dev_and_production(sandbox, github, plain, tm
 
     assert ready() == ["dev"]
     assert "requires dev" in team.job("run", environment="prod")["blockers"][0]["message"]
-    _ecs_example.scale(sandbox, 12, "orders-dev")
-    _ecs_example.deploy(sandbox, "shop/orders:2", "orders-dev")
+    _examples.scale(sandbox, 12, "orders-dev")
+    _examples.deploy(sandbox, "shop/orders:2", "orders-dev")
     assert ends(team.job("run", environment="dev"), "done")["verdict"] == "state"
     assert "0 added, 0 changed, 0 destroyed" in plain("prod", "apply", "-auto-approve")
     assert ready() == ["prod"]

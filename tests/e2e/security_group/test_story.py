@@ -8,9 +8,9 @@ from support import assert_ok, blocker, commit_and_push, edited, git, group_hand
 from witnesses import PROGRAM, Reachability, assert_both_tools_are_content, canaries, canary_groups, groups, rules, up
 
 import migrator
-from migrator.sandbox._group_example import (
+from migrator.sandbox._examples import (
     BROKEN_CANARY,
-    build_conflict,
+    build_group_conflict,
     copy_example,
     drop_from_program,
     retain_in_program,
@@ -67,11 +67,11 @@ def test_adopt_changes_no_group_and_no_rule_and_repairs_only_the_broken_canary(e
 
 @pytest.mark.sweep
 def test_replace_never_shuts_a_canary_out(sandbox, monkeypatch):
-    copy_example(Path())
+    copy_example("security-group-to-terraform", Path())
     # A person has started this one, so the provider's update leaves it stopped.
     source = PROGRAM / "canaries.py"
     source.write_text(source.read_text().replace("start_canary=True", 'start_canary=journey != "browse"'))
-    build_conflict(sandbox, Path())
+    build_group_conflict(sandbox, Path())
     sandbox.client("synthetics").start_canary(Name="browse")
     path, (old,) = group_handover(strategy="replace"), canary_groups(sandbox)
     sandbox.faults(interface_linger=3600)

@@ -11,7 +11,7 @@ import migrator
 from migrator._api.read_only import read_only_run
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root
-from migrator.sandbox._ecs_example import deploy, scale
+from migrator.sandbox._examples import deploy, scale
 
 
 def found():

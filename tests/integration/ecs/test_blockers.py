@@ -8,7 +8,7 @@ import pytest
 from support import assert_ok, blocker, playbook, step, tree, write
 
 import migrator
-from migrator.sandbox._ecs_example import deploy, scale
+from migrator.sandbox._examples import deploy, scale
 
 
 def handover(**inputs):

@@ -7,7 +7,7 @@ from ecs_definitions_data import container
 from support import assert_ok, playbook, step, write
 
 import migrator
-from migrator.sandbox._ecs_example import deploy
+from migrator.sandbox._examples import deploy
 
 
 def test_values_that_terraform_marks_sensitive_are_told_from_their_plain_neighbours(sandbox, sketch, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from support import assert_ok, blocker, hide_program, needs_ecspresso, playbook, step, tree, write
 
 import migrator
-from migrator.sandbox._ecs_example import deploy, scale
+from migrator.sandbox._examples import deploy, scale
 
 TOKEN = 'pl"anted\\token'
 DEFINITION = Path("deploy/ecs-task-def.json")

@@ -7,7 +7,7 @@ import pytest
 from support import assert_ok, blockers, tree, write
 
 import migrator
-from migrator.sandbox._helm_example import PAYMENT_KEY
+from migrator.sandbox._examples import PAYMENT_KEY
 
 FILES = """
 apiVersion: v1

@@ -17,7 +17,7 @@ from witnesses import (
 )
 
 import migrator
-from migrator.sandbox._group_example import BROKEN_CANARY, drop_from_program, retain_in_program
+from migrator.sandbox._examples import BROKEN_CANARY, drop_from_program, retain_in_program
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from support import assert_ok, blocker, edited, group_handover, playbook, step, 
 from witnesses import PROGRAM, canaries, groups, pulumi_state, rules
 
 import migrator
-from migrator.sandbox._group_example import BROKEN_CANARY
+from migrator.sandbox._examples import BROKEN_CANARY
 
 INFRA = Path("infra")
 PLANTED = "ghp_plantedplantedplanted1234"
