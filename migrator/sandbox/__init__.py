@@ -1,6 +1,5 @@
 """A local cloud for the demo and for tests: moto on a loopback port, and the real Terraform and Pulumi."""
 
-from migrator.sandbox._requests import Request
-from migrator.sandbox._sandbox import Sandbox
+from migrator.sandbox._sandbox import Request, Sandbox
 
 __all__ = ["Request", "Sandbox"]

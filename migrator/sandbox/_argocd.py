@@ -1,11 +1,13 @@
 """The real Argo CD controller and repo server, with Kubernetes' own controllers, on a cluster of their own."""
 
+import http.client
 import json
 import os
 import ssl
-import subprocess
 import sys
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,8 +15,7 @@ from migrator._errors import BlockedError
 from migrator._system.polling import poll
 from migrator.sandbox._charts import Charts
 from migrator.sandbox._cluster import Cluster, succeeds
-from migrator.sandbox._kubelet import Kubelet
-from migrator.sandbox._programs import install_programs
+from migrator.sandbox._programs import install_programs, start_server
 from migrator.sandbox._sandbox import Sandbox
 
 _PACKAGES = (
@@ -83,15 +84,8 @@ class ArgoCd:
         home = self.cluster.home
         self.cluster.write_kubeconfig(home / "kubeconfig")
         config = json.dumps({"ports": self._ports() + self._further_ports, "servers": self._servers(home)})
-        with (home / "namespace.log").open("wb") as log:
-            supervisor = subprocess.Popen(
-                [sys.executable, "-m", "migrator.sandbox._network_namespace", config],
-                cwd=home,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
+        command = [sys.executable, "-m", "migrator.sandbox._network_namespace", config]
+        supervisor = start_server(command, home / "namespace.log", cwd=home)
         stack.callback(supervisor.communicate)
         assert supervisor.stdout
         if not supervisor.stdout.readline():
@@ -122,6 +116,37 @@ class ArgoCd:
             "repo-server": server(_REPO_SERVER, programs / "argocd", redis, role="argocd-repo-server"),
             "controller": server(_METRICS, programs / "argocd", *controlling, role="argocd-application-controller"),
         }
+
+
+class Kubelet:
+    """A stand-in: no container runs, but each Pod becomes ready, or ends well if it is a Job's."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        # Each Pod that has ever been started, as `namespace/name`.
+        self.started: list[str] = []
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        with suppress(OSError, ValueError, http.client.HTTPException):
+            while True:
+                with self._cluster.open("GET", "/api/v1/pods?watch=1&resourceVersion=0&timeoutSeconds=50") as events:
+                    for event in map(json.loads, events):
+                        if (
+                            event["type"] in ("ADDED", "MODIFIED")
+                            and event["object"]["status"].get("phase") == "Pending"
+                        ):
+                            self._start(event["object"])
+
+    def _start(self, pod: dict[str, Any]) -> None:
+        namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+        ready = {"type": "Ready", "status": "True", "lastTransitionTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        stays = pod["spec"]["restartPolicy"] == "Always"
+        pod["status"] |= {"phase": "Running", "conditions": [ready]} if stays else {"phase": "Succeeded"}
+        # If the Pod has changed meanwhile, another event follows.
+        with suppress(OSError):
+            self._cluster.call("PUT", f"/api/v1/namespaces/{namespace}/pods/{name}/status", pod)
+            self.started.append(f"{namespace}/{name}")
 
 
 def _definition(kind: str) -> dict[str, Any]:

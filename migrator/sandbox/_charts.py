@@ -19,8 +19,7 @@ _LOGIN = b"ci:made-up-login"
 
 class Charts:
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
-        files: dict[str, bytes] = {"/v2/": b"{}"}
-        self._files = files
+        self._files = {"/v2/": b"{}"}
         self._entries: dict[str, dict[str, Any]] = {}
 
         self.demands_login = False
@@ -32,7 +31,7 @@ class Charts:
                 return charts.demands_login and not is_signed_in
 
             def _content(self) -> bytes:
-                return b"" if self._is_refused() else files.get(self.path, b"")
+                return b"" if self._is_refused() else charts._files.get(self.path, b"")
 
             def do_HEAD(self) -> None:
                 content = self._content()

@@ -17,7 +17,7 @@ from typing import Any, Self
 
 from migrator._errors import BlockedError
 from migrator._system.polling import poll
-from migrator.sandbox._programs import install_programs
+from migrator.sandbox._programs import install_programs, start_server
 
 _PACKAGES = ("etcd >=3.4,<4", "kubernetes-server >=1.34,<1.35")
 _LONGEST_START = 120
@@ -86,17 +86,8 @@ class Cluster:
             str(self.programs / program),
             *(f"--{name.replace('_', '-')}={value}" for name, value in flags.items()),
         ]
-        with (self.home / f"{program}.log").open("wb") as log:
-            server = subprocess.Popen(
-                ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", *command],
-                cwd=self.home,
-                env={},
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        self._servers.append(server)
+        guarded, log = ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", *command], self.home / f"{program}.log"
+        self._servers.append(start_server(guarded, log, announces=False, cwd=self.home, env={}))
 
     def _wait_until_ready(self) -> None:
         is_ready = partial(succeeds, self.call, "GET", "/api/v1/namespaces/default")

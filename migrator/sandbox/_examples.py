@@ -80,7 +80,7 @@ def build_group_conflict(sandbox: Sandbox, folder: Path, broken_canary: bool = T
     sandbox.pulumi(program, "stack", "init", "prod")
     with (program / "Pulumi.prod.yaml").open("a") as config:
         config.write("config:\n" + "".join(f"  {'' if line[0] == ' ' else 'monitoring:'}{line}\n" for line in lines))
-    sandbox.faults(broken_refresh=True, iam_lag=3600 * broken_canary, lagging_canaries=[BROKEN_CANARY])
+    sandbox.faults(broken_refresh=True, iam_lag=3600 if broken_canary else 0, lagging_canaries=[BROKEN_CANARY])
     flags = ("--yes", "--skip-preview", "--continue-on-error")
     sandbox.pulumi(program, "up", *flags, check=not broken_canary)
     sandbox.faults(iam_lag=0)

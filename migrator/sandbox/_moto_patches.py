@@ -1,4 +1,4 @@
-"""Closes the gaps between moto and real ECS that Terraform and ecspresso fall into, and installs the other patches."""
+"""Closes the gaps between moto and real AWS that Terraform, ecspresso and Pulumi fall into."""
 
 import json
 import time
@@ -8,13 +8,14 @@ from typing import Any
 from moto.applicationautoscaling.responses import ApplicationAutoScalingResponse
 from moto.core.responses import ActionResult
 from moto.core.utils import camelcase_to_underscores, utcnow
+from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 from moto.ec2.responses.security_groups import SecurityGroups
 from moto.ecs.models import EC2ContainerServiceBackend, ecs_backends
 from moto.ecs.responses import EC2ContainerServiceResponse
 from moto.iam.responses import IamResponse
 
-from migrator.sandbox import _iam, _moto_groups
+from migrator.sandbox import _iam
 
 _SERVICE_DEFAULTS: dict[str, Any] = {
     "availabilityZoneRebalancing": "DISABLED",
@@ -61,17 +62,17 @@ def patch_moto() -> None:
         (EC2ContainerServiceBackend, "describe_task_definition", _describe_task_definition),
         (EC2ContainerServiceBackend, "register_task_definition", _register_task_definition),
         (ApplicationAutoScalingResponse, "register_scalable_target", _register_scalable_target),
-        (SecurityGroupBackend, "_delete_security_group", _moto_groups.delete_unless_in_use),
+        (SecurityGroupBackend, "_delete_security_group", _delete_unless_in_use),
     ):
         setattr(owner, name, _around(getattr(owner, name), patch))
     for method in (list_tags_for_resource, tag_resource, untag_resource):
         setattr(ApplicationAutoScalingResponse, method.__name__, method)
     for kind, name, member in (
         (EC2ContainerServiceResponse, "list_service_deployments", _no_service_deployments),
-        (SecurityGroups, "describe_security_group_references", _moto_groups.no_references_from_peers),
+        (SecurityGroups, "describe_security_group_references", _no_references_from_peers),
         (IamResponse, "simulate_principal_policy", _iam.simulate_principal_policy),
-        (SecurityGroupRule, "description", property(_moto_groups.description)),
-        (SecurityGroupRule, "__eq__", _moto_groups.same_rule),
+        (SecurityGroupRule, "description", property(_description)),
+        (SecurityGroupRule, "__eq__", _same_rule),
     ):
         setattr(kind, name, member)
 
@@ -190,3 +191,31 @@ def untag_resource(response: Any) -> str:
     for key in response._get_param("TagKeys"):
         _target(response).tags.pop(key, None)
     return "{}"
+
+
+def _description(rule: Any) -> Any:
+    return rule.ip_range.get("Description") or rule.source_group.get("Description")
+
+
+def _same_rule(rule: Any, other: Any) -> bool:
+    """A description is no part of what makes two rules the same."""
+
+    def identity(each: Any) -> tuple[Any, ...]:
+        ports = () if each.ip_protocol == "-1" else (each.from_port, each.to_port)
+        peer = (each.cidr_ipv4, each.cidr_ipv6, each.source_group.get("GroupId"), each.prefix_list_id)
+        return (each.ip_protocol, *ports, *peer)
+
+    return identity(rule) == identity(other)
+
+
+def _delete_unless_in_use(original: Callable[..., Any], backend: Any, vpc_id: str | None, group_id: str) -> Any:
+    others = [group for groups in backend.groups.values() for group in groups.values() if group.id != group_id]
+    rules: list[SecurityGroupRule] = [rule for group in others for rule in (*group.ingress_rules, *group.egress_rules)]
+    attached = [group.id for interface in backend.enis.values() for group in interface.group_set]
+    if group_id in attached or any(rule.source_group.get("GroupId") == group_id for rule in rules):
+        raise EC2ClientError("DependencyViolation", f"resource {group_id} has a dependent object")
+    return original(backend, vpc_id, group_id)
+
+
+def _no_references_from_peers(response: Any) -> ActionResult:
+    return ActionResult({"SecurityGroupReferenceSet": []})

@@ -1,4 +1,4 @@
-"""Installs the real programs from conda-forge into a cache, with nothing but pip at hand."""
+"""Installs the real programs from conda-forge into a cache, with nothing but pip at hand, and starts servers."""
 
 import asyncio
 import fcntl
@@ -7,7 +7,9 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from migrator._errors import BlockedError
 from migrator._words import listing
@@ -46,6 +48,15 @@ def install_programs(packages: tuple[str, ...] = PACKAGES) -> Path:
                     details=installer.stderr.splitlines()[-3:],
                 )
     return prefix
+
+
+def start_server(command: Sequence[str], log: Path, announces: bool = True, **options: Any) -> subprocess.Popen[bytes]:
+    """Its input ends when we do. One that announces itself has a pipe for its output, and logs only its errors."""
+    with log.open("wb") as file:
+        output = subprocess.PIPE if announces else file
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=file, start_new_session=True, **options
+        )
 
 
 async def _install(prefix: Path, packages: list[str]) -> None:

@@ -10,19 +10,32 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from migrator._errors import BlockedError, StepFailed
 from migrator.sandbox import _faults
-from migrator.sandbox._programs import install_programs
-from migrator.sandbox._requests import Request
+from migrator.sandbox._programs import install_programs, start_server
 
 REGION = "us-east-1"
 _KEY = "sandbox-access-key"
 _CALLERS_SETTINGS = ("AWS_", "TF_", "ECSPRESSO_", "PULUMI_", "KUBE", "HELM_", "MOTO_")
 _PULUMI_PROGRAMS = ("pulumi", "pulumi-language-python", "pulumi-language-python-exec")
+_READS = ("Describe", "List", "Get", "BatchGet", "Simulate", "AssumeRole", "GET", "HEAD")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call that reached the sandbox. For S3 the operation is the HTTP method."""
+
+    service: str
+    operation: str
+    path: str
+
+    @property
+    def writes(self) -> bool:
+        return not self.operation.startswith(_READS)
 
 
 class Sandbox:
@@ -73,15 +86,8 @@ class Sandbox:
 
     def _start_server(self) -> None:
         errors = self._home / "server.log"
-        with errors.open("w") as log:
-            self._server = subprocess.Popen(
-                [sys.executable, "-m", "migrator.sandbox._server", str(self._log), str(self._faults)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=self._isolated(),
-                start_new_session=True,
-            )
+        command = [sys.executable, "-m", "migrator.sandbox._server", str(self._log), str(self._faults)]
+        self._server = start_server(command, errors, env=self._isolated())
         assert self._server.stdout
         port = self._server.stdout.readline().decode().strip()
         if not port.isdigit():

@@ -21,7 +21,7 @@ from werkzeug.wrappers import Request, Response
 
 from migrator.sandbox._faults import Faults
 from migrator.sandbox._moto_patches import Rollouts, patch_moto
-from migrator.sandbox._requests import Request as Call
+from migrator.sandbox._sandbox import Request as Call
 from migrator.sandbox._synthetics import Synthetics, route
 
 

@@ -11,7 +11,7 @@ from google.rpc import status_pb2
 from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
 
 from migrator.sandbox._provider import canaries, groups, roles
-from migrator.sandbox._provider.resource import HalfMade, Properties, Resource
+from migrator.sandbox._provider.resource import HalfMade, Properties, Resource, unless_gone
 
 _KINDS: dict[str, Resource] = {kind.token: kind for module in (canaries, groups, roles) for kind in module.KINDS}
 
@@ -83,10 +83,10 @@ class Provider:
 
     def Read(self, request: Any, context: Any) -> Any:
         known = _plain(request.properties) | {"id": request.id}
-        live = _kind(request, context).read(known)
-        if live is None:
-            return provider_pb2.ReadResponse()
-        return provider_pb2.ReadResponse(id=request.id, properties=_struct(known | live), inputs=request.inputs)
+        with unless_gone():
+            if (live := _kind(request, context).read(known)) is not None:
+                return provider_pb2.ReadResponse(id=request.id, properties=_struct(known | live), inputs=request.inputs)
+        return provider_pb2.ReadResponse()
 
     def Update(self, request: Any, context: Any) -> Any:
         old, new, dropped = _plain(request.olds), _plain(request.news), _plain(request.old_inputs)
@@ -96,7 +96,8 @@ class Provider:
         return provider_pb2.UpdateResponse(properties=_struct(outputs))
 
     def Delete(self, request: Any, context: Any) -> Any:
-        _kind(request, context).delete(_plain(request.properties))
+        with unless_gone():
+            _kind(request, context).delete(_plain(request.properties))
         return empty_pb2.Empty()
 
 

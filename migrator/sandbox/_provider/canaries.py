@@ -47,10 +47,9 @@ class Canary(Resource):
 
     def delete(self, known: Properties) -> None:
         name = known["name"]
-        with unless_gone():
-            _stop_if_running(name)
-            client("synthetics").delete_canary(Name=name)
-            _settled(name)
+        _stop_if_running(name)
+        client("synthetics").delete_canary(Name=name)
+        _settled(name)
 
 
 def _start_if_wanted(inputs: Properties) -> None:

@@ -3,7 +3,7 @@
 import zlib
 from typing import Any
 
-from migrator.sandbox._provider.resource import Properties, Resource, client, faults, unless_gone
+from migrator.sandbox._provider.resource import Properties, Resource, client, faults
 
 
 def _permission(rule: Properties, group: str) -> Properties:
@@ -52,11 +52,9 @@ class Group(Resource):
         self.update(open_to_all, inputs | {"id": made["GroupId"]})
         return {"id": made["GroupId"], "arn": made["SecurityGroupArn"]}
 
-    def read(self, known: Properties) -> Properties | None:
-        with unless_gone():
-            (group,) = client("ec2").describe_security_groups(GroupIds=[known["id"]])["SecurityGroups"]
-            return {"name": group["GroupName"], "vpcId": group["VpcId"], "description": group["Description"]}
-        return None
+    def read(self, known: Properties) -> Properties:
+        (group,) = client("ec2").describe_security_groups(GroupIds=[known["id"]])["SecurityGroups"]
+        return {"name": group["GroupName"], "vpcId": group["VpcId"], "description": group["Description"]}
 
     def update(self, old: Properties, new: Properties) -> None:
         for direction in ("ingress", "egress"):
@@ -66,8 +64,7 @@ class Group(Resource):
                         _change(verb, direction, new["id"], rule)
 
     def delete(self, known: Properties) -> None:
-        with unless_gone():
-            client("ec2").delete_security_group(GroupId=known["id"])
+        client("ec2").delete_security_group(GroupId=known["id"])
 
 
 class Rule(Resource):
@@ -82,17 +79,14 @@ class Rule(Resource):
         older_id = f"sgrule-{zlib.crc32(rule_id.encode())}"
         return {"id": rule_id if self._direction else older_id, "securityGroupRuleId": rule_id}
 
-    def read(self, known: Properties) -> Properties | None:
+    def read(self, known: Properties) -> Properties:
         if faults().broken_refresh:
             raise RuntimeError("the provider has a bug, and cannot read security group rules")
-        with unless_gone():
-            client("ec2").describe_security_group_rules(SecurityGroupRuleIds=[known["securityGroupRuleId"]])
-            return {}
-        return None
+        client("ec2").describe_security_group_rules(SecurityGroupRuleIds=[known["securityGroupRuleId"]])
+        return {}
 
     def delete(self, known: Properties) -> None:
-        with unless_gone():
-            _change("revoke", self._direction or known["type"], known["securityGroupId"], known)
+        _change("revoke", self._direction or known["type"], known["securityGroupId"], known)
 
 
 KINDS = [

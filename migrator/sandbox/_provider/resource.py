@@ -36,7 +36,7 @@ class Resource:
         raise NotImplementedError
 
     def read(self, known: Properties) -> Properties | None:
-        """What may have drifted, or None when the resource is gone."""
+        """What may have drifted, or None when the resource is gone. AWS's error for that may be raised too."""
         return {}
 
     def update(self, old: Properties, new: Properties) -> None:

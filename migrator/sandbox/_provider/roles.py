@@ -1,6 +1,6 @@
 """IAM roles and their policies."""
 
-from migrator.sandbox._provider.resource import Properties, Resource, client, unless_gone
+from migrator.sandbox._provider.resource import Properties, Resource, client
 
 
 class Role(Resource):
@@ -12,18 +12,15 @@ class Role(Resource):
         role = client("iam").create_role(RoleName=inputs["name"], AssumeRolePolicyDocument=inputs["assumeRolePolicy"])
         return {"id": inputs["name"], "arn": role["Role"]["Arn"]}
 
-    def read(self, known: Properties) -> Properties | None:
-        with unless_gone():
-            return {"arn": client("iam").get_role(RoleName=known["name"])["Role"]["Arn"]}
-        return None
+    def read(self, known: Properties) -> Properties:
+        return {"arn": client("iam").get_role(RoleName=known["name"])["Role"]["Arn"]}
 
     def update(self, old: Properties, new: Properties) -> None:
         client("iam").update_assume_role_policy(RoleName=new["name"], PolicyDocument=new["assumeRolePolicy"])
         client("iam").update_role(RoleName=new["name"], Description=new.get("description", ""))
 
     def delete(self, known: Properties) -> None:
-        with unless_gone():
-            client("iam").delete_role(RoleName=known["name"])
+        client("iam").delete_role(RoleName=known["name"])
 
 
 class RolePolicy(Resource):
@@ -39,8 +36,7 @@ class RolePolicy(Resource):
         client("iam").put_role_policy(RoleName=new["role"], PolicyName=new["name"], PolicyDocument=new["policy"])
 
     def delete(self, known: Properties) -> None:
-        with unless_gone():
-            client("iam").delete_role_policy(RoleName=known["role"], PolicyName=known["name"])
+        client("iam").delete_role_policy(RoleName=known["role"], PolicyName=known["name"])
 
 
 KINDS = [Role(), RolePolicy()]
