@@ -32,9 +32,7 @@ class Store(ABC):
     left_a_child = False
     # What the last write that failed has raised.
     failure: MigratorError | None = None
-
-    def __init__(self) -> None:
-        self._unconfirmed: bytes | None = None
+    _unconfirmed: bytes | None = None
 
     @property
     def markers(self) -> Path:

@@ -18,7 +18,6 @@ _LAPSES = "The lock lapses by itself if that process dies."
 
 class FolderStore(Store):
     def __init__(self, root: Path, playbook: str, environment: str | None) -> None:
-        super().__init__()
         self._root = root
         self.folder = root / file_name(playbook) / file_name(environment or "default")
         self.location = str(self.folder)

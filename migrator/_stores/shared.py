@@ -40,7 +40,6 @@ class Objects(Protocol):
 
 class SharedStore(Store):
     def __init__(self, top: Objects, local: FolderStore) -> None:
-        super().__init__()
         self._top = top
         self._objects = top.below("/".join(local.folder.parts[-2:]))
         self._local = local

@@ -48,14 +48,14 @@ class Sandbox:
                 "In a clone of migrator, run: pip install '.[sandbox]'. "
                 "Or, with its git URL: pip install 'migrator[sandbox] @ git+URL'",
             )
-        self._programs = install_programs()
+        programs = install_programs()
         self._home = Path(tempfile.mkdtemp(prefix="migrator-sandbox-"))
         self._log = self._home / "requests.jsonl"
         self._log.touch()
         (self._home / "empty").touch()
         (self._home / "bin").mkdir()
         self._prefixes: list[Path] = []
-        self._add_programs(self._programs, "terraform", *_PULUMI_PROGRAMS)
+        self._add_programs(programs, "terraform", *_PULUMI_PROGRAMS)
         self._faults = self._home / "faults.json"
         self._install_pulumi_provider()
         self._start_afresh()

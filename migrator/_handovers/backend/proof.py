@@ -1,7 +1,7 @@
 """Proves that Terraform plans the same from the new place as from the old."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from migrator._handovers.backend.config import BackendConfig
@@ -16,38 +16,35 @@ from migrator._words import count
 from migrator.sdk import BlockedError, Run
 
 
+@dataclass
 class Prover:
-    def __init__(
-        self, run: Run, root: Root, destination: BackendConfig | None, var_files: Mapping[str, Sequence[Path]]
-    ) -> None:
-        """Without a destination, it can only plan from copies of states."""
-        self._run = run
-        self._root = root
-        self._destination = destination
-        self._var_files = var_files
-        self._terraform: Terraform | None = None
+    """Without a destination, it can only plan from copies of states."""
+
+    run: Run
+    root: Root
+    destination: BackendConfig | None
+    var_files: Mapping[str, Sequence[Path]]
+    _terraform: Terraform | None = None
 
     def initialise(self, workspace: str = "default") -> Terraform:
         """In a workspace that has been copied: the default one may still hold a fence."""
         if self._terraform is None:
-            backend = self._destination
-            self._terraform = root_on(self._run, self._root, backend, workspace if backend else "default")
+            backend = self.destination
+            self._terraform = root_on(self.run, self.root, backend, workspace if backend else "default")
         return self._terraform
 
     def _plan(self, terraform: Terraform, workspace: str) -> list[PlannedChange]:
-        own = [
-            existing_file(self._run, self._root.spec, self._run.folder / e) for e in self._var_files.get(workspace, ())
-        ]
-        terraform = replace(terraform, workspace=workspace, label=f"{self._root.path} (workspace {workspace})")
+        own = [existing_file(self.run, self.root.spec, self.run.folder / e) for e in self.var_files.get(workspace, ())]
+        terraform = replace(terraform, workspace=workspace, label=f"{self.root.path} (workspace {workspace})")
         # Nobody uses the new place yet, and a lock that a kill left there would be in their way.
-        plan = terraform.plan([*self._root.variables(), *own], lock=False)
+        plan = terraform.plan([*self.root.variables(), *own], lock=False)
         plan.file.unlink()
         return plan.changes
 
     def plan_of(self, workspace: str, content: bytes) -> list[PlannedChange]:
-        dry_run = DryRunCopy(self._run.files.copy(self._root.folder), self.initialise(workspace), workspace, content)
+        dry_run = DryRunCopy(self.run.files.copy(self.root.folder), self.initialise(workspace), workspace, content)
         try:
-            return self._plan(dry_run.terraform(self._root.as_the_user_runs_it()), workspace)
+            return self._plan(dry_run.terraform(self.root.as_the_user_runs_it()), workspace)
         finally:
             dry_run.state_file.unlink()
 
