@@ -1,4 +1,4 @@
-"""The steps that edit a root's code for a security group, and how a new group is taken away again."""
+"""The steps that edit a root's code for a security group."""
 
 from functools import partial
 
@@ -6,17 +6,15 @@ from migrator._handovers.security_group.blocks import older_import_id
 from migrator._handovers.security_group.close import mentions, remove_old_rules
 from migrator._handovers.security_group.handover import Group, HandoverStep, LiveHandoverStep, translated
 from migrator._handovers.security_group.in_terraform import OLDER_RULE, estate_of
-from migrator._handovers.security_group.retire import SecurityGroupDelete, SecurityGroupWaitUnused
+from migrator._handovers.security_group.rollback import retiring_new_groups
 from migrator._handovers.security_group.shared_root import fit_for_sharing
 from migrator._handovers.security_group.writer import Writer
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.root import Root
-from migrator._owners.terraform.steps.base import TerraformStep
 from migrator._owners.terraform.steps.edit import TerraformEdit
 from migrator._owners.terraform.steps.import_ import TerraformImport
 from migrator._resources.rules import Rule
-from migrator._words import listing
-from migrator.sdk import BlockedError, Done, Observation, Reach, RollbackPlan, RollbackStep, Run
+from migrator.sdk import BlockedError, Reach, RollbackPlan, Run
 
 
 class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
@@ -57,22 +55,9 @@ class SecurityGroupWrite(TerraformEdit, LiveHandoverStep):
     def plan_rollback(self, rollback: RollbackPlan) -> None:
         if self.handover.strategy == "adopt":
             super().plan_rollback(rollback)
-            return
-        # The reverted code lacks the old group's rules too, so Terraform cannot take the new group away.
-        found = rollback.add("Find the new group", _NewGroups(terraform=self.terraform, handover=self.handover))
-
-        def add(name: str, kind: type[LiveHandoverStep]) -> None:
-            rollback.add_from(
-                found,
-                name,
-                kind,
-                lambda new: {"handover": new["handover"], "aws": self.aws},
-                lambda new: bool(new["handover"]["groups"]),
-            )
-
-        add("Wait until nothing uses the new group", SecurityGroupWaitUnused)
-        super().plan_rollback(rollback)
-        add("Delete the new group and its rules", SecurityGroupDelete)
+        else:
+            with retiring_new_groups(rollback, self.terraform, self):
+                super().plan_rollback(rollback)
 
 
 class SecurityGroupClose(TerraformEdit, HandoverStep):
@@ -92,16 +77,3 @@ class SecurityGroupClose(TerraformEdit, HandoverStep):
                 "Take it out yourself, then run the same command again.",
                 details=left,
             )
-
-
-class _NewGroups(RollbackStep, TerraformStep, HandoverStep):
-    """Gives the handover with the new groups in the place of the old, while the state still says which they are."""
-
-    reach = Reach.NOTHING
-
-    def observe(self, run: Run) -> Observation:
-        ids, handover = self._ids_in_terraform(self._root(run)), self.handover
-        groups = [each.model_copy(update={"id": ids[each.id]}) for each in handover.groups if each.id in ids]
-        rules = [each.model_copy(update={"rule": translated(each.rule, ids)}) for each in handover.rules]
-        swapped = handover.model_copy(update={"groups": groups, "rules": rules, "inline": []})
-        return Done(listing(ids.values()) or "there is none", outputs={"handover": swapped.model_dump(mode="json")})
