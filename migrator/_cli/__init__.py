@@ -5,6 +5,8 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -52,25 +54,11 @@ def run(
     reviewed: Reviewed = None,
 ) -> None:
     """Rehearse, ask, and run. Run again, it resumes."""
-    from migrator._cli.display import Display
-
     if dry_run:
         plan(playbook, environment, inputs, store, reports, diff, reviewed)
-    given = _inputs(inputs)
-    _require_terminal(yes, "migrate plan", playbook, environment, given)
-    show = Display(reports or [], diff)
-    confirm = None if yes else show.confirm
-    show.result(
-        lambda: migrator.run(
-            playbook,
-            environment=environment,
-            inputs=given,
-            store=store,
-            reviewed=reviewed,
-            confirm=confirm,
-            on_event=show.event,
-        )
-    )
+    _require_terminal(yes, "migrate plan", playbook, environment, inputs)
+    command = partial(migrator.run, playbook, environment=environment, store=store, reviewed=reviewed)
+    _show(command, inputs, reports, diff, asks=not yes)
 
 
 @app.command()
@@ -84,14 +72,8 @@ def plan(
     reviewed: Reviewed = None,
 ) -> None:
     """Rehearse every step on copies, and write nothing."""
-    from migrator._cli.display import Display
-
-    show, given = Display(reports or [], diff), _inputs(inputs)
-    show.result(
-        lambda: migrator.plan(
-            playbook, environment=environment, inputs=given, store=store, reviewed=reviewed, on_event=show.event
-        )
-    )
+    command = partial(migrator.plan, playbook, environment=environment, store=store, reviewed=reviewed)
+    _show(command, inputs, reports, diff)
 
 
 @app.command()
@@ -104,12 +86,7 @@ def prepare(
     diff: Diff = False,
 ) -> None:
     """Make only the next stage's file edits, for a pull request. Without --env, for every environment."""
-    from migrator._cli.display import Display
-
-    show, given = Display(reports or [], diff), _inputs(inputs)
-    show.result(
-        lambda: migrator.prepare(playbook, environment=environment, inputs=given, store=store, on_event=show.event)
-    )
+    _show(partial(migrator.prepare, playbook, environment=environment, store=store), inputs, reports, diff)
 
 
 @app.command()
@@ -117,10 +94,7 @@ def tidy(
     playbook: PlaybookPath, inputs: Inputs = None, store: Store = None, reports: Reports = None, diff: Diff = False
 ) -> None:
     """Remove the spent import, moved and removed blocks, once every environment has finished."""
-    from migrator._cli.display import Display
-
-    show, given = Display(reports or [], diff), _inputs(inputs)
-    show.result(lambda: migrator.tidy(playbook, inputs=given, store=store, on_event=show.event))
+    _show(partial(migrator.tidy, playbook, store=store), inputs, reports, diff)
 
 
 @app.command()
@@ -154,24 +128,17 @@ def rollback(
     diff: Diff = False,
 ) -> None:
     """Undo a finished or half-done run. Run again, it resumes."""
-    from migrator._cli.display import Display
-
-    given = _inputs(inputs)
-    _require_terminal(yes or dry_run, "migrate rollback --dry-run", playbook, environment, given)
-    show = Display(reports or [], diff)
-    show.result(
-        lambda: migrator.rollback(
-            playbook,
-            environment=environment,
-            inputs=given,
-            store=store,
-            dry_run=dry_run,
-            keep=keep or (),
-            accept_conflict=accept_conflict,
-            confirm=None if yes else show.confirm,
-            on_event=show.event,
-        )
+    _require_terminal(yes or dry_run, "migrate rollback --dry-run", playbook, environment, inputs)
+    command = partial(
+        migrator.rollback,
+        playbook,
+        environment=environment,
+        store=store,
+        dry_run=dry_run,
+        keep=keep or (),
+        accept_conflict=accept_conflict,
     )
+    _show(command, inputs, reports, diff, asks=not yes)
 
 
 @app.command()
@@ -281,7 +248,20 @@ def demo(
     os.execv(sys.executable, [sys.executable, "-m", "migrator.sandbox", name or "", str(folder or "")])
 
 
-def _require_terminal(yes: bool, dry_run: str, playbook: Path, environment: str | None, given: dict[str, str]) -> None:
+def _show(
+    command: Callable[..., "migrator.Report"], inputs: Inputs, reports: Reports, diff: bool, asks: bool = False
+) -> None:
+    """Call a command that walks a playbook, show its progress and its report, and exit with its code."""
+    from migrator._cli.display import Display
+
+    show, given = Display(reports or [], diff), _inputs(inputs)
+    if asks:
+        command = partial(command, confirm=show.confirm)
+    show.result(partial(command, inputs=given, on_event=show.event))
+
+
+def _require_terminal(yes: bool, dry_run: str, playbook: Path, environment: str | None, inputs: Inputs) -> None:
+    given = _inputs(inputs)
     if not yes and not (sys.stdin and sys.stdin.isatty()):
         migrator.validate(playbook, environment=environment, inputs=given)
         raise PlaybookError("there is no terminal to ask on", f"Read `{dry_run}` first, then pass --yes.")
