@@ -10,7 +10,6 @@ from migrator._api.loader import Request, Source
 from migrator._api.stores import Connections
 from migrator._engine.journal import Journal
 from migrator._errors import PlaybookError
-from migrator._playbook.environments import require_choice
 from migrator._report.model import RunStatus, StepReport
 from migrator._secrets import Secrets
 from migrator._words import did_you_mean
@@ -26,9 +25,8 @@ def validate(
 ) -> list[StepReport]:
     """Check a playbook offline, in each of its environments unless one is given, and return its expanded steps."""
     request = Request(playbook, environment, inputs)
-    for each in [environment] if environment else list(request.document.spec.environments or [None]):
-        request.environment = each
-        program = request.program(strict=False)
+    for each in [request] if environment else request.in_each_environment():
+        program = each.program(strict=False)
     return [StepReport(task.id, task.name, task.uses) for task in program.steps]
 
 
@@ -113,7 +111,7 @@ def skip(
 def unlock(playbook: Source, *, environment: str | None = None, store: str | os.PathLike[str] | None = None) -> str:
     """Free the lock of a run that has died, and return who held it. A holder that is alive raises `LockedError`."""
     request = Request(playbook, environment, None, store)
-    require_choice(request.document, request.environment)
+    request.document.require_choice(request.environment)
     if holder := request.store.unlock():
         with request.store.locked():
             journal = request.journal(writes=True)
@@ -130,7 +128,7 @@ def _without_secrets(request: Request, text: str) -> str:
 
 
 def _opened(request: Request, writes: bool) -> Journal:
-    require_choice(request.document, request.environment)
+    request.document.require_choice(request.environment)
     journal = request.journal(writes)
     if journal.checkpoint.original is None:
         journal.adopt(request.program(journal.checkpoint.shipped, strict=False))

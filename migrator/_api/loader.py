@@ -11,12 +11,11 @@ from typing import Any
 from migrator._api.stores import Connections, open_store
 from migrator._engine.journal import Journal
 from migrator._engine.program import Program
+from migrator._playbook.catalog import Finder
 from migrator._playbook.document import Document
-from migrator._playbook.environments import requirements
 from migrator._playbook.expansion import expand
 from migrator._playbook.python import Playbook, as_document
 from migrator._playbook.scope import Scope, View
-from migrator._playbook.uses import Finder
 from migrator._secrets import looks_secret
 from migrator._stores.base import Store
 
@@ -53,7 +52,7 @@ class Request:
 
     def waiting_for(self, has_finished: Callable[["Request"], bool] | None = None) -> list[str]:
         """The environments that must finish before this one, and have not."""
-        required = requirements(self.document).get(self.environment or "", [])
+        required = self.document.requirements().get(self.environment or "", [])
         return [name for name in required if not (has_finished or Request.has_finished)(self.in_environment(name))]
 
     def has_finished(self) -> bool:

@@ -13,7 +13,6 @@ from migrator._engine.journal import Journal
 from migrator._engine.review import Review
 from migrator._engine.step import RollbackOptions
 from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
-from migrator._playbook.environments import require_choice
 from migrator._report.combined import combined, stopped_by
 from migrator._report.json import read_report
 from migrator._report.model import Blocker, Event, Mode, Reach
@@ -60,7 +59,7 @@ def run(
 def _review(request: Request, reviewed: Reviewed) -> Review | None:
     if reviewed is None:
         return None
-    require_choice(request.document, request.environment)
+    request.document.require_choice(request.environment)
     report, label = (reviewed, "it") if isinstance(reviewed, Report) else (read_report(Path(reviewed)), str(reviewed))
     request.run_flags = [] if isinstance(reviewed, Report) else ["--reviewed", label]
     return Review(report, label, request.document.spec.name, request.environment)

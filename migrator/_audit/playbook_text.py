@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 from migrator._audit.outline import DraftStep, Outline
 from migrator._errors import PlaybookError
+from migrator._playbook.expressions import escaped
 from migrator._shipping import shipped_playbooks
 from migrator._words import needs_no_quotes
 
@@ -28,17 +29,8 @@ def _lines(step: DraftStep) -> Iterator[str]:
     yield f"  - uses: {step.uses}"
     yield "    with:"
     for name, value in step.inputs.items():
-        yield f"      {name}: {_flow(_as_data(value))}" + (f" # {step.remarks[name]}" if name in step.remarks else "")
-    yield from (f"    {name}: {_flow(_as_data(value))}" for name, value in step.terms.items())
-
-
-def _as_data(value: Any) -> Any:
-    """A `${{` in a name is not a reference."""
-    if isinstance(value, dict):
-        return {key: _as_data(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_as_data, value)]
-    return value if isinstance(value, bool) else value.replace("${{", "${{ '${{' }}")
+        yield f"      {name}: {_flow(escaped(value))}" + (f" # {step.remarks[name]}" if name in step.remarks else "")
+    yield from (f"    {name}: {_flow(escaped(value))}" for name, value in step.terms.items())
 
 
 def _flow(value: Any) -> str:
@@ -65,6 +57,6 @@ def _expanded(outline: Outline) -> str:
     playbook["name"] = outline.name
     for name, value in step.inputs.items():
         playbook["inputs"][name].pop("default", None)
-        playbook["inputs"][name].insert(0, "default", _as_data(value))
+        playbook["inputs"][name].insert(0, "default", escaped(value))
     yaml.dump(playbook, text)
     return text.getvalue()

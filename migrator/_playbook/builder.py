@@ -8,10 +8,10 @@ from migrator._engine.observations import Blocked, Done, Observation
 from migrator._engine.run import Run
 from migrator._engine.step import Check, Step
 from migrator._errors import PlaybookError
+from migrator._playbook.catalog import Finder
 from migrator._playbook.faults import models_in, pointing_at, validated
 from migrator._playbook.schema import CheckSpec
 from migrator._playbook.scope import Scope, View
-from migrator._playbook.uses import Finder
 from migrator._playbook.values import UNKNOWN, Map, like
 
 

@@ -15,13 +15,13 @@ from migrator._engine.program import Guard, NotKnownYet, Program, Repair, Result
 from migrator._engine.step import Boundary, Check, EditStep, Step
 from migrator._errors import PlaybookError
 from migrator._playbook.builder import Builder
+from migrator._playbook.catalog import Finder
 from migrator._playbook.document import Document
-from migrator._playbook.environments import inputs_of, refuse_undeclared
+from migrator._playbook.expressions import escaped
 from migrator._playbook.faults import pointing_at, validated
 from migrator._playbook.limits import MOST_STEPS, too_many_steps
 from migrator._playbook.schema import Limits, StepSpec
 from migrator._playbook.scope import Scope, View
-from migrator._playbook.uses import Finder
 from migrator._playbook.values import UNKNOWN, Map, adopt, key_of, like, plain, walk, where_of
 from migrator._secrets import Secrets
 
@@ -49,7 +49,7 @@ def expand(
 ) -> Program:
     """Without `strict`, a required input or a variable may be missing."""
     expansion = _Expansion(finder)
-    given = {**inputs_of(document, environment, strict), **adopt(_as_written(inputs), "--set", document.folder)}
+    given = {**document.inputs_of(environment, strict), **adopt(escaped(inputs), "--set", document.folder)}
     scope = Scope(document, document.folder, given, None)
     try:
         tasks = list(expansion.playbook(scope, _Inherited(strict=strict)))
@@ -76,15 +76,6 @@ def expand(
     )
 
 
-def _as_written(value: Any) -> Any:
-    """Values from flags and callers are data: a `${{` in them is not a reference."""
-    if isinstance(value, Mapping):
-        return {key: _as_written(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_written(item) for item in value]
-    return value.replace("${{", "${{ '${{' }}") if isinstance(value, str) else value
-
-
 class _Expansion:
     def __init__(self, finder: Finder) -> None:
         self.finder = finder
@@ -102,7 +93,7 @@ class _Expansion:
             raise PlaybookError(f"playbooks use each other over {_DEEPEST} levels deep", "Fold some into one.")
         if self._count + len(document.spec.steps) > MOST_STEPS:
             raise too_many_steps()
-        refuse_undeclared(scope.given, document)
+        document.refuse_undeclared(scope.given)
         for name, declared in (document.spec.inputs or {}).items():
             value = scope.input(name, View(strict=inherited.strict))
             if declared.secret:

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -56,6 +56,15 @@ def split_text(text: str) -> tuple[str | Reference, ...]:
         parts += [text[position:start], _unquoted(match[1]) if match[1][0] in "'\"" else _reference(match[1])]
         position = match.end()
     return tuple(part for part in [*parts, text[position:]] if part != "")
+
+
+def escaped(value: Any) -> Any:
+    """Values from flags, callers and states are data: a `${{` in them is not a reference."""
+    if isinstance(value, Mapping):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [escaped(item) for item in value]
+    return value.replace("${{", "${{ '${{' }}") if isinstance(value, str) else value
 
 
 def _reference(text: str) -> Reference:
