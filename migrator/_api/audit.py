@@ -14,11 +14,10 @@ from pydantic import Field
 from migrator._api.read_only import read_only_run
 from migrator._audit.cases import Case
 from migrator._audit.claims import Claims, Reading
-from migrator._audit.discovery import walk
 from migrator._audit.findings import find_cases
 from migrator._audit.live import Live, read_live
 from migrator._audit.releases import Clusters, read_clusters
-from migrator._audit.sources import Source, discover, read_all
+from migrator._audit.sources import Source, discover, read_all, walk
 from migrator._errors import PlaybookError
 from migrator._files import normalised, relative
 from migrator._owners.ecspresso.owner import EcspressoOwner

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from migrator._api.audit import Examination, Named, Places, examined, read_accepted
@@ -49,7 +50,7 @@ def new(
     with examined(Named.of(terraform, pulumi, ecspresso, argocd), on_event) as found:
         outline = _outline(found, _choose(found, what, resource), folder, own_settings, alone=resource is not None)
         reasons = [*map(found.run.secrets.redact, outline.reasons)]
-    text = playbook_text(Outline(outline.name, outline.purpose, outline.steps, reasons), expand)
+    text = playbook_text(replace(outline, reasons=reasons), expand)
     path = Path(output or f"{outline.name}.yaml")
     _refuse_overwriting(path)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,12 @@
 """The little that an audit asks AWS, in as few calls as AWS allows."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 
-from migrator._audit.claims import Claims, ManagedService
+from migrator._audit.claims import Claims
 from migrator._errors import MigratorError
 from migrator._report.audit import AuditedSource
 from migrator._resources.ecs import Ecs, Service, ServiceId, revision_name
@@ -24,28 +26,24 @@ class Live:
     canaries: dict[tuple[str, str], Canary] = field(default_factory=dict)
     unchecked: list[AuditedSource] = field(default_factory=list)
 
-    def placed(self, service: ServiceId) -> ServiceId:
-        """An ecspresso config is for whatever account, and by default region, it is run in."""
-        return replace(service, region=service.region or self.region, account=service.account or self.account)
+
+@contextmanager
+def noting_unread(
+    sources: list[AuditedSource], tool: str, name: str, remedy: Callable[[MigratorError], str] = attrgetter("remedy")
+) -> Iterator[None]:
+    try:
+        yield
+    except MigratorError as error:
+        sources.append(AuditedSource(tool, name, problem=error.message, remedy=remedy(error)))
 
 
 def read_live(aws: Aws, claims: Claims) -> Live:
-    live = Live()
-
-    def attempt(what: str, read: Callable[[], None]) -> None:
-        try:
-            read()
-        except MigratorError as error:
-            live.unchecked.append(AuditedSource("AWS", what, problem=error.message, remedy=error.remedy))
-
-    held = [each.claim for each in claims.managed] + [each.claim for each in claims.canaries]
-
-    def identify() -> None:
-        live.region = aws.default_region or ""
-        live.account = aws.account(live.region or next((each.region for each in held), None))
-
-    if held:
-        attempt("services and canaries", identify)
+    live, ecs = Live(), Ecs(aws)
+    reading = partial(noting_unread, live.unchecked, "AWS")
+    if held := [each.claim for each in claims.managed] + [each.claim for each in claims.canaries]:
+        with reading("services and canaries"):
+            live.region = aws.default_region or ""
+            live.account = aws.account(live.region or held[0].region)
     if not live.account:
         return live
     for account in sorted({each.account for each in held} - {live.account, ""}):
@@ -53,33 +51,19 @@ def read_live(aws: Aws, claims: Claims) -> Live:
         remedy = "Audit that account's states apart, with --terraform and --pulumi, and its own credentials."
         live.unchecked.append(AuditedSource("AWS", f"services and canaries of account {account}", 0, problem, remedy))
     services = [each.id for each in claims.managed if each.id.account == live.account]
-    for region in _distinct(each.region for each in services):
-        ids = list(dict.fromkeys(each for each in services if each.region == region))
-        attempt(f"ECS in {region}", partial(_read_services, Ecs(aws), region, ids, live))
+    for region in sorted({each.region or "" for each in services}):
+        with reading(f"ECS in {region}"):
+            live.services |= ecs.existing(list(dict.fromkeys(each for each in services if each.region == region)))
+            live.autoscaled |= {(region, name) for name in ecs.autoscaled(region)}
     for each in claims.managed:
-        if set(each.tracking) - set(each.sparing) and not each.has_followed and each.id in live.services:
-            attempt(f"the revisions of {each.id}", partial(_read_revisions, Ecs(aws), each, live))
+        if set(each.tracking) - set(each.sparing) and not each.has_followed and (running := live.services.get(each.id)):
+            with reading(f"the revisions of {each.id}"):
+                # Terraform deregisters a revision when it registers the next, and a deploy does not.
+                is_in_state = revision_name(running.task_definition) == each.managed.revision
+                if is_in_state and ecs.is_previous_revision_active(running):
+                    live.registered_by_others.add(each.id)
     canaries = [each.claim for each in claims.canaries if each.claim.account in ("", live.account)]
-    for region in _distinct(each.region or live.region for each in canaries):
-        attempt(f"Synthetics in {region}", partial(_read_canaries, aws, region, live))
+    for region in sorted({each.region or live.region for each in canaries}):
+        with reading(f"Synthetics in {region}"):
+            live.canaries |= {(region, name): each for name, each in Synthetics(aws, region or None).canaries().items()}
     return live
-
-
-def _distinct(regions: Iterable[str | None]) -> list[str]:
-    return sorted({each or "" for each in regions})
-
-
-def _read_services(ecs: Ecs, region: str, ids: list[ServiceId], live: Live) -> None:
-    live.services |= ecs.existing(ids)
-    live.autoscaled |= {(region, name) for name in ecs.autoscaled(region)}
-
-
-def _read_revisions(ecs: Ecs, held: ManagedService, live: Live) -> None:
-    """Terraform deregisters a revision when it registers the next, and a deploy does not."""
-    running = live.services[held.id]
-    if revision_name(running.task_definition) == held.managed.revision and ecs.is_previous_revision_active(running):
-        live.registered_by_others.add(held.id)
-
-
-def _read_canaries(aws: Aws, region: str, live: Live) -> None:
-    live.canaries |= {(region, name): each for name, each in Synthetics(aws, region or None).canaries().items()}

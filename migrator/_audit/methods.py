@@ -23,8 +23,8 @@ _MOST_COUNTED = 12
 @dataclass(frozen=True)
 class Choice:
     method: Method
-    removes_definition: bool
     why: str
+    removes_definition: bool = False
     # Whether it needs a copy of the module in the repository.
     vendors: bool = False
 
@@ -48,30 +48,23 @@ def choices(habits: Habits) -> Iterator[Choice]:
     kept = "Terraform keeps the settings"
     if habits.owns_settings:
         yield Choice(
-            "whole-service",
-            False,
-            f"{seen}, and the team that deploys is to own the settings, so nothing need stay shared.",
+            "whole-service", f"{seen}, and the team that deploys is to own the settings, so nothing need stay shared."
         )
     if habits.is_tracking and not habits.is_remote:
-        yield Choice(
-            "track-latest", False, f"{seen}. {kept}, and its code has `track_latest` already, which this makes safe."
-        )
+        yield Choice("track-latest", f"{seen}. {kept}, and its code has `track_latest` already, which this makes safe.")
     if habits.deploys >= _OFTEN or habits.is_ignoring or habits.is_tracking:
         if habits.dependents:
-            yield Choice(
-                "track-latest", False, f"{seen}. {kept}, and {listing(habits.dependents)} must follow each revision."
-            )
+            yield Choice("track-latest", f"{seen}. {kept}, and {listing(habits.dependents)} must follow each revision.")
         yield Choice(
             "ignore-changes",
-            True,
             f"{seen}. {kept}, but not a revision of its own, which would be out of date "
             "and come back if the service were replaced.",
+            removes_definition=True,
         )
-        yield Choice("ignore-changes", False, f"{seen}. {kept} and its own revision, and only ignores deploys.")
+        yield Choice("ignore-changes", f"{seen}. {kept} and its own revision, and only ignores deploys.")
     else:
         yield Choice(
             "ignore-changes",
-            False,
             f"{seen}, so Terraform's own revision falls behind slowly. {kept}, and this is the smallest step.",
         )
 
@@ -103,7 +96,7 @@ def recommend(
     attempts = [(each, vendors) for vendors in (False, True) for each in preferred]
     attempts.sort(key=lambda each: each[0].method != "whole-service")
     for choice, vendors in attempts:
-        if vendors and not any(held.is_remote for held, _ in services):
+        if vendors and not habits.is_remote:
             continue
         forgets = choice.method == "whole-service" or choice.removes_definition
         handovers = [Handover(held.managed, live, choice.method, forgets, False) for held, live in services]

@@ -1,8 +1,7 @@
 """Works out the steps of a remediation, with this repository's paths and addresses."""
 
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +19,7 @@ from migrator._owners.argocd.manifests import YAML_ENDINGS, applications_in
 from migrator._owners.pulumi.inputs import PulumiStack
 from migrator._owners.pulumi.stack import open_stack
 from migrator._owners.pulumi.state import name_of
+from migrator._owners.terraform.address import numbered
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.owner import TerraformOwner
 from migrator._owners.terraform.root import Root, open_root
@@ -49,25 +49,21 @@ class Outline:
     name: str
     purpose: str
     steps: list[DraftStep]
-    reasons: list[str] = field(default_factory=list)
+    reasons: list[str]
 
 
 def slug(text: str, joiner: str = "-") -> str:
     return re.sub(r"[^a-z0-9]+", joiner, text.lower()).strip(joiner)[:40].strip(joiner)
 
 
-def _numbered(stem: str, joiner: str) -> Iterator[str]:
-    return itertools.chain([stem], (f"{stem}{joiner}{number}" for number in itertools.count(2)))
-
-
+@dataclass
 class Drafter:
-    def __init__(self, run: Run, claims: Claims, live: Live, folder: Path) -> None:
-        """`folder` is where the playbook will be."""
-        self._run = run
-        self._claims = claims
-        self._live = live
-        self._folder = folder
-        self._reasons: list[str] = []
+    _run: Run
+    _claims: Claims
+    _live: Live
+    # Where the playbook will be.
+    _folder: Path
+    _reasons: list[str] = field(default_factory=list)
 
     def of_services(self, held: Sequence[ManagedService], owns_settings: bool | None, leave: bool) -> Outline:
         """With `leave`, the root has other services in conflict, whose changes must stay unapplied."""
@@ -117,7 +113,7 @@ class Drafter:
         ]
         name = held[0].id.name if len(held) == 1 else f"{owner.path.name} services"
         purpose = f"Hands {listing(str(each.id) for each in held)} from Terraform to ecspresso."
-        return Outline(self._name(name, owner, "to-ecspresso"), purpose, steps, self._reasons)
+        return self._outline(name, owner, "to-ecspresso", purpose, steps)
 
     def _place_of(self, held: ManagedService, configs: Sequence[Path]) -> Path:
         if configs:
@@ -132,7 +128,7 @@ class Drafter:
         state = open_stack(self._run, PulumiStack(dir=group.owner.path, stack=group.owner.name)).state()
         name, groups = name_of(group.address), state.of_type(*SECURITY_GROUP.pulumi)
         stem = re.sub(r"^(?=\d|$)", "group_", slug(name, "_"))
-        names, kind = _numbered(stem, "_"), SECURITY_GROUP.terraform
+        names, kind = numbered(stem), SECURITY_GROUP.terraform
         free = next(each for each in names if not root.module().declarations("resource", kind, each))
         inputs = {
             "pulumi": self._pulumi(group.owner),
@@ -150,7 +146,7 @@ class Drafter:
         )
         purpose = f"Hands the security group {name} ({group.id}), with its rules, from Pulumi to Terraform."
         step = DraftStep("security-group-to-terraform", inputs, remarks)
-        return Outline(self._name(name, group.owner, "to-terraform"), purpose, [step], self._reasons)
+        return self._outline(name, group.owner, "to-terraform", purpose, [step])
 
     def of_releases(self, remediations: Sequence[HandOverRelease]) -> Outline:
         claims, namespace = [each.claim for each in remediations], remediations[0].argocd_namespace
@@ -178,12 +174,7 @@ class Drafter:
         }
         purpose = f"Hands {listing(each.id for each in claims)} from Terraform to Argo CD."
         subject = f"{owner.path.name} releases" if claims[1:] else name
-        return Outline(
-            self._name(subject, owner, "to-argocd"),
-            purpose,
-            [DraftStep("helm-to-argocd", inputs, remarks)],
-            self._reasons,
-        )
+        return self._outline(subject, owner, "to-argocd", purpose, [DraftStep("helm-to-argocd", inputs, remarks)])
 
     def _manifest_of(self, remediation: HandOverRelease) -> Path | None:
         for path in (
@@ -206,9 +197,7 @@ class Drafter:
         steps = [DraftStep.of(each, terraform=terraform) for each in release]
         steps.append(DraftStep("terraform.clean", {"terraform": terraform}))
         purpose = f"Has {claim.owner} let go of {claim.address}, and leaves it running."
-        return Outline(
-            self._name(claim.address.removeprefix("aws_"), claim.owner, "forget"), purpose, steps, self._reasons
-        )
+        return self._outline(claim.address.removeprefix("aws_"), claim.owner, "forget", purpose, steps)
 
     def of_canary(self, remediation: RepairCanary) -> Outline:
         canary, pulumi = remediation.claim, self._pulumi(remediation.claim.owner)
@@ -226,15 +215,16 @@ class Drafter:
             DraftStep("canary.healthy", {"pulumi": pulumi}),
         ]
         purpose = f"Deletes the canary {canary.id}, whose creation failed, and has Pulumi create it again."
-        return Outline(self._name(canary.id, canary.owner, "repair"), purpose, steps)
+        return self._outline(canary.id, canary.owner, "repair", purpose, steps)
 
-    def _name(self, subject: str, owner: OwnerId, verb: str) -> str:
+    def _outline(self, subject: str, owner: OwnerId, verb: str, purpose: str, steps: list[DraftStep]) -> Outline:
         claims = [*self._claims.resources, *(each.claim for each in self._claims.releases)]
         is_one_of_many = len({each.owner for each in claims if each.owner.path == owner.path}) > 1
         stem = "-".join(filter(None, [slug(subject), slug(owner.name)[:20] if is_one_of_many else "", verb]))
         # A run is known by its name, so that of an earlier handover would count as finished.
         taken = {each.playbook for each in self._claims.handovers}
-        return next(name for name in _numbered(stem, "-") if name not in taken)
+        name = next(each for each in numbered(stem, "-") if each not in taken)
+        return Outline(name, purpose, steps, self._reasons)
 
     def _path(self, path: Path) -> str:
         return relative(path, self._folder)

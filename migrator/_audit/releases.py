@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from migrator._audit.cases import Case, HandOverRelease, case
 from migrator._audit.claims import ARGOCD, Claims, HeldRelease, OwnerId
+from migrator._audit.live import noting_unread
 from migrator._errors import MigratorError
 from migrator._handovers.helm.base import open_cluster
 from migrator._handovers.helm.survey import is_argocd, require_recorded
@@ -41,7 +42,8 @@ def read_clusters(run: Run, claims: Claims, namespaces: Sequence[str]) -> Cluste
     for each in claims.releases:
         by_state.setdefault(each.claim.owner, []).append(each)
     for owner, held in by_state.items() or ([(None, [])] if namespaces else []):
-        try:
+        subject = f"for the releases of {owner.label}" if owner else ", ".join(namespaces)
+        with noting_unread(found.sources, ARGOCD, subject, _remedy):
             root = open_root(run, TerraformRoot(dir=owner.path, workspace=owner.name)) if owner else None
             cluster = open_cluster(run, root)
             applications = {
@@ -49,17 +51,9 @@ def read_clusters(run: Run, claims: Claims, namespaces: Sequence[str]) -> Cluste
             }
             installed = {name: some for name, some in applications.items() if some is not None}
             found.sources += [AuditedSource(ARGOCD, f"{n} at {cluster.host}", len(e)) for n, e in installed.items()]
-        except MigratorError as error:
-            name = f"for the releases of {owner.label}" if owner else ", ".join(namespaces)
-            found.sources.append(AuditedSource(ARGOCD, name, problem=error.message, remedy=_remedy(error)))
-            continue
-        for each in held:
-            try:
-                found.releases.append(_seen(run, cluster, each, installed))
-            except MigratorError as error:
-                found.sources.append(
-                    AuditedSource("Helm", str(each.claim), problem=error.message, remedy=_remedy(error))
-                )
+            for each in held:
+                with noting_unread(found.sources, "Helm", str(each.claim), _remedy):
+                    found.releases.append(_seen(run, cluster, each, installed))
     found.sources = list(dict.fromkeys(found.sources))
     return found
 

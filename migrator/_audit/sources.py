@@ -1,5 +1,6 @@
-"""Reads every owner's claims. One that cannot be read is noted, and the others go on."""
+"""Finds the owners, and reads their claims. One that cannot be read is noted, and the others go on."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,12 +11,12 @@ from typing import Any
 
 from migrator import _registry
 from migrator._audit.claims import ARGOCD, ECSPRESSO, PULUMI, TERRAFORM, Claims, OwnerId, Reading, owned
-from migrator._audit.discovery import Found
 from migrator._audit.tools.ecspresso import deploy_lines, read_config
 from migrator._audit.tools.pulumi import read_stack
 from migrator._audit.tools.terraform import read_workspace
+from migrator._engine.manifest import SUFFIX
 from migrator._errors import MigratorError
-from migrator._files import relative
+from migrator._files import files_below, relative
 from migrator._owners.ecspresso.owner import EcspressoOwner
 from migrator._owners.pulumi.owner import PulumiOwner
 from migrator._owners.terraform.owner import TerraformOwner
@@ -27,6 +28,10 @@ from migrator.sdk._owner import owner_class
 _READERS = 4
 # What code or a state in a form that we do not expect ends in.
 _UNREADABLE = (OSError, LookupError, TypeError, ValueError, AttributeError)
+_LEFT_OUT = (
+    r"\.(?!github$|circleci$|buildkite$|gitlab-ci\.yml$).*|node_modules|venv|site-packages|terraform\.tfstate\.d"
+)
+_PIPELINE = re.compile(r".*\.(ya?ml|sh|bash|mk)|Makefile|Jenkinsfile|[Jj]ustfile")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,25 @@ class Source:
     chosen: Owner | None = None
     # The name of its entry point, for a plug-in's.
     plugin: str = ""
+
+
+@dataclass(frozen=True)
+class Found:
+    # Without the hidden ones, and our manifests.
+    files: tuple[Path, ...]
+    manifests: list[Path]
+    pipelines: list[Path]
+
+
+def walk(top: Path) -> Found:
+    """The one walk of the tree. Each owner picks its own files from it."""
+    files = [path for path in files_below(top, _LEFT_OUT) if path.is_file()]
+    visible = [path for path in files if not any(part.startswith(".") for part in path.relative_to(top).parts)]
+    return Found(
+        files=tuple(path for path in visible if not path.name.endswith(SUFFIX)),
+        manifests=[path for path in visible if path.name.endswith(SUFFIX)],
+        pipelines=[path for path in files if _PIPELINE.fullmatch(path.name)],
+    )
 
 
 def discover(files: Sequence[Path], failures: list[Reading]) -> list[Source]:

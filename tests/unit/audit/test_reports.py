@@ -6,8 +6,7 @@ from pathlib import Path
 from support import SAMPLES, write
 
 from migrator._api.audit import read_accepted
-from migrator._audit.discovery import walk
-from migrator._audit.sources import discover
+from migrator._audit.sources import discover, walk
 from migrator._report.json import read_report_or_audit
 
 
