@@ -10,11 +10,10 @@ from pathlib import Path
 
 from migrator._errors import BlockedError, MigratorError, PlaybookError
 from migrator._forges.github import LONGEST_COMMENT, LONGEST_SUMMARY, GitHub, Refused
-from migrator._report.comment import comment_body, marker
+from migrator._report.comment import comment_body, fitted, marker
 from migrator._report.json import read_report_or_audit
 from migrator._report.model import Event, Posted
 from migrator._report.results import Audit, Report
-from migrator._report.size_limit import fitted
 
 _ALLOW_IT = "Give the job `permissions: pull-requests: write`. The token of a fork's pull request never has that."
 

@@ -8,8 +8,8 @@ from typing import Any
 from migrator._api import checkups
 from migrator._api.checkups import attempt
 from migrator._api.loader import Request, Source
-from migrator._api.plugins import plugin_faults
 from migrator._api.read_only import read_only_run
+from migrator._api.steps import plugin_faults
 from migrator._errors import MigratorError
 from migrator._report.model import Checkup
 

@@ -1,19 +1,24 @@
-"""The `steps` command: what playbooks can use, read from the code."""
+"""The `steps` command: what playbooks can use, read from the code, and which plug-ins are broken."""
 
 import inspect
 import typing
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from migrator import _registry
 from migrator._engine.inputs import Duration
 from migrator._engine.step import Check, Step
+from migrator._errors import PlaybookError
 from migrator._playbook.catalog import playbook_names, read_playbook, step_class, step_names, usable
 from migrator._playbook.document import Document
 from migrator._playbook.values import plain
 from migrator._report.model import InputInfo, StepInfo
+from migrator._resources.types import plugged_in_type
+from migrator.sdk._owner import owner_class
 
 _TYPE_NAMES: dict[Any, str] = {
     str: "string",
@@ -23,12 +28,30 @@ _TYPE_NAMES: dict[Any, str] = {
     Path: "path",
     Check: "check",
 }
+_LOADERS: dict[_registry.Kind, Callable[[str], object]] = {
+    "step": step_class,
+    "playbook": read_playbook,
+    "owner": owner_class,
+    "type": plugged_in_type,
+}
 
 
 def steps() -> list[StepInfo]:
     """List the playbooks and steps that are built in or come from plug-ins, with their inputs and outputs."""
     playbooks, kinds = usable(playbook_names(), read_playbook), usable(step_names(), step_class)
     return [*map(_playbook, playbooks.values()), *map(_step, kinds.values())]
+
+
+def plugin_faults() -> list[PlaybookError]:
+    """What is wrong with the installed plug-ins, found by loading all that they offer."""
+    faults: list[PlaybookError] = [*_registry.name_faults()]
+    for kind, load in _LOADERS.items():
+        for name in (each for each in _registry.names(kind) if not _registry.is_built_in(kind, each)):
+            try:
+                load(name)
+            except PlaybookError as error:
+                faults.append(error)
+    return list({each.message: each for each in faults}.values())
 
 
 def _playbook(document: Document) -> StepInfo:

@@ -203,7 +203,7 @@ def steps(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole reference.")] = False,
 ) -> None:
     """List the steps and the shipped playbooks."""
-    from migrator._api.plugins import plugin_faults
+    from migrator._api.steps import plugin_faults
     from migrator._cli.display import show_steps
 
     for fault in plugin_faults():
