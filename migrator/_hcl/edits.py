@@ -1,19 +1,14 @@
 """Edits to a block or a file. Each keeps to the file's indentation, and changes nothing outside its range."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import BOM, Block, Document, members
-from migrator._hcl.syntax import children, inner_expressions, text_of, unwrapped
+from migrator._hcl.syntax import Node, children, inner_expressions, text_of, unwrapped
 from migrator._hcl.traversals import object_items
 from migrator._hcl.values import assignment_lines, to_hcl
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _LONGEST_LIST = 72
 _LINE_END = re.compile(rb"[ \t]*\r?\n")

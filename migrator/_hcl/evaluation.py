@@ -3,8 +3,6 @@
 Whatever comes from a resource, from a root's variable or from a function that is not listed here is `UNKNOWN`.
 """
 
-from __future__ import annotations
-
 import json
 import operator
 from collections import deque
@@ -12,18 +10,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from migrator._hcl.document import Block, Document
 from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.literals import NotLiteral, scalar
 from migrator._hcl.module import Module
-from migrator._hcl.syntax import call_arguments, children, inner_expressions, unwrapped
+from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, unwrapped
 from migrator._hcl.traversals import SUFFIXES, names_in, object_items, plain_key, tokens
 from migrator._hcl.tree import Calls, Tree
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _Special = Enum("_Special", "UNKNOWN FAILED")
 # FAILED is an error, which `try` passes over.

@@ -1,7 +1,6 @@
 """The local that stands for a block that has lost instances, for whatever read the block as a whole."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import Block, ancestors
@@ -9,11 +8,8 @@ from migrator._hcl.edits import add_after, assignments, block_lines
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference
 from migrator._hcl.split import header, is_collection, may_reach
-from migrator._hcl.syntax import call_arguments, children, text_of
+from migrator._hcl.syntax import Node, call_arguments, children, text_of
 from migrator._hcl.traversals import attribute_name, suffixes, variables, whole_expression
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _AS_LIST = "[for index in range(length(local."
 
@@ -79,13 +75,13 @@ def attributes_read(module: Module, reference: Reference, keys: Collection[str])
     return _read_from(later, text_of(children(holder, "identifier")[-1]))
 
 
-def _begun_by(term: "Node") -> "Node | None":
+def _begun_by(term: Node) -> Node | None:
     """What holds the expression that starts with this term."""
     expression = whole_expression(term)
     return expression.parent if expression.start_byte == term.start_byte else None
 
 
-def _read_from(terms: Iterable["Node"], variable: str, *path: str) -> set[str] | None:
+def _read_from(terms: Iterable[Node], variable: str, *path: str) -> set[str] | None:
     """The attributes that are read of a loop's item. None if the item is used in any other way."""
     ways = [(*map(attribute_name, suffixes(each)), "") for each in terms if text_of(each) == variable]
     names = {way[len(path)] for way in ways if way[: len(path)] == path}

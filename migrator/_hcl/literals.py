@@ -1,19 +1,14 @@
 """Reads expressions that are plain data, as in a backend's settings."""
 
-from __future__ import annotations
-
 import json
 import re
 import textwrap
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from migrator._hcl.document import Block, Document
-from migrator._hcl.syntax import inner_expressions, object_pairs, text_of, unwrapped
+from migrator._hcl.syntax import Node, inner_expressions, object_pairs, text_of, unwrapped
 from migrator._hcl.values import string_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 
 class NotLiteral(Exception):

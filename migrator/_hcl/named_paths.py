@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from migrator._errors import BlockedError
 from migrator._files import can_be_read, files_below, normalised, relative
@@ -17,17 +17,15 @@ from migrator._hcl.document import Block, Document
 from migrator._hcl.json_syntax import JsonBlock, JsonFile
 from migrator._hcl.module import is_configuration
 from migrator._hcl.path_values import ANY, ANY_NAME, ITEM, KEY, UNKNOWN, Evaluator, Keys, Parts, Values, union
+from migrator._hcl.syntax import Node
 from migrator._hcl.tree import folder_of, is_local
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # `file`: a function reads it. `tree`: a provider or a program may read all below it. `mention`: no sign of either.
 Use = Literal["file", "tree", "mention"]
 # That of all the arguments of a block.
 _BlockUse = Use | Literal["by name"] | None
 # An expression, or a value in the JSON syntax.
-Argument = tuple[Document, "Node"] | list[Any]
+Argument = tuple[Document, Node] | list[Any]
 
 # Terraform may accept what our parser does not, and otherwise says best what is wrong.
 _UNREADABLE = (BlockedError, RecursionError)

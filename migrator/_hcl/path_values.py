@@ -13,15 +13,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Document
-from migrator._hcl.syntax import call_arguments, children, inner_expressions, object_pairs, unwrapped
+from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, object_pairs, unwrapped
 from migrator._hcl.traversals import SUFFIXES, plain_key, tokens
 from migrator._hcl.values import unescaped
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 Values = frozenset[str]
 # Any text, and any text without a slash.

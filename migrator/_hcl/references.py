@@ -1,19 +1,13 @@
 """Finds where code refers to a resource, and replaces such references."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Block, Document, ancestors
-from migrator._hcl.syntax import parse_expression, unwrapped
+from migrator._hcl.syntax import Node, parse_expression, unwrapped
 from migrator._hcl.traversals import attribute_name, index_text, is_flat_call, plain_key, suffixes, tokens
 from migrator._hcl.values import plain_string, with_keys_normalised
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _NEEDS_NO_ESCAPE = re.compile(r"[\w./:@-]+")
 

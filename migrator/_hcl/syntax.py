@@ -6,7 +6,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node as Node, Parser
+else:
+    # So that other modules can name the type without loading tree-sitter.
+    Node = object
 
 
 @cache

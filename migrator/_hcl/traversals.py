@@ -3,19 +3,13 @@
 The grammar's own nesting is no guide: it hangs `.name` on whatever operation precedes it.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from migrator._hcl.document import Document, descendants
-from migrator._hcl.syntax import inner_expressions, object_pairs, text_of, unwrapped
+from migrator._hcl.syntax import Node, inner_expressions, object_pairs, text_of, unwrapped
 from migrator._hcl.values import string_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _NESTING = ("expression", "operation", "binary_operation", "unary_operation", "conditional")
 SUFFIXES = ("get_attr", "index", "splat")

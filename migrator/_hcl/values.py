@@ -6,12 +6,9 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from migrator._hcl.syntax import parse_expression, text_of, unwrapped
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
+from migrator._hcl.syntax import Node, parse_expression, text_of, unwrapped
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPED = re.compile(r'\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|([\\"nrt]))|([$%])\4\{')
@@ -113,7 +110,7 @@ def plain_string(expression: str) -> str | None:
     return string_of(node) if node else None
 
 
-def string_of(node: "Node") -> str | None:
+def string_of(node: Node) -> str | None:
     """The same, of an expression or a label that has been parsed."""
     if unwrapped(node).type not in ("string_lit", "quoted_template"):
         return None

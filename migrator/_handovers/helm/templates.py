@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tree_sitter import Node
-
 from migrator._hcl.document import Block, Document, ancestors, descendants
 from migrator._hcl.literals import NotLiteral, literal
+from migrator._hcl.syntax import Node
 from migrator._hcl.tree import Calls, Tree
 from migrator._hcl.values import unescaped
 from migrator._owners.helm.values import parse_values

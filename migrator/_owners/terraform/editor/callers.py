@@ -6,21 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from migrator._files import files_below, relative
 from migrator._hcl.backend import BACKEND, declares
 from migrator._hcl.document import Block, Document, ancestors
 from migrator._hcl.edits import set_attribute
 from migrator._hcl.module import Module, is_configuration
+from migrator._hcl.syntax import Node
 from migrator._hcl.tree import Calls, Tree, folder_of, is_local
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._words import listing
 from migrator.sdk import BlockedError, Blockers, Files
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _HOLDERS = ("attribute", "object_elem", "heredoc_template", "comment")
 _NOT_A_MODULES_OWN = r"\.git|\.terraform.*|\.migrator|terraform\.tfstate.*|.*\.tfvars(\.json)?"
@@ -231,7 +228,7 @@ def why_not_copied(paths: Sequence[Path], files: Files, label: Callable[[Path], 
     return ""
 
 
-def _only_reads(document: Document, offset: int, around: "list[Node]") -> bool:
+def _only_reads(document: Document, offset: int, around: list[Node]) -> bool:
     """Anywhere but in a function that reads a file, the module's own path can end up in a resource."""
     start = next((each.start_byte for each in around if each.type == "function_call"), offset)
     name, _, between = document.text[start:offset].partition(b"(")
@@ -249,7 +246,7 @@ def sources_in(code: str) -> Iterator[str]:
             yield document.source(holder.children[-1]).strip('"')
 
 
-def _mentions(document: Document, word: str) -> "Iterator[tuple[int, list[Node]]]":
+def _mentions(document: Document, word: str) -> Iterator[tuple[int, list[Node]]]:
     """Each offset, with the nodes around it from the inside out. There are none if the file cannot be parsed."""
     offsets, root = list(document.offsets_of(word)), None
     with suppress(BlockedError):

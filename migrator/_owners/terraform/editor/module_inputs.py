@@ -1,16 +1,15 @@
 """Sets inputs of one instance of a module, in the nearest call that is the user's own code."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from migrator._hcl.document import Block, descendants
 from migrator._hcl.edits import add_after, set_items
 from migrator._hcl.evaluation import UNKNOWN, Scope, sources_of
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.overrides import argument_of, block_for_argument, set_arguments_of
+from migrator._hcl.syntax import Node
 from migrator._hcl.traversals import object_items, tokens
 from migrator._hcl.tree import Tree
 from migrator._hcl.values import to_hcl
@@ -18,9 +17,6 @@ from migrator._owners.terraform.address import Address, joined, key_of, parts
 from migrator._owners.terraform.editor.blocks import moved_lines
 from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs, call_of
 from migrator._words import listing
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # Around a map whose entries are not written out in the call. The object in the middle has what is added to each.
 _BEFORE_MAP = "{ for key, value in"
