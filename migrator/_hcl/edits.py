@@ -94,14 +94,14 @@ def set_items(document: Document, find: Callable[[], Node], values: Mapping[str,
     """Set keys of an object that is written out. `find` gives its expression anew, since an edit makes it stale."""
     new = {}
     for name, value in values.items():
-        if node := (object_items(document, find()) or {}).get(name):
+        if node := (object_items(find()) or {}).get(name):
             document.splice(node.start_byte, node.end_byte, to_hcl(value))
         else:
             new[name] = value
     if not new:
         return
     node = find()
-    items, closing = list((object_items(document, node) or {}).values()), node.end_byte - 1
+    items, closing = list((object_items(node) or {}).values()), node.end_byte - 1
     if document.starts_line(closing):
         at, indent, unit = document.line_start(closing), document.indent_at(closing), indent_unit(document)
         gap = "\n" if items and not _after_blank_line(document, at) else ""

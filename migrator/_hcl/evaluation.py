@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from migrator._hcl.document import Block, Document
+from migrator._hcl.document import Block
 from migrator._hcl.json_syntax import JsonBlock
 from migrator._hcl.literals import NotLiteral, scalar
 from migrator._hcl.module import Module
-from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, unwrapped
+from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, text_of, unwrapped
 from migrator._hcl.traversals import SUFFIXES, names_in, object_items, plain_key, tokens
 from migrator._hcl.tree import Calls, Tree
 
@@ -134,7 +134,7 @@ class Scope:
             if isinstance(block, JsonBlock) and name in block.body:
                 return UNKNOWN if "${" in json.dumps(block.body[name]) else block.body[name]
             if isinstance(block, Block) and (node := block.attributes().get(name)):
-                return self.value(block.document, node)
+                return self.value(node)
         return default
 
     def has_instances(self, declarations: Sequence[Block | JsonBlock]) -> bool | None:
@@ -160,79 +160,79 @@ class Scope:
     def _local(self, name: str) -> Any:
         return Scope(self.tree, self.path, depth=self.depth + 1).argument(self.module.locals(name), name)
 
-    def value(self, document: Document, expression: Node) -> Any:
-        return UNKNOWN if self.depth > _DEEPEST else self._conditional(document, deque(tokens(expression)))
+    def value(self, expression: Node) -> Any:
+        return UNKNOWN if self.depth > _DEEPEST else self._conditional(deque(tokens(expression)))
 
-    def _conditional(self, document: Document, row: deque[Node]) -> Any:
-        value = self._operation(document, row, 0)
+    def _conditional(self, row: deque[Node]) -> Any:
+        value = self._operation(row, 0)
         if not (row and row[0].type == "?"):
             return value
         row.popleft()
-        then = self._conditional(document, row)
+        then = self._conditional(row)
         row.popleft()
-        return _choose(value, then, self._conditional(document, row), self.has_items)
+        return _choose(value, then, self._conditional(row), self.has_items)
 
-    def _operation(self, document: Document, row: deque[Node], level: int) -> Any:
+    def _operation(self, row: deque[Node], level: int) -> Any:
         if level == len(_PRECEDENCE):
-            return self._operand(document, row)
-        value = self._operation(document, row, level + 1)
+            return self._operand(row)
+        value = self._operation(row, level + 1)
         while row and row[0].type in _PRECEDENCE[level]:
-            value = _combine(row.popleft().type, value, self._operation(document, row, level + 1))
+            value = _combine(row.popleft().type, value, self._operation(row, level + 1))
         return value
 
-    def _operand(self, document: Document, row: deque[Node]) -> Any:
+    def _operand(self, row: deque[Node]) -> Any:
         term = row.popleft()
         if term.type in ("!", "-"):
-            inner = self._operand(document, row)
+            inner = self._operand(row)
             return not inner if term.type == "!" and isinstance(inner, bool) else UNKNOWN
         if term.type == "(":
-            value = self._conditional(document, row)
+            value = self._conditional(row)
             row.popleft()
         else:
-            value = self._term(document, term)
+            value = self._term(term)
         while row and row[0].type in SUFFIXES:
             suffix = row.popleft()
             key = UNKNOWN if suffix.type == "splat" else plain_key(suffix)
-            value = _get(value, self.value(document, inner_expressions(suffix.children[0])[0]) if key is None else key)
+            value = _get(value, self.value(inner_expressions(suffix.children[0])[0]) if key is None else key)
         return value
 
-    def _term(self, document: Document, term: Node) -> Any:
+    def _term(self, term: Node) -> Any:
         if self.has_items:
-            return replace(self, has_items=False)._term(document, term)
+            return replace(self, has_items=False)._term(term)
         if term.type == "variable_expr":
             named = {"var": _Object(self.variable), "local": _Object(self._local), **self.bound}
-            return named.get(document.source(term), UNKNOWN)
+            return named.get(text_of(term), UNKNOWN)
         if (inner := unwrapped(term)).type == "tuple":
-            return [self.value(document, each) for each in inner_expressions(inner)]
-        if (items := object_items(document, term)) is not None:
-            return _Object(lambda k: self.value(document, items[k]) if k in items else FAILED) if items else {}
+            return [self.value(each) for each in inner_expressions(inner)]
+        if (items := object_items(term)) is not None:
+            return _Object(lambda k: self.value(items[k]) if k in items else FAILED) if items else {}
         if term.type == "for_expr":
-            return self._for(document, term.children[0])
-        if term.type == "function_call" and (function := _FUNCTIONS.get(document.source(term.children[0]))):
+            return self._for(term.children[0])
+        if term.type == "function_call" and (function := _FUNCTIONS.get(text_of(term.children[0]))):
             given, is_spread = call_arguments(term)
             if given and not is_spread:
                 # With a wrong number of arguments, Terraform says best what is wrong.
                 with suppress(TypeError):
-                    return function(*(self.value(document, each) for each in given))
+                    return function(*(self.value(each) for each in given))
         with suppress(NotLiteral):
             return scalar(term)
         return UNKNOWN
 
-    def _for(self, document: Document, loop: Node) -> Any:
+    def _for(self, loop: Node) -> Any:
         (intro,) = children(loop, "for_intro")
-        names = [document.source(each) for each in children(intro, "identifier")]
+        names = [text_of(each) for each in children(intro, "identifier")]
         blind = replace(self, bound={**self.bound, **dict.fromkeys(names, UNKNOWN)})
         conditions = [inner_expressions(each)[0] for each in children(loop, "for_cond")]
-        if any(blind.value(document, each) is False for each in conditions):
+        if any(blind.value(each) is False for each in conditions):
             return {}
         results = inner_expressions(loop)
-        if len(results) != 2 or len(names) != 2 or document.source(results[0]) != names[0]:
+        if len(results) != 2 or len(names) != 2 or text_of(results[0]) != names[0]:
             return UNKNOWN
 
         def get(key: Any) -> Any:
-            item = _get(self.value(document, inner_expressions(intro)[0]), key)
+            item = _get(self.value(inner_expressions(intro)[0]), key)
             inside = replace(self, bound={**self.bound, names[0]: key, names[1]: item})
-            return FAILED if item is FAILED else inside.value(document, results[1])
+            return FAILED if item is FAILED else inside.value(results[1])
 
         return _Object(get)
 
@@ -244,7 +244,7 @@ def sources_of(module: Module, block: Block, argument: str) -> set[str]:
     while queue:
         holder, name = queue.pop()
         node = holder.attributes().get(name)
-        for each in (names_in(holder.document, node) if node else set()) - found:
+        for each in (names_in(node) if node else set()) - found:
             found.add(each)
             if (local := each.removeprefix("local.")) != each:
                 queue += [(one, local) for one in module.locals(local)]

@@ -5,22 +5,13 @@ The grammar's own nesting is no guide: it hangs `.name` on whatever operation pr
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from migrator._hcl.document import Document, descendants
+from migrator._hcl.document import descendants
 from migrator._hcl.syntax import Node, inner_expressions, object_pairs, text_of, unwrapped
 from migrator._hcl.values import string_of
 
 _NESTING = ("expression", "operation", "binary_operation", "unary_operation", "conditional")
 SUFFIXES = ("get_attr", "index", "splat")
-
-
-@dataclass(frozen=True)
-class Access:
-    """`.name` or `[key]`. The key is None where it is computed."""
-
-    key: str | int | None
-    end: int
 
 
 def tokens(node: Node) -> Iterator[Node]:
@@ -67,10 +58,9 @@ def plain_key(suffix: Node) -> str | int | None:
     return next(map(string_of, inner_expressions(unwrapped(suffix))), None)
 
 
-def accesses(document: Document, term: Node) -> list[Access]:
-    """What follows a term, as far as a splat."""
-    found = itertools.takewhile(lambda each: each.type in SUFFIXES, suffixes(term))
-    return [Access(plain_key(each), each.end_byte) for each in found]
+def accesses(term: Node) -> list[Node]:
+    """Each `.name` and `[key]` after a term, as far as a splat."""
+    return list(itertools.takewhile(lambda each: each.type in SUFFIXES, suffixes(term)))
 
 
 def variables(node: Node) -> Iterator[Node]:
@@ -82,23 +72,23 @@ def is_flat_call(expression: Node) -> bool:
     return unwrapped(expression).type == "function_call" and sum(map(text_of(expression).count, "()")) == 2
 
 
-def names_in(document: Document, node: Node) -> set[str]:
+def names_in(node: Node) -> set[str]:
     """Such as `var.name`, `local.name`, `module.name`, `type.name` and `data.type.name`."""
     found = set()
     for term in variables(node):
-        first = document.source(term)
-        rest = accesses(document, term)[: 2 if first == "data" else 1]
-        found.add(".".join([first, *(str(each.key) for each in rest)]))
+        first = text_of(term)
+        rest = accesses(term)[: 2 if first == "data" else 1]
+        found.add(".".join([first, *(str(plain_key(each)) for each in rest)]))
     return found
 
 
-def object_items(document: Document, expression: Node) -> dict[str, Node] | None:
+def object_items(expression: Node) -> dict[str, Node] | None:
     """The values by key, if the expression is an object that is written out with plain keys."""
     if (node := unwrapped(expression)).type != "object":
         return None
     items = {}
     for key, value in object_pairs(node):
-        if (name := document.source(key) if unwrapped(key).type == "identifier" else string_of(key)) is None:
+        if (name := text_of(key) if unwrapped(key).type == "identifier" else string_of(key)) is None:
             return None
         items[name] = value
     return items

@@ -168,7 +168,7 @@ def _free_address(
 def _from_the_call(instance: ModuleInstance, held: Instance) -> dict[str, Any]:
     call, shared = instance.call(), dict[str, Any]()
     given = call.attributes().get("providers")
-    if given and (provider := (object_items(call.document, given) or {}).get("aws")):
+    if given and (provider := (object_items(given) or {}).get("aws")):
         shared["provider"] = Expression(call.document.source(provider))
     if argument_of(instance.caller.declarations(*instance.header), "region"):
         shared["region"] = held.attributes.get("region")

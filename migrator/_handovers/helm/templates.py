@@ -12,7 +12,8 @@ from typing import Any
 
 from migrator._hcl.document import Block, Document, ancestors, descendants
 from migrator._hcl.literals import NotLiteral, literal
-from migrator._hcl.syntax import Node
+from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, object_pairs, text_of, unwrapped
+from migrator._hcl.traversals import attribute_name, variables
 from migrator._hcl.tree import Calls, Tree
 from migrator._hcl.values import unescaped
 from migrator._owners.helm.values import parse_values
@@ -40,28 +41,19 @@ class _Expression:
         return replace(self, node=node)
 
     @property
-    def text(self) -> str:
-        return self.document.source(self.node)
-
-    @property
     def core(self) -> Node:
-        node = self.node
-        while len(node.children) == 1:
-            node = node.children[0]
-        return node
+        return unwrapped(self.node)
 
-    def parts(self, holder: Node) -> list["_Expression"]:
-        return [self.at(each) for each in holder.children if each.type == "expression"]
+    def items(self) -> list["_Expression"]:
+        return [*map(self.at, inner_expressions(self.core))]
 
     def arguments(self, function: str) -> list["_Expression"]:
         """Empty unless it is a call of that function."""
-        if self.core.type != "function_call" or self.document.source(self.core.children[0]) != function:
-            return []
-        return [one for each in self.core.children if each.type == "function_arguments" for one in self.parts(each)]
+        return [*map(self.at, call_arguments(self.core)[0])] if _is_call(self.core, function) else []
 
     def entries(self) -> dict[str, "_Expression"]:
-        pairs = (self.parts(each) for each in self.core.children if each.type == "object_elem")
-        return {key.text.strip('"'): value for key, value in pairs}
+        """Empty unless it is an object."""
+        return {text_of(key).strip('"'): self.at(value) for key, value in object_pairs(self.core)}
 
 
 class Templates:
@@ -75,7 +67,7 @@ class Templates:
         found: dict[int, set[Field]] = {}
         written = self._attribute(address.calls, address.block, "values", 0)
         written = written and self._resolved(written)
-        items = written.parts(written.core) if written and written.core.type == "tuple" else []
+        items = written.items() if written and written.core.type == "tuple" else []
         for index, (item, text) in enumerate(zip(items, texts, strict=True) if len(items) == len(texts) else ()):
             try:
                 outline, has_directives = self._outline(self._resolved(item))
@@ -92,8 +84,7 @@ class Templates:
             raise NotLiteral
         path, given = self._path(arguments[0]), self._resolved(arguments[1])
         template = Document(path, b"x = <<END_OF_TEMPLATE\n%s\nEND_OF_TEMPLATE\n" % path.read_bytes())
-        entries = given.entries() if given.core.type == "object" else {}
-        plain = {name for name, value in entries.items() if self._is_plain(value)}
+        plain = {name for name, value in given.entries().items() if self._is_plain(value)}
         text = _with_stand_ins(template, plain).split("\n", 1)[1].removesuffix("END_OF_TEMPLATE\n")
         outline = parse_values(text)
         # Of two equal keys, as in the branches of an `if`, YAML keeps one.
@@ -107,7 +98,7 @@ class Templates:
         if written.core.type == "object":
             return {key: self._data(value) for key, value in written.entries().items()}
         if written.core.type == "tuple":
-            return [*map(self._data, written.parts(written.core))]
+            return [*map(self._data, written.items())]
         return _PLAIN if self._is_plain(written) else _SENSITIVE
 
     def _path(self, written: _Expression) -> Path:
@@ -116,16 +107,16 @@ class Templates:
         if written.core.type != "quoted_template":
             return root / str(literal(written.document, written.node))
         text = ""
-        for part in map(written.at, written.core.children[1:-1]):
-            inner = [each.text for each in part.parts(part.node)]
-            if part.node.type != "template_literal" and not (inner and inner[0] in places):
+        for part in written.core.children[1:-1]:
+            inner = [text_of(each) for each in inner_expressions(part)]
+            if part.type != "template_literal" and not (inner and inner[0] in places):
                 raise NotLiteral
-            text += str(places[inner[0]].absolute()) if inner else unescaped(part.text)
+            text += str(places[inner[0]].absolute()) if inner else unescaped(text_of(part))
         return root / text
 
     def _resolved(self, written: _Expression) -> _Expression:
         """What a local or a module's variable stands for."""
-        names = written.text.split(".")
+        names = text_of(written.node).split(".")
         if len(names) == 2 and names[0] in ("local", "var") and (source := self._source(written, names)):
             return self._resolved(source)
         return written
@@ -163,8 +154,8 @@ class Templates:
 
     def _is_plain(self, written: _Expression) -> bool:
         try:
-            return not _calls_sensitive(written.document, written.node) and all(
-                self._is_plain_reference(written, names) for names in _references(written.document, written.node)
+            return not _calls_sensitive(written.node) and all(
+                self._is_plain_reference(written, names) for names in _references(written.node)
             )
         except BlockedError:
             # A module that is not installed.
@@ -185,25 +176,28 @@ class Templates:
         return is_identifying and bool(held) and not any(names[-1] in each.sensitive for each in held)
 
 
-def _calls_sensitive(document: Document, node: Node) -> bool:
-    calls = (each for each in descendants(node) if each.type == "function_call")
-    return any(document.source(each.children[0]) == "sensitive" for each in calls)
+def _is_call(node: Node, function: str) -> bool:
+    return node.type == "function_call" and text_of(node.children[0]) == function
 
 
-def _references(document: Document, node: Node) -> Iterator[list[str]]:
+def _calls_sensitive(node: Node) -> bool:
+    return any(_is_call(each, "sensitive") for each in descendants(node))
+
+
+def _references(node: Node) -> Iterator[list[str]]:
     """Each as its names, without indexes. The variable of a `for` stands for what that goes through."""
-    for each in descendants(node):
-        if each.type != "variable_expr" or _is_key(each):
+    for each in variables(node):
+        if _is_key(each):
             continue
-        names, later = [document.source(each)], each.next_sibling
+        names, later = [text_of(each)], each.next_sibling
         while later and later.type in ("get_attr", "index"):
             if later.type == "get_attr":
-                names.append(document.source(later.children[-1]))
+                names.append(attribute_name(later))
             later = later.next_sibling
-        if not (loop := _loop_of(document, each)):
+        if not (loop := _loop_of(each)):
             yield names
         elif loop.start_byte < node.start_byte:
-            yield from _references(document, loop)
+            yield from _references(loop)
 
 
 def _is_key(variable: Node) -> bool:
@@ -213,11 +207,11 @@ def _is_key(variable: Node) -> bool:
     return holder.parent.type == "object_elem" and not holder.prev_sibling
 
 
-def _loop_of(document: Document, variable: Node) -> Node | None:
+def _loop_of(variable: Node) -> Node | None:
     for outer in ancestors(variable):
-        for head in (each for each in outer.children if each.type in ("for_intro", "template_for_start")):
-            declared = [document.source(each) for each in head.children if each.type == "identifier"]
-            if head.end_byte <= variable.start_byte and document.source(variable) in declared:
+        for head in children(outer, "for_intro", "template_for_start"):
+            declared = [text_of(each) for each in children(head, "identifier")]
+            if head.end_byte <= variable.start_byte and text_of(variable) in declared:
                 return head
     return None
 
@@ -233,8 +227,8 @@ def _with_stand_ins(template: Document, plain: Collection[str]) -> str:
         start = node.end_byte - len(template.text[node.start_byte : node.end_byte].lstrip())
         text, position = text + template.text[position:start], node.end_byte
         if node.type not in heads:
-            is_plain = all(names[0] in plain for names in _references(template, node))
-            text += (_PLAIN if is_plain and not _calls_sensitive(template, node) else _SENSITIVE).encode()
+            is_plain = all(names[0] in plain for names in _references(node))
+            text += (_PLAIN if is_plain and not _calls_sensitive(node) else _SENSITIVE).encode()
     return (text + template.text[position:]).decode().replace("$${", "${").replace("%%{", "%{")
 
 

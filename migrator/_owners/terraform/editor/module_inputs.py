@@ -145,8 +145,8 @@ class ModuleInstance:
             raise NotByInputs("the call is in JSON")
 
         def entry(find: Node) -> Node | None:
-            found = (object_items(document, find) or {}).get(key)
-            return found if found and object_items(document, found) is not None else None
+            found = (object_items(find) or {}).get(key)
+            return found if found and object_items(found) is not None else None
 
         def additions() -> Node | None:
             """The object in `try(…[key], {})` of a map that has been wrapped."""

@@ -13,7 +13,7 @@ from migrator._hcl.evaluation import sources_of
 from migrator._hcl.gathered_local import attributes_read
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference, replace_reference
-from migrator._hcl.traversals import accesses, tokens
+from migrator._hcl.traversals import accesses, plain_key, tokens
 from migrator._hcl.values import Call, Expression, assignment_lines, to_hcl
 from migrator._owners.terraform.address import numbered
 from migrator._owners.terraform.editor.isolator import names_an_address
@@ -31,7 +31,7 @@ def as_handed_up(module: Module, call: str, changing: Sequence[Keys]) -> Iterato
     for (name,) in outputs_reading(module, [call]):
         block = module.blocks("output", str(name))[0]
         term, *rest = tokens(block.attributes()["value"])
-        keys = [each.key for each in accesses(block.document, term)]
+        keys = [plain_key(each) for each in accesses(term)]
         if len(keys) != len(rest) or None in keys or f"{block.document.source(term)}.{keys[0]}" != call:
             yield (name,)
             continue
@@ -54,10 +54,11 @@ def rewire_readers(
         reference = caller.references(address)[position]
         if names_an_address(reference) or reference.argument == "depends_on":
             continue
-        steps = accesses(reference.document, reference.node)[1:]
-        read = [e for e in changing if all(step.key in (None, key) for step, key in zip(steps, e, strict=False))]
-        plain = tuple(e.key for e in itertools.takewhile(lambda step: step.key is not None, steps) if e.key is not None)
-        upto = replace(reference, end=steps[len(plain) - 1].end if plain else reference.address_end)
+        steps = accesses(reference.node)[1:]
+        keys = [plain_key(each) for each in steps]
+        read = [e for e in changing if all(key in (None, other) for key, other in zip(keys, e, strict=False))]
+        plain = tuple(e for e in itertools.takewhile(lambda key: key is not None, keys) if e is not None)
+        upto = replace(reference, end=steps[len(plain) - 1].end_byte if plain else reference.address_end)
         if len(plain) == len(steps):
             # A loop over the instances may read only some of their outputs.
             used = attributes_read(caller, replace(upto, key="", selector="", attribute=""), ['""'])
