@@ -7,11 +7,10 @@ from pathlib import Path
 
 from migrator._files import can_be_read, normalised
 from migrator._hcl.named_paths import RootCode, Source, Use, paths_in_text
-from migrator._hcl.path_values import ANY, ANY_NAME
+from migrator._hcl.path_values import ANY, ANY_NAME, WILDCARD
 
 _NOT_COPIED = frozenset({".git", ".terraform", ".migrator", "terraform.tfstate.d"})
 _MAY_NAME_PATHS = (".yml", ".yaml", ".jsonnet", ".libsonnet")
-_WILDCARD = re.compile(f"[{ANY}{ANY_NAME}]")
 
 
 def needed_files(folder: Path, files: Source, left_out: Path) -> set[Path]:
@@ -65,7 +64,7 @@ class _Search:
 
     def take_matching(self, pattern: str, use: Use) -> None:
         whole = os.path.normpath(pattern)
-        literal = _WILDCARD.split(whole)[0]
+        literal = WILDCARD.split(whole)[0]
         base = Path(whole if literal == whole else literal.rpartition("/")[0] or "/")
         is_all_of_base = whole.removeprefix(str(base)).strip(f"/{ANY}{ANY_NAME}") == ""
         if use == "mention" and is_all_of_base and base in self._root.parents:
@@ -80,7 +79,7 @@ class _Search:
 
     def _matching(self, base: Path, pattern: str) -> Iterator[Path]:
         expression = re.sub(f"{ANY}+", ".*", re.escape(pattern)).replace(ANY_NAME, "[^/]*")
-        is_match, start = re.compile(expression, re.DOTALL).fullmatch, _WILDCARD.split(pattern)[0]
+        is_match, start = re.compile(expression, re.DOTALL).fullmatch, WILDCARD.split(pattern)[0]
         queue: list[tuple[Path, tuple[Path, ...]]] = [(base, ())]
         while queue:
             folder, above = queue.pop()

@@ -1,7 +1,7 @@
 """Edits to a block or a file. Each keeps to the file's indentation, and changes nothing outside its range."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from migrator._errors import BlockedError
@@ -63,6 +63,11 @@ def assignments(attributes: Mapping[str, str]) -> list[str]:
 def block_lines(header: str, body: Sequence[str]) -> list[str]:
     """A block's lines. A leading tab stands for one level of the file's own indentation."""
     return [f"{header} {{", *(f"\t{line}" if line else "" for line in body), "}"]
+
+
+def spaced(paragraphs: Iterable[Sequence[str]]) -> list[str]:
+    """Their lines, with a blank one between each two that are not empty."""
+    return [line for each in paragraphs if each for line in ("", *each)][1:]
 
 
 def add_lines(block: Block, lines: Sequence[str]) -> None:

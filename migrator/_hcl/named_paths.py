@@ -16,7 +16,7 @@ from migrator._files import can_be_read, files_below, normalised, relative
 from migrator._hcl.document import Block, Document
 from migrator._hcl.json_syntax import JsonBlock, JsonFile
 from migrator._hcl.module import is_configuration
-from migrator._hcl.path_values import ANY, ANY_NAME, ITEM, KEY, UNKNOWN, Evaluator, Keys, Parts, Values, union
+from migrator._hcl.path_values import ANY, ANY_NAME, ITEM, KEY, UNKNOWN, WILDCARD, Evaluator, Keys, Parts, Values, union
 from migrator._hcl.syntax import Node
 from migrator._hcl.tree import folder_of, is_local
 
@@ -150,10 +150,9 @@ class RootCode:
 
     def _folders(self, source: str, caller: Path) -> list[Path]:
         """A source may come from a variable."""
-        if ANY not in source and ANY_NAME not in source:
+        if not WILDCARD.search(source):
             return [folder_of(source, caller)]
-        pattern = re.sub(f"[{ANY}{ANY_NAME}]+", "*", source)
-        return [normalised(each) for each in caller.glob(pattern) if each.is_dir()]
+        return [normalised(each) for each in caller.glob(WILDCARD.sub("*", source)) if each.is_dir()]
 
     @cached_property
     def _variable_files(self) -> list[Path]:
@@ -273,7 +272,7 @@ class RootCode:
         for path in paths if function else ():
             if path.startswith(f"{ANY}/") and path.strip(f"{ANY}{ANY_NAME}/"):
                 self.endings.add(path[1:])
-            elif function in ("file", "templatefile") and ANY not in path and ANY_NAME not in path:
+            elif function in ("file", "templatefile") and not WILDCARD.search(path):
                 self.data.add(normalised(self._root / path))
 
     def _note(self, values: Values, use: Use, bases: Sequence[Path]) -> None:

@@ -22,6 +22,7 @@ from migrator._hcl.values import unescaped
 Values = frozenset[str]
 # Any text, and any text without a slash.
 ANY, ANY_NAME = "\0", "\1"
+WILDCARD = re.compile(f"[{ANY}{ANY_NAME}]+")
 UNKNOWN: Values = frozenset({ANY})
 # The way from a value to the part of it that is wanted. Besides names, it may have any item, or a collection's keys.
 Keys = tuple[str, ...]
@@ -149,7 +150,7 @@ class Evaluator:
             return names | self.value(item)
         if keys[0] == KEY:
             return names
-        is_meant = keys[0] in (ITEM, *names) or any(ANY in each or ANY_NAME in each for each in names)
+        is_meant = keys[0] in (ITEM, *names) or any(map(WILDCARD.search, names))
         return self.value(item, keys[1:]) if is_meant else frozenset()
 
     def _for(self, loop: Node, keys: Keys) -> Values:

@@ -102,6 +102,9 @@ class Tree:
             if is_local(self.source((*calls, name))):
                 yield from self.local_modules((*calls, name), [*above, module])
 
+    def paths_to(self, module: Module) -> list[Calls]:
+        return [calls for calls, each in self.local_modules() if each is module]
+
     def copy(self, files: Mapping[Path, bytes], source: Path, target: Path) -> None:
         """Add a folder that has these files of another, with the edits made so far."""
         edited = {each.path: each.text for each in self.changed()}

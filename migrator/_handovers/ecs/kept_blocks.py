@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from migrator._hcl.edits import block_lines
+from migrator._hcl.edits import block_lines, spaced
 from migrator._hcl.values import Call, Expression, assignment_lines
 from migrator._owners.terraform.editor.code_editor import NotByInputs
 from migrator._owners.terraform.editor.module_outputs import is_safe_to_write
@@ -65,7 +65,7 @@ def kept_block(address: str, kept: Mapping[str, Instance], shared: Mapping[str, 
             values[name] = Call("jsonencode", [json.loads(str(value))])
     first = {name: each for name, each in shared.items() if name == "provider" or name in instance.attributes}
     paragraphs = [assignment_lines(first), *_paragraphs(values)]
-    return block_lines(f'resource "{instance.type}" "{address.partition(".")[2]}"', _joined(paragraphs))
+    return block_lines(f'resource "{instance.type}" "{address.partition(".")[2]}"', spaced(paragraphs))
 
 
 def _is_set(value: Any) -> bool:
@@ -94,10 +94,6 @@ def _paragraphs(values: Mapping[str, Any]) -> Iterator[list[str]]:
     for name, value in values.items():
         if _is_blocks(value):
             for each in value:
-                yield block_lines(name, _joined(_paragraphs({key: e for key, e in each.items() if _is_set(e)})))
+                yield block_lines(name, spaced(_paragraphs({key: e for key, e in each.items() if _is_set(e)})))
         elif name not in plain:
             yield assignment_lines({name: value})
-
-
-def _joined(paragraphs: Iterator[list[str]] | list[list[str]]) -> list[str]:
-    return [line for each in paragraphs if each for line in ("", *each)][1:]

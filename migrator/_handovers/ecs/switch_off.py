@@ -6,7 +6,7 @@ destroy along with it moves to a block of its own, beside the call.
 
 import operator
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
@@ -24,7 +24,7 @@ from migrator._owners.terraform.address import Address, joined, key_of, numbered
 from migrator._owners.terraform.cli import HIDDEN
 from migrator._owners.terraform.editor.blocks import removed_lines
 from migrator._owners.terraform.editor.code_editor import CodeEditor, NotByInputs
-from migrator._owners.terraform.editor.isolator import drop_imports
+from migrator._owners.terraform.editor.isolator import drop_imports, is_free
 from migrator._owners.terraform.editor.locator import Locator
 from migrator._owners.terraform.editor.module_inputs import ModuleInstance, scope_of
 from migrator._owners.terraform.editor.module_outputs import Keys, ModuleOutputs, spelt
@@ -122,7 +122,7 @@ def _switch(editor: CodeEditor, addresses: Sequence[str]) -> _Switched:
             "Change those in their own blocks from now on: the module's inputs no longer reach them."
         )
     gone = {parts(place)[len(parts(instance.address))][0] for place in places.values()}
-    switched.changing = list(_changing(editor, instance, {*gone, *(f"var.{name}" for name in inputs)}))
+    switched.changing = _changing(editor, instance, {*gone, *(f"var.{name}" for name in inputs)})
     return switched
 
 
@@ -156,13 +156,8 @@ def _free_address(
     keys = [key for _, brackets in inside if isinstance(key := key_of(brackets), str)]
     own = ["forgotten"] if is_forgotten else [each for each in [parsed.name, *keys] if each not in ("this", "default")]
     stem = re.sub(r"^(?=\d)|[^A-Za-z0-9]+", "_", "_".join([instance.name, *own]))
-    return next(
-        local
-        for local in (f"{parsed.type}.{name}" for name in numbered(stem))
-        if local not in taken
-        and not (instance.caller.declarations(*Address.parse(local).block) or instance.caller.references(local))
-        and not editor.state.within(instance.caller_prefix + local)
-    )
+    names = (f"{parsed.type}.{name}" for name in numbered(stem))
+    return next(e for e in names if e not in taken and is_free(editor, instance.caller, instance.caller_prefix, e))
 
 
 def _from_the_call(instance: ModuleInstance, held: Instance) -> dict[str, Any]:
@@ -175,13 +170,13 @@ def _from_the_call(instance: ModuleInstance, held: Instance) -> dict[str, Any]:
     return shared
 
 
-def _changing(editor: CodeEditor, instance: ModuleInstance, names: set[str]) -> Iterator[Keys]:
+def _changing(editor: CodeEditor, instance: ModuleInstance, names: set[str]) -> list[Keys]:
     changing, path = outputs_reading(instance.scope.module, names), parts(instance.address)
     for depth in reversed(range(len(parts(instance.call_address)), len(path))):
         call, key = path[depth][0], key_of(path[depth][1])
         keyed = [each if key is None else (key, *each) for each in changing]
         changing = list(as_handed_up(scope_of(editor.tree, joined(path[:depth])).module, call, keyed))
-    return iter(dict.fromkeys(changing))
+    return list(dict.fromkeys(changing))
 
 
 def _stand_in(

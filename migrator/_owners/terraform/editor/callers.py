@@ -37,9 +37,6 @@ class Callers:
         self._files = files
         self._playbook_folder = playbook_folder
 
-    def paths_to(self, module: Module) -> list[Calls]:
-        return [calls for calls, each in self._tree.local_modules() if each is module]
-
     def beyond_the_root(self, module: Module) -> list[str]:
         """Its callers outside this root's own code."""
         real = module.folder.resolve()
@@ -120,7 +117,7 @@ class Callers:
         assert module
         here = [
             ".".join(f"module.{name}" for name in path)
-            for path in self.paths_to(module)
+            for path in self._tree.paths_to(module)
             if (self._tree.module(path[:-1]), path[-1]) != (caller, calls[-1])
         ]
         return here + self.beyond_the_root(module)

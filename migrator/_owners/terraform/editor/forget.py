@@ -1,7 +1,6 @@
 """Letting go of resources without destroying them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, append_block, block_lines, remove_block, remove_nested, replace_block
@@ -170,23 +169,16 @@ def _take_out(
         by_key = instances.setdefault(parsed.local, {})
         for held in editor.held(address):
             by_key.setdefault(parts(editor.now(held.address))[len(parsed.calls)][1][1:-1], []).append(held)
+    is_called = module is not editor.module
+    may_vary = is_called or any(key for by_key in instances.values() for key in by_key)
+    elsewhere = may_vary and editor.serves_other_states()
+    keys_may_vary = elsewhere or (may_vary and editor.uses_of(module) > 1)
     leaving = [
-        Leaving(spares[local].address, {key: by_key[as_key(key)] for key in spares[local].keys}, spares[local])
-        if local in spares
-        else Leaving(local, by_key)
+        Leaving(gone.address, {key: by_key[as_key(key)] for key in gone.keys}, gone, keys_may_vary, elsewhere)
+        if (gone := spares.get(local))
+        else Leaving(local, by_key, None, keys_may_vary, elsewhere and is_called)
         for local, by_key in instances.items()
     ]
-    if module is not editor.module or any(key for by_key in instances.values() for key in by_key):
-        elsewhere = editor.serves_other_states()
-        varies = elsewhere or editor.uses_of(module) > 1
-        leaving = [
-            replace(
-                each,
-                keys_may_vary=varies,
-                values_may_vary=elsewhere and bool(each.departure or module is not editor.module),
-            )
-            for each in leaving
-        ]
     for each in leaving:
         _refuse_json(module, each.address)
     prefix = without_keys(Address.parse(editor.now(addresses[0])).prefix)
@@ -215,11 +207,11 @@ def _refuse_json(module: Module, address: str) -> None:
 def _mark_removed(editor: CodeEditor, module: Module, leaving: Sequence[Leaving], prefix: str) -> list[str]:
     """In the block's own place where there is one, so that no file is ever without both. Returns those so marked."""
     release = editor.root.release
-    for spare in (each.departure.spare for each in leaving if each.departure):
+    marked = [each.departure.spare for each in leaving if each.departure]
+    for spare in marked:
         moves = [each for each in module.blocks_about("moved", spare) if contains(spare, each.address("to"))]
         add_after(moves[-1], removed_lines(spare, release))
     edits: list[tuple[Block, str]] = []
-    marked = [each.departure.spare for each in leaving if each.departure]
     for address in (each.address for each in leaving if not each.departure):
         blocks, is_marked = module.blocks(*header(address)), bool(editor.removal(prefix + address))
         # In an override file, a `removed` block would have no effect.

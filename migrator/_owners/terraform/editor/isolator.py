@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from migrator._hcl import split
 from migrator._hcl.document import Block
-from migrator._hcl.edits import add_after, remove_nested, set_attribute
+from migrator._hcl.edits import add_after, remove_nested, set_attribute, spaced
 from migrator._hcl.gathered_local import gather, gatherer, is_in_gatherer
 from migrator._hcl.module import Module
 from migrator._hcl.references import Reference
@@ -37,15 +37,12 @@ class Departure:
     was_count: bool
 
 
+@dataclass(frozen=True)
 class Isolator:
-    def __init__(
-        self, places: Locator, callers: Callers, result: EditResult, serves_other_states: Callable[[], bool]
-    ) -> None:
-        self._places = places
-        self._tree = places.tree
-        self._callers = callers
-        self._result = result
-        self._serves_other_states = serves_other_states
+    places: Locator
+    callers: Callers
+    result: EditResult
+    serves_other_states: Callable[[], bool]
 
     def isolate(self, addresses: Sequence[str], leaving: bool = False) -> list[Departure]:
         """For resources in the user's own code that all get the same edit.
@@ -55,42 +52,42 @@ class Isolator:
         departures = []
         for address in addresses:
             in_place = self._serves_only(address, addresses)
-            for depth in range(0 if in_place else len(parts(self._places.now(address)))):
-                is_last = depth == len(parts(self._places.now(address))) - 1
+            for depth in range(0 if in_place else len(parts(self.places.now(address)))):
+                is_last = depth == len(parts(self.places.now(address))) - 1
                 if keys := self._keys_to_split(address, depth, addresses):
                     departure = self._split(address, depth, keys, with_twin=not (leaving and is_last))
                     if leaving and is_last:
                         departures.append(departure)
-                calls = Address.parse(self._places.now(address)).calls[: depth + 1]
-                if not is_last and (others := self._callers.others(calls)):
-                    self._callers.give_own_copy(calls, others, self._result)
+                calls = Address.parse(self.places.now(address)).calls[: depth + 1]
+                if not is_last and (others := self.callers.others(calls)):
+                    self.callers.give_own_copy(calls, others, self.result)
         return departures
 
     def _serves_only(self, address: str, group: Sequence[str]) -> bool:
         """Whether every use of its block is named, so that the block can be edited where it is."""
-        if not (module := self._places.module_of(address)) or module is self._tree.root:
+        if not (module := self.places.module_of(address)) or module is self.places.tree.root:
             return False
         named = {
             parsed.calls: each
             for each in group
-            if (parsed := Address.parse(self._places.now(each))).local == Address.parse(self._places.now(address)).local
+            if (parsed := Address.parse(self.places.now(each))).local == Address.parse(self.places.now(address)).local
         }
-        paths = self._callers.paths_to(module)
-        above = {self._tree.module(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
+        paths = self.places.tree.paths_to(module)
+        above = {self.places.tree.module(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
         return (
             all(path in named for path in paths)
             and not any(self._keys_to_split(named[p], depth, group) for p in paths for depth in range(len(p) + 1))
-            and not any(each and self._callers.beyond_the_root(each) for each in above)
+            and not any(each and self.callers.beyond_the_root(each) for each in above)
         )
 
     def _keys_to_split(self, address: str, depth: int, group: Sequence[str]) -> list[str]:
         """The named instances at one level of an address, unless their block has no others."""
-        some = parts(self._places.now(address))
+        some = parts(self.places.now(address))
         (name, key), level = some[depth], joined([*some[:depth], (some[depth][0], "")])
-        if not key or not (declared := self._places.declarations(level)):
+        if not key or not (declared := self.places.declarations(level)):
             return []
         inside: dict[str, set[str]] = {}
-        for other in (parts(self._places.now(each)) for each in group):
+        for other in (parts(self.places.now(each)) for each in group):
             if other[:depth] == some[:depth] and other[depth:] and other[depth][0] == name and other[depth][1]:
                 inside.setdefault(other[depth][1][1:-1], set()).add(joined(other[depth + 1 :]))
         keys = sorted(each for each, rest in inside.items() if rest == inside[key[1:-1]])
@@ -100,13 +97,13 @@ class Isolator:
             return []
         if keys == ["0"] and self._indexes(level) <= {"0"}:
             is_switch = block and _ONE_OR_NONE.fullmatch(block.expression("count") or "")
-            return [] if is_switch or not self._serves_other_states() else keys
+            return [] if is_switch or not self.serves_other_states() else keys
         return keys
 
     def _indexes(self, level: str) -> set[str]:
         """The keys that the state has under a block."""
-        depth, state = len(parts(level)) - 1, self._places.state
-        moved = (parts(self._places.now(each.address)) for each in state.managed() if "[" in each.address)
+        depth, state = len(parts(level)) - 1, self.places.state
+        moved = (parts(self.places.now(each.address)) for each in state.managed() if "[" in each.address)
         return {
             some[depth][1][1:-1]
             for some in moved
@@ -114,14 +111,14 @@ class Isolator:
         }
 
     def _split(self, address: str, depth: int, keys: list[str], with_twin: bool) -> Departure:
-        some = parts(self._places.now(address))
+        some = parts(self.places.now(address))
         local, level = some[depth][0], joined([*some[:depth], (some[depth][0], "")])
-        module = self._places.module_of(level)
+        module = self.places.module_of(level)
         assert module
         block = module.editable(*header(local))
         assert block
         count, document = block.expression("count"), block.document
-        if count and not count.isdigit() and self._serves_other_states():
+        if count and not count.isdigit() and self.serves_other_states():
             raise BlockedError(
                 f"{block.where}: to take {address} out of this `count`, each instance must move, and other "
                 "workspaces or backends may have more of them",
@@ -136,18 +133,17 @@ class Isolator:
             split.exclude(document, local, keys)
         moves = [*((key, twin) for key in keys), *((key, local) for key in staying)]
         blocks = (moved_lines(f"{local}[{key}]", f"{target}[{as_key(key)}]") for key, target in moves)
-        lines = [line for each in blocks for line in ("", *each)]
-        add_after(module.blocks(*header(twin if with_twin else local))[0], lines[1:])
-        self._places.moves_were_added()
-        follow_with_imports(self._places, level, was_count=bool(count))
+        add_after(module.blocks(*header(twin if with_twin else local))[0], spaced(blocks))
+        self.places.moves_were_added()
+        follow_with_imports(self.places, level, was_count=bool(count))
         if count:
             _renumber(module, local)
         if with_twin:
             _redirect(module, local, twin, keys, was_count=bool(count))
-        self._result.splits += 1
-        self._result.did("split off", listing(f"{level}[{key}]" for key in keys), f"as {twin}")
+        self.result.splits += 1
+        self.result.did("split off", listing(f"{level}[{key}]" for key in keys), f"as {twin}")
         if staying:
-            self._result.warnings.append(
+            self.result.warnings.append(
                 f"{level} has `for_each` in place of `count` now, so its other instances have keys such as "
                 f"[{as_key(staying[0])}]."
             )
@@ -156,12 +152,12 @@ class Isolator:
     def _free_name(self, module: Module, level: str, key: str) -> str:
         parsed = Address.parse(level)
         stem = "_".join(filter(None, [parsed.local, re.sub(r"[^A-Za-z0-9]+", "_", key).strip("_")[:40]]))
-        return next(
-            name
-            for name in numbered(stem)
-            if not (module.declarations(*header(name)) or module.references(name))
-            and not self._places.state.within(parsed.prefix + name)
-        )
+        return next(name for name in numbered(stem) if is_free(self.places, module, parsed.prefix, name))
+
+
+def is_free(places: Locator, module: Module, prefix: str, name: str) -> bool:
+    """Whether neither a module's code nor the state has anything by this name."""
+    return not (module.declarations(*header(name)) or module.references(name) or places.state.within(prefix + name))
 
 
 def _imports_into(root: Module, address: str) -> list[Block]:

@@ -1,6 +1,6 @@
 """Finds a resource in the code and the state, wherever `moved` blocks have taken it since it was named."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from migrator._hcl.dependents import dependents
@@ -57,7 +57,7 @@ class Locator:
     def moves_to(self, address: str) -> Iterator[Move]:
         """Those of single instances that have brought something to an address."""
         for module, prefix, rest in self._modules_along(address):
-            for move in self._moves_about(module, rest[0][0]):
+            for move in self._moves_by_source(module, rest[0][0]).values():
                 if move.target == joined(rest):
                     yield Move(move.block, prefix + move.source, address)
 
@@ -110,7 +110,7 @@ class Locator:
 
     def uses_of(self, module: Module) -> int:
         """How many calls and instances of a module the code and the state show."""
-        paths = [calls for calls, each in self.tree.local_modules() if each is module]
+        paths = self.tree.paths_to(module)
         if module is self.tree.root or len(paths) > 1:
             return len(paths)
         depth, static = len(paths[0]), ".".join(f"module.{name}" for name in paths[0])
@@ -143,7 +143,7 @@ class Locator:
         yield move
         *above, (name, key) = parts(move.source)
         for module, prefix, rest in self._modules_along(move.source) if '"' not in key else ():
-            for other in self._moves_about(module, name) if len(rest) == 1 else ():
+            for other in self._moves_by_source(module, name).values() if len(rest) == 1 else ():
                 index = other.source.removeprefix(f"{name}[").removesuffix("]")
                 if index.isdigit() and other.target == f"{name}[{as_key(index)}]":
                     yield Move(other.block, joined([*above, (other.source, "")]), prefix + other.target)
@@ -155,9 +155,6 @@ class Locator:
             if not (module := self.tree.module(calls_in(some[:depth]))):
                 return
             yield module, f"{joined(some[:depth])}." if depth else "", some[depth:]
-
-    def _moves_about(self, module: Module, name: str) -> Iterable[Move]:
-        return self._moves_by_source(module, name).values()
 
     def _moves_by_source(self, module: Module, name: str) -> dict[str, Move]:
         """Those that may begin or end in this block of the module."""

@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from migrator._hcl.document import Block, descendants
-from migrator._hcl.edits import add_after, set_items
+from migrator._hcl.edits import add_after, set_items, spaced
 from migrator._hcl.evaluation import UNKNOWN, Scope, sources_of
 from migrator._hcl.module import Module, is_override
 from migrator._hcl.overrides import argument_of, block_for_argument, set_arguments_of
+from migrator._hcl.split import header
 from migrator._hcl.syntax import Node
 from migrator._hcl.traversals import object_items, tokens
 from migrator._hcl.tree import Tree
@@ -40,13 +41,10 @@ class ModuleInstance:
         self.scope = scope_of(editor.tree, self.address)
         # The call, with the key of the instance; and the calls from there down.
         self.call_address, self.inner = joined(path[: self._depth]), path[self._depth :]
-        self._call, self._key = path[self._depth - 1][0], path[self._depth - 1][1][1:-1]
+        call, brackets = path[self._depth - 1]
+        self.header, self._key = header(call), brackets[1:-1]
         self.caller_prefix = Address.parse(self.call_address).prefix
         self.caller: Module = scope_of(editor.tree, joined(path[: self._depth - 1])).module
-
-    @property
-    def header(self) -> tuple[str, ...]:
-        return tuple(self._call.split("."))
 
     @property
     def name(self) -> str:
@@ -80,7 +78,7 @@ class ModuleInstance:
             raise NotByInputs(f"in another workspace or backend of this code, they may destroy {listing(gone)}")
 
     def add_below_the_call(self, blocks: Sequence[Sequence[str]]) -> None:
-        add_after(self.call(), [line for each in blocks for line in ("", *each)][1:])
+        add_after(self.call(), spaced(blocks))
         self._editor.moves_were_added()
 
     def moved(self, source: str, target: str) -> list[str]:

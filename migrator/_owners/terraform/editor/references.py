@@ -10,6 +10,7 @@ from migrator._hcl.document import Block
 from migrator._hcl.edits import add_after, assignments, block_lines, ignored, is_covered, remove_item, set_attribute
 from migrator._hcl.gathered_local import attributes_read, define_locals, gather, gatherer, is_in_gatherer
 from migrator._hcl.module import Module
+from migrator._hcl.overrides import argument_of
 from migrator._hcl.references import Reference, replace_reference
 from migrator._hcl.split import as_key, header, may_reach, reaches_only
 from migrator._hcl.values import Expression, plain_string, to_hcl
@@ -53,27 +54,21 @@ class Leaving:
         return self.address.startswith("module.")
 
 
+@dataclass
 class Rewiring:
-    def __init__(
-        self,
-        module: Module,
-        leaving: Sequence[Leaving],
-        result: EditResult,
-        is_shared: bool = False,
-        prefix: str = "",
-        outputs: LeavingOutputs | None = None,
-    ) -> None:
-        """`prefix` is the module's address with a dot."""
-        self._is_shared = is_shared
-        self._module = module
-        self._outputs = outputs
+    module: Module
+    leaving: Sequence[Leaving]
+    result: EditResult
+    is_shared: bool = False
+    # The module's address with a dot.
+    prefix: str = ""
+    outputs: LeavingOutputs | None = None
+
+    def __post_init__(self) -> None:
         self._blockers = Blockers()
         # The references that cannot be rewired, which are passed over so that all of them are found.
         self._refused: set[tuple[str, str, str]] = set()
-        self._leaving = leaving
-        self._prefix = prefix
-        self._result = result
-        self._going = dict.fromkeys(each.address for each in leaving if not each.departure)
+        self._going = dict.fromkeys(each.address for each in self.leaving if not each.departure)
         self._lookups = {address: name for address in self._going if (name := self._free_lookup(address))}
         # For each block that was changed, the arguments that were.
         self.rewired: dict[str, list[str]] = {}
@@ -83,20 +78,20 @@ class Rewiring:
     def run(self) -> None:
         self._rewire_plain_readers()
         # A replacement can itself refer to a forgotten resource. Terraform allows no cycles, so this ends.
-        while sum(map(self._rewire, self._leaving)) + sum(map(self._declare_lookup, self._lookups)):
+        while sum(map(self._rewire, self.leaving)) + sum(map(self._declare_lookup, self._lookups)):
             pass
-        for each in self._leaving:
+        for each in self.leaving:
             with self._blockers.collect():
                 self._write_out_instances(each)
         self._blockers.raise_all()
         for name, arguments in self.rewired.items():
-            self._result.did("rewire", name, ", ".join(arguments))
+            self.result.did("rewire", name, ", ".join(arguments))
 
     def _rewire_plain_readers(self) -> None:
         """Most read one attribute. All are found before any is replaced, so that no file is parsed in between."""
         replacements: list[tuple[Reference, str]] = []
-        for leaving in (each for each in self._leaving if not each.is_module):
-            for reference in self._module.references(leaving.address):
+        for leaving in (each for each in self.leaving if not each.is_module):
+            for reference in self.module.references(leaving.address):
                 is_special = reference.argument in ("depends_on", "lifecycle", "task_definition")
                 if _is_single(leaving, reference) and not is_special and self._is_hit(leaving, reference):
                     # `_rewire` meets it again, and reports it.
@@ -107,14 +102,12 @@ class Rewiring:
             replace_reference(reference, expression)
 
     def _note(self, reference: Reference) -> None:
-        name = self._prefix + owner(reference)
+        name = self.prefix + owner(reference)
         self.rewired[name] = sorted({*self.rewired.get(name, []), reference.argument})
 
     def _rewire(self, leaving: Leaving) -> int:
         done = 0
-        while reference := next(
-            (e for e in self._module.references(leaving.address) if self._is_hit(leaving, e)), None
-        ):
+        while reference := next((e for e in self.module.references(leaving.address) if self._is_hit(leaving, e)), None):
             self._note(reference)
             try:
                 self._replace(leaving, reference)
@@ -172,7 +165,7 @@ class Rewiring:
     def _attributes_read(self, leaving: Leaving, reference: Reference) -> set[str]:
         if leaving.keys_may_vary:
             raise _refusal(leaving, reference, "another workspace, backend or use of the module may have other keys")
-        names = attributes_read(self._module, reference, leaving.instances)
+        names = attributes_read(self.module, reference, leaving.instances)
         if names is None and leaving.is_module:
             return self._output_names(leaving, reference)
         if names is None:
@@ -180,26 +173,26 @@ class Rewiring:
         return names
 
     def _output_names(self, leaving: Leaving, reference: Reference) -> set[str]:
-        if not (self._outputs and leaving.instances):
+        if not (self.outputs and leaving.instances):
             raise _refusal(leaving, reference, "the state has nothing of that module to work its outputs out from")
-        return set(self._outputs.names(next(iter(leaving.instances.values()))[0]))
+        return set(self.outputs.names(next(iter(leaving.instances.values()))[0]))
 
     def _output(self, leaving: Leaving, reference: Reference, key: str, name: str) -> str:
-        if not (self._outputs and key in leaving.instances):
+        if not (self.outputs and key in leaving.instances):
             raise _refusal(leaving, reference, "the state has nothing of that module to work its outputs out from")
-        values = [self._outputs.value(each, name) for each in leaving.instances[key]]
+        values = [self.outputs.value(each, name) for each in leaving.instances[key]]
         if any(each is HIDDEN for each in values):
             raise _refusal(leaving, reference, f"its output {name} may be secret, so it is not copied into the code")
         if leaving.values_may_vary or any(each != values[0] for each in values):
             raise _refusal(leaving, reference, f"another workspace, backend or caller may have another {name} for it")
-        self._result.holds_ids = True
+        self.result.holds_ids = True
         return to_hcl(values[0])
 
     def _write_out_instances(self, leaving: Leaving) -> None:
         """Give what reads instances through a computed key, or all at once, the attributes that it reads."""
         local, departure = _local_for(leaving), leaving.departure
-        readers = [each for each in self._module.references(leaving.address) if is_in_gatherer(each, leaving.address)]
-        readers = (departure and readers) or self._module.references(local)
+        readers = [each for each in self.module.references(leaving.address) if is_in_gatherer(each, leaving.address)]
+        readers = (departure and readers) or self.module.references(local)
         if not readers:
             return
         read = {name: each for each in readers for name in sorted(self._attributes_read(leaving, each))}
@@ -210,9 +203,9 @@ class Rewiring:
         if read:
             self._warn_of_copy(local, ", ".join(sorted(read)), leaving.address)
         if departure:
-            gather(self._module, leaving.address, _collection(objects), departure.was_count)
+            gather(self.module, leaving.address, _collection(objects), departure.was_count)
         elif block := self._block(leaving.address):
-            define_locals(self._module, block, {local.removeprefix("local."): _collection(objects)})
+            define_locals(self.module, block, {local.removeprefix("local."): _collection(objects)})
 
     def _stand_in(self, leaving: Leaving, reference: Reference, attribute: str) -> str:
         address = leaving.address
@@ -225,7 +218,7 @@ class Rewiring:
         if expression and not _OF_AN_INSTANCE.search(expression):
             return expression
         key = _key_read(leaving, reference)
-        by_environment = self._is_shared and not self._prefix and key in leaving.instances
+        by_environment = self.is_shared and not self.prefix and key in leaving.instances
         literal = self._literal(leaving, reference, key, attribute, by_environment)
         self._warn_of_copy(owner(reference), literal, f"{address}.{attribute}")
         if not by_environment:
@@ -247,7 +240,7 @@ class Rewiring:
             raise _refusal(leaving, reference, f"the state has no {attribute} for it that is safe to copy")
         if leaving.values_may_vary and not by_environment:
             raise _refusal(leaving, reference, f"another workspace or backend may have another {attribute} for it")
-        self._result.holds_ids |= not by_environment
+        self.result.holds_ids |= not by_environment
         if len(set(values)) == 1:
             return to_hcl(values[0])
         # The module has several uses, which the resource's own name can tell apart.
@@ -259,19 +252,19 @@ class Rewiring:
         raise _refusal(leaving, reference, f"its {attribute} is another for each use of the module")
 
     def _warn_of_copy(self, holder: str, value: str, original: str) -> None:
-        self._result.copied_values.append(
-            f"{self._prefix}{holder} now has {value} written out, in place of {original}. "
+        self.result.copied_values.append(
+            f"{self.prefix}{holder} now has {value} written out, in place of {original}. "
             "It will not follow later changes."
         )
-        self._result.warnings.append(self._result.copied_values[-1])
+        self.result.warnings.append(self.result.copied_values[-1])
 
     def _block(self, address: str) -> Block | None:
-        return next(iter(self._module.blocks(*header(address))), None)
+        return next(iter(self.module.blocks(*header(address))), None)
 
     def _argument(self, address: str, name: str) -> str | None:
         """As the last override leaves it."""
-        blocks = [each for each in self._module.declarations(*header(address)) if isinstance(each, Block)]
-        return next(filter(None, (each.expression(name) for each in reversed(blocks))), None)
+        blocks = [each for each in self.module.declarations(*header(address)) if isinstance(each, Block)]
+        return argument_of(blocks, name)
 
     def _free_lookup(self, address: str) -> str | None:
         """The address of a data source that could stand in for an ECS service."""
@@ -281,17 +274,17 @@ class Rewiring:
         if self._argument(address, "count") or self._argument(address, "for_each"):
             return None
         names = (parsed.name, f"{parsed.name}_live")
-        return next((f"data.{parsed.type}.{n}" for n in names if not self._module.blocks("data", parsed.type, n)), None)
+        return next((f"data.{parsed.type}.{n}" for n in names if not self.module.blocks("data", parsed.type, n)), None)
 
     def _declare_lookup(self, address: str) -> int:
         lookup, block = self._lookups[address], self._block(address)
         _, kind, name = lookup.split(".")
-        if not block or self._module.blocks("data", kind, name) or not self._module.references(lookup):
+        if not block or self.module.blocks("data", kind, name) or not self.module.references(lookup):
             return 0
         arguments = {"provider": "provider", "region": "region", "cluster_arn": "cluster", "service_name": "name"}
         given = {new: expression for new, old in arguments.items() if (expression := self._argument(address, old))}
         add_after(block, block_lines(f'data "{kind}" "{name}"', assignments(given)))
-        self._result.did("add", self._prefix + lookup)
+        self.result.did("add", self.prefix + lookup)
         return 1
 
 

@@ -48,15 +48,10 @@ def add_import(editor: CodeEditor, address: str) -> None:
 def _module_to_fence(editor: CodeEditor, address: str) -> Module | None:
     """In a module that has other uses, a fence would stop those too."""
     module = None if editor.is_remote(address) else editor.module_of(address)
-    if module and module is not editor.module:
-        return (
-            None
-            if "[" in Address.parse(address).module
-            or editor.uses_of(module) > 1
-            or editor.callers.beyond_the_root(module)
-            else module
-        )
-    return module
+    if not module or module is editor.module:
+        return module
+    is_repeated = "[" in Address.parse(address).module or editor.uses_of(module) > 1
+    return None if is_repeated or editor.callers.beyond_the_root(module) else module
 
 
 def blocks_beside_the_import(places: Locator, address: str) -> list[Block]:
