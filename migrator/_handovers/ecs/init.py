@@ -10,7 +10,6 @@ from pydantic import Field
 
 from migrator._files import relative
 from migrator._handovers.ecs import terraform_state as state
-from migrator._handovers.ecs.blue_green import deployment_group
 from migrator._hcl.diff import new_file_diff
 from migrator._owners.ecspresso import templates
 from migrator._owners.ecspresso.cli import installed_version
@@ -96,7 +95,7 @@ class EcspressoInit(EcsStep, EditStep):
             project.run.secrets.suspect(renderer.variables)
         if not project.exists:
             # The config goes last: once it exists, definitions are written without look-ups.
-            group = deployment_group(root.state(), service) if root else {}
+            group = state.deployment_group(root.state(), service) if root else {}
             uses_state = "tfstate" in _text_of(project, files)
             files[project.config] = self._config(service, plugin if uses_state else None, group)
         return files

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from migrator._handovers.ecs.managed import Managed
+from migrator._hcl.edits import is_covered
+from migrator._hcl.overrides import ignored_by
 from migrator._hcl.values import to_hcl
+from migrator._owners.terraform.editor.locator import Locator
 from migrator._resources.ecs import Service, revision_name
+from migrator._resources.types import TRAFFIC_ATTRIBUTES
+from migrator._secrets import strings_in
 from migrator._words import listing
 from migrator.sdk import Ownership
 
@@ -86,3 +91,21 @@ class Handover:
                 f"{name}: the tag {listing(stale)} still names Terraform. It is in ecspresso's files so that nothing "
                 "changes now; correct it there before a deploy."
             )
+
+    def traffic_warnings(self, places: Locator) -> Iterator[str]:
+        """A blue/green deploy also switches a load balancer's listener, which Terraform may think its own."""
+        live = self.live
+        if not live.switches_traffic:
+            return
+        if live.controller == "ECS":
+            yield f"{live.id}: deploy with an ecspresso later than 2.5, since older ones do not know ECS's own blue/green."
+        held = [each.attributes.get("load_balancer") for each in places.held(self.managed.address)]
+        groups = {text for text in strings_in([held, live.described.get("loadBalancers")]) if ":targetgroup/" in text}
+        for kind, attribute in TRAFFIC_ATTRIBUTES.items():
+            for each in places.state.managed(kind):
+                is_ignored = is_covered(attribute, ignored_by(places.declarations(each.address)))
+                if groups & set(strings_in(each.attributes.get(attribute))) and not is_ignored:
+                    yield (
+                        f"{live.id}: each deploy switches {each.address} to the other target group, and Terraform "
+                        f"would switch it back to one without tasks. Add `{attribute}` to its `ignore_changes`."
+                    )

@@ -7,7 +7,6 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from migrator._files import normalised, relative
-from migrator._handovers.ecs.blue_green import traffic_warnings
 from migrator._handovers.ecs.edits import planned_edits
 from migrator._handovers.ecs.managed import Managed, find_managed
 from migrator._handovers.ecs.methods import Handover, Method
@@ -103,7 +102,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         if any(each.controller == "EXTERNAL" for each in services):
             blockers.raise_all()
         editor = RootEditor(run, root)
-        warnings = [warning for each in handovers for warning in (*each.warnings(), *traffic_warnings(editor, each))]
+        warnings = [warning for each in handovers for warning in (*each.warnings(), *each.traffic_warnings(editor))]
         edits = planned_edits(editor, handovers, self.ignore, any("[" in each for each in self.service), blockers)
         run.remember({"services": [each.facts() for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])

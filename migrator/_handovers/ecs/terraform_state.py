@@ -13,6 +13,8 @@ from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.root import Root
 from migrator._owners.terraform.sensitivity import SHORTEST_PART, Sensitivity
 from migrator._owners.terraform.state import State
+from migrator._resources.ecs import Service
+from migrator._resources.types import DEPLOYMENT_GROUP
 
 _GENERATED_ID = re.compile(r"[a-z]+-[0-9a-f]{8,17}")
 # The plugin reads S3 with the deploy's own credentials and the usual endpoint, and no other way.
@@ -56,6 +58,16 @@ def lookups(state: State, is_remote: Callable[[str], bool] = lambda _: False) ->
             if isinstance(value, str) and shape.fullmatch(value) and name not in instance.sensitive:
                 found[value] = f"{instance.address}.{name}"
     return found
+
+
+def deployment_group(state: State, service: Service) -> dict[str, str]:
+    """Where the state has it. Else ecspresso searches all of the account's."""
+    for each in state.managed(DEPLOYMENT_GROUP.terraform):
+        targets = [(e.get("cluster_name"), e.get("service_name")) for e in each.attributes.get("ecs_service") or []]
+        if (service.id.cluster, service.id.name) in targets:
+            names = {"application_name": "app_name", "deployment_group_name": "deployment_group_name"}
+            return {ours: each.attributes[theirs] for ours, theirs in names.items()}
+    return {}
 
 
 class Marks:

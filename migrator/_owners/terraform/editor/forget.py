@@ -11,8 +11,8 @@ from migrator._owners.terraform.address import Address, containers, contains, pa
 from migrator._owners.terraform.editor.blocks import removed_lines
 from migrator._owners.terraform.editor.code_editor import MIGRATIONS_FILE, CodeEditor
 from migrator._owners.terraform.editor.isolator import Departure, drop_imports, refuse_json_references
-from migrator._owners.terraform.editor.leaving_outputs import LeavingOutputs
 from migrator._owners.terraform.editor.locator import destroys
+from migrator._owners.terraform.editor.module_outputs import LeavingOutputs
 from migrator._owners.terraform.editor.references import Leaving, Rewiring, safe_to_copy
 from migrator._owners.terraform.editor.secret_imports import blocks_beside_the_import
 from migrator._owners.terraform.editor.through_inputs import instances_of

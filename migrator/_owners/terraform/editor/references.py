@@ -18,7 +18,7 @@ from migrator._owners.terraform.address import Address
 from migrator._owners.terraform.cli import HIDDEN
 from migrator._owners.terraform.editor.edit_result import EditResult
 from migrator._owners.terraform.editor.isolator import Departure, names_an_address
-from migrator._owners.terraform.editor.leaving_outputs import LeavingOutputs
+from migrator._owners.terraform.editor.module_outputs import LeavingOutputs
 from migrator._owners.terraform.state import Instance
 from migrator._resources.types import ECS_SERVICE, TASK_DEFINITION
 from migrator._secrets import looks_secret
