@@ -25,7 +25,7 @@ Use = Literal["file", "tree", "mention"]
 # That of all the arguments of a block.
 _BlockUse = Use | Literal["by name"] | None
 # An expression, or a value in the JSON syntax.
-Argument = tuple[Document, Node] | list[Any]
+Argument = Node | list[Any]
 
 # Terraform may accept what our parser does not, and otherwise says best what is wrong.
 _UNREADABLE = (BlockedError, RecursionError)
@@ -178,8 +178,7 @@ class RootCode:
                 if path.suffix == ".json":
                     found += [("var", name, [each]) for name, each in json.loads(text).items()]
                 else:
-                    document = Document(path, text)
-                    found += [("var", name, (document, each)) for name, each in document.attributes().items()]
+                    found += [("var", name, each) for name, each in Document(path, text).attributes().items()]
         for kind, name, argument in found:
             module.given.setdefault((kind, name), []).append((module, argument, {}))
 
@@ -221,9 +220,8 @@ class RootCode:
         return lambda keys: self._value(module, collection, bound, (KEY,) if keys == ("key",) else (ITEM, *keys[1:]))
 
     def _value(self, module: _Module, argument: Argument, bound: Mapping[str, Parts], keys: Keys = ()) -> Values:
-        if isinstance(argument, tuple):
-            evaluator = Evaluator(argument[0], lambda names: self._look_up(module, names), self._read, bound)
-            return evaluator.value(argument[1], keys)
+        if not isinstance(argument, list):
+            return Evaluator(lambda names: self._look_up(module, names), self._read, bound).value(argument, keys)
         return union(
             self._value(module, _template(text), bound) if "${" in text else frozenset({text})
             for text in _strings(argument)
@@ -255,7 +253,7 @@ class RootCode:
         for name, argument in _arguments(block).items():
             values = self._value(module, argument, bound)
             # In JSON a nested block looks like a value, so the names of its arguments count too.
-            names = name if isinstance(argument, tuple) else " ".join([name, *_strings(argument, keys_only=True)])
+            names = " ".join([name, *_strings(argument, keys_only=True)])
             if use and name != "for_each":
                 by_name: Use = "tree" if _TAKES_A_PATH.search(names) else "mention"
                 self._note(values, by_name if use == "by name" else use, bases)
@@ -300,10 +298,10 @@ def _parse(path: Path, text: bytes) -> list[Block | JsonBlock]:
     return [each for kind in _KINDS.split() for each in file.blocks(kind)]
 
 
-def _arguments(block: Block | JsonBlock) -> dict[str, Argument]:
+def _arguments(block: Block | JsonBlock) -> Mapping[str, Argument]:
     if isinstance(block, JsonBlock):
         return {name: [each] for name, each in block.body.items()}
-    return {name: (block.document, node) for name, node in block.attributes().items()}
+    return block.attributes()
 
 
 def _strings(value: Any, keys_only: bool = False) -> Iterator[str]:
@@ -319,4 +317,4 @@ def _strings(value: Any, keys_only: bool = False) -> Iterator[str]:
 def _template(text: str) -> Argument:
     """A string of the JSON syntax is a template, as a heredoc is."""
     document = Document(Path("template"), f"a = <<END_OF_JSON\n{text}\nEND_OF_JSON\n".encode(errors="replace"))
-    return document, document.attributes()["a"]
+    return document.attributes()["a"]

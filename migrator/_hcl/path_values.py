@@ -14,8 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from migrator._hcl.document import Document
-from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, object_pairs, unwrapped
+from migrator._hcl.syntax import Node, call_arguments, children, inner_expressions, object_pairs, text_of, unwrapped
 from migrator._hcl.traversals import SUFFIXES, plain_key, tokens
 from migrator._hcl.values import unescaped
 
@@ -86,7 +85,6 @@ def _altered(value: str) -> str:
 
 @dataclass(frozen=True)
 class Evaluator:
-    document: Document
     # The value of a reference, such as ("local", "top").
     look_up: Callable[[Keys], Values]
     # Told of each call that reads files: the function's name, and the paths.
@@ -105,7 +103,7 @@ class Evaluator:
             if term.type == "index":
                 self._all(inner_expressions(term.children[0]))
             elif term.type == "variable_expr":
-                name, wanted = self.document.source(term), self._keys(row[position + 1 :], keys)
+                name, wanted = text_of(term), self._keys(row[position + 1 :], keys)
                 yield self.bound[name](wanted) if name in self.bound else self.look_up((name, *wanted))
             elif term.is_named and term.type not in SUFFIXES:
                 if (wanted := self._keys(row[position + 1 :], keys)) != keys:
@@ -126,7 +124,7 @@ class Evaluator:
 
     def _term(self, term: Node, keys: Keys) -> Values:
         if term.type == "function_call":
-            name, (arguments, is_spread) = self.document.source(term.children[0]), call_arguments(term)
+            name, (arguments, is_spread) = text_of(term.children[0]), call_arguments(term)
             return self._call(name, arguments, (ITEM, *keys) if is_spread and keys else keys)
         inner = term.children[0] if term.children else term
         if inner.type == "tuple":
@@ -141,11 +139,11 @@ class Evaluator:
             # Text has no parts, but `"${x}"` is `x` itself.
             alone = inner_expressions(inner.children[1]) if len(inner.children) == 3 else []
             return union(self._all(alone, keys)) if keys else self._template(inner)
-        return frozenset({self.document.source(term)}) if term.type == "literal_value" else UNKNOWN
+        return frozenset({text_of(term)}) if term.type == "literal_value" else UNKNOWN
 
     def _item(self, key: Node, item: Node, keys: Keys) -> Values:
         is_bare = unwrapped(key).type == "identifier"
-        names = frozenset({self.document.source(key)}) if is_bare else self.value(key)
+        names = frozenset({text_of(key)}) if is_bare else self.value(key)
         if not keys:
             return names | self.value(item)
         if keys[0] == KEY:
@@ -164,7 +162,7 @@ class Evaluator:
         return inside.value(results[-1], keys[1:])
 
     def _in_loop(self, intro: Node) -> Evaluator:
-        names = [self.document.source(each) for each in children(intro, "identifier")]
+        names = [text_of(each) for each in children(intro, "identifier")]
         (collection,) = inner_expressions(intro)
         parts: list[Parts] = [
             cache(lambda keys: self.value(collection, (ITEM, *keys))),
@@ -177,9 +175,10 @@ class Evaluator:
         is_heredoc = template.type == "heredoc_template"
         first, *middle, last = template.children[1:] if is_heredoc else template.children
         parts, position = [], first.end_byte
+        written, start = template.text or b"", template.start_byte
         # The grammar leaves spaces out of a literal, so the text is taken from between the other parts.
         for part in [*(each for each in middle if each.type != "template_literal"), last]:
-            text = self.document.text[position : part.start_byte].decode(errors="replace")
+            text = written[position - start : part.start_byte - start].decode(errors="replace")
             parts.append(frozenset({text if is_heredoc else unescaped(text)}))
             if part != last:
                 parts.append(self._part(part))
@@ -190,7 +189,7 @@ class Evaluator:
         if part.type == "expression":
             return self.value(part)
         if part.type == "template_literal":
-            return frozenset({self.document.source(part)})
+            return frozenset({text_of(part)})
         if part.type == "template_interpolation":
             return union(self._all(inner_expressions(part)))
         inside = self._in_loop(part.children[0]) if part.type == "template_for" else self

@@ -1,7 +1,7 @@
 """Finds ECS services, and their task definitions, in a Terraform state."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from migrator._handovers.ecs.known_modules import DEFINITION, SERVICE
@@ -28,9 +28,6 @@ class Managed:
     desired_count: int | None
     tag_keys: list[str]
     definitions: list[str]
-
-    def facts(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def find_managed(root: Root, addresses: Sequence[str], recalled: Sequence[Mapping[str, Any]]) -> list[Managed]:

@@ -98,7 +98,10 @@ class Handover:
         if not live.switches_traffic:
             return
         if live.controller == "ECS":
-            yield f"{live.id}: deploy with an ecspresso later than 2.5, since older ones do not know ECS's own blue/green."
+            yield (
+                f"{live.id}: deploy with an ecspresso later than 2.5, since older ones do not know ECS's own "
+                "blue/green."
+            )
         held = [each.attributes.get("load_balancer") for each in places.held(self.managed.address)]
         groups = {text for text in strings_in([held, live.described.get("loadBalancers")]) if ":targetgroup/" in text}
         for kind, attribute in TRAFFIC_ATTRIBUTES.items():

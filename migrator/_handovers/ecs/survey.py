@@ -1,6 +1,7 @@
 """The first step of an ECS handover: what the state and ECS have, and what the chosen method must edit."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
@@ -104,7 +105,7 @@ class EcsSurvey(TerraformStep, EcsStep):
         editor = RootEditor(run, root)
         warnings = [warning for each in handovers for warning in (*each.warnings(), *each.traffic_warnings(editor))]
         edits = planned_edits(editor, handovers, self.ignore, any("[" in each for each in self.service), blockers)
-        run.remember({"services": [each.facts() for each in managed], "method": self.method})
+        run.remember({"services": [asdict(each) for each in managed], "method": self.method})
         folders = self._folders(run, [each.id for each in services])
         leaving = [
             each for change in editor.result.awaited for each in editor.state.within(change.source or change.address)
