@@ -1,19 +1,14 @@
 """Edits to a block or a file. Each keeps to the file's indentation, and changes nothing outside its range."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from migrator._errors import BlockedError
 from migrator._hcl.document import BOM, Block, Document, members
-from migrator._hcl.syntax import children, inner_expressions, text_of, unwrapped
+from migrator._hcl.syntax import Node, children, inner_expressions, text_of, unwrapped
 from migrator._hcl.traversals import object_items
 from migrator._hcl.values import assignment_lines, to_hcl
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _LONGEST_LIST = 72
 _LINE_END = re.compile(rb"[ \t]*\r?\n")
@@ -70,6 +65,11 @@ def block_lines(header: str, body: Sequence[str]) -> list[str]:
     return [f"{header} {{", *(f"\t{line}" if line else "" for line in body), "}"]
 
 
+def spaced(paragraphs: Iterable[Sequence[str]]) -> list[str]:
+    """Their lines, with a blank one between each two that are not empty."""
+    return [line for each in paragraphs if each for line in ("", *each)][1:]
+
+
 def add_lines(block: Block, lines: Sequence[str]) -> None:
     """Add a paragraph at the end of a block, or above a `lifecycle` that ends it."""
     document = block.document
@@ -99,14 +99,14 @@ def set_items(document: Document, find: Callable[[], Node], values: Mapping[str,
     """Set keys of an object that is written out. `find` gives its expression anew, since an edit makes it stale."""
     new = {}
     for name, value in values.items():
-        if node := (object_items(document, find()) or {}).get(name):
+        if node := (object_items(find()) or {}).get(name):
             document.splice(node.start_byte, node.end_byte, to_hcl(value))
         else:
             new[name] = value
     if not new:
         return
     node = find()
-    items, closing = list((object_items(document, node) or {}).values()), node.end_byte - 1
+    items, closing = list((object_items(node) or {}).values()), node.end_byte - 1
     if document.starts_line(closing):
         at, indent, unit = document.line_start(closing), document.indent_at(closing), indent_unit(document)
         gap = "\n" if items and not _after_blank_line(document, at) else ""

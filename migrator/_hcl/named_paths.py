@@ -9,25 +9,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from migrator._errors import BlockedError
 from migrator._files import can_be_read, files_below, normalised, relative
 from migrator._hcl.document import Block, Document
 from migrator._hcl.json_syntax import JsonBlock, JsonFile
 from migrator._hcl.module import is_configuration
-from migrator._hcl.path_values import ANY, ANY_NAME, ITEM, KEY, UNKNOWN, Evaluator, Keys, Parts, Values, union
+from migrator._hcl.path_values import ANY, ANY_NAME, ITEM, KEY, UNKNOWN, WILDCARD, Evaluator, Keys, Parts, Values, union
+from migrator._hcl.syntax import Node
 from migrator._hcl.tree import folder_of, is_local
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # `file`: a function reads it. `tree`: a provider or a program may read all below it. `mention`: no sign of either.
 Use = Literal["file", "tree", "mention"]
 # That of all the arguments of a block.
 _BlockUse = Use | Literal["by name"] | None
 # An expression, or a value in the JSON syntax.
-Argument = tuple[Document, "Node"] | list[Any]
+Argument = Node | list[Any]
 
 # Terraform may accept what our parser does not, and otherwise says best what is wrong.
 _UNREADABLE = (BlockedError, RecursionError)
@@ -152,10 +150,9 @@ class RootCode:
 
     def _folders(self, source: str, caller: Path) -> list[Path]:
         """A source may come from a variable."""
-        if ANY not in source and ANY_NAME not in source:
+        if not WILDCARD.search(source):
             return [folder_of(source, caller)]
-        pattern = re.sub(f"[{ANY}{ANY_NAME}]+", "*", source)
-        return [normalised(each) for each in caller.glob(pattern) if each.is_dir()]
+        return [normalised(each) for each in caller.glob(WILDCARD.sub("*", source)) if each.is_dir()]
 
     @cached_property
     def _variable_files(self) -> list[Path]:
@@ -181,8 +178,7 @@ class RootCode:
                 if path.suffix == ".json":
                     found += [("var", name, [each]) for name, each in json.loads(text).items()]
                 else:
-                    document = Document(path, text)
-                    found += [("var", name, (document, each)) for name, each in document.attributes().items()]
+                    found += [("var", name, each) for name, each in Document(path, text).attributes().items()]
         for kind, name, argument in found:
             module.given.setdefault((kind, name), []).append((module, argument, {}))
 
@@ -224,9 +220,8 @@ class RootCode:
         return lambda keys: self._value(module, collection, bound, (KEY,) if keys == ("key",) else (ITEM, *keys[1:]))
 
     def _value(self, module: _Module, argument: Argument, bound: Mapping[str, Parts], keys: Keys = ()) -> Values:
-        if isinstance(argument, tuple):
-            evaluator = Evaluator(argument[0], lambda names: self._look_up(module, names), self._read, bound)
-            return evaluator.value(argument[1], keys)
+        if not isinstance(argument, list):
+            return Evaluator(lambda names: self._look_up(module, names), self._read, bound).value(argument, keys)
         return union(
             self._value(module, _template(text), bound) if "${" in text else frozenset({text})
             for text in _strings(argument)
@@ -258,7 +253,7 @@ class RootCode:
         for name, argument in _arguments(block).items():
             values = self._value(module, argument, bound)
             # In JSON a nested block looks like a value, so the names of its arguments count too.
-            names = name if isinstance(argument, tuple) else " ".join([name, *_strings(argument, keys_only=True)])
+            names = " ".join([name, *_strings(argument, keys_only=True)])
             if use and name != "for_each":
                 by_name: Use = "tree" if _TAKES_A_PATH.search(names) else "mention"
                 self._note(values, by_name if use == "by name" else use, bases)
@@ -275,7 +270,7 @@ class RootCode:
         for path in paths if function else ():
             if path.startswith(f"{ANY}/") and path.strip(f"{ANY}{ANY_NAME}/"):
                 self.endings.add(path[1:])
-            elif function in ("file", "templatefile") and ANY not in path and ANY_NAME not in path:
+            elif function in ("file", "templatefile") and not WILDCARD.search(path):
                 self.data.add(normalised(self._root / path))
 
     def _note(self, values: Values, use: Use, bases: Sequence[Path]) -> None:
@@ -303,10 +298,10 @@ def _parse(path: Path, text: bytes) -> list[Block | JsonBlock]:
     return [each for kind in _KINDS.split() for each in file.blocks(kind)]
 
 
-def _arguments(block: Block | JsonBlock) -> dict[str, Argument]:
+def _arguments(block: Block | JsonBlock) -> Mapping[str, Argument]:
     if isinstance(block, JsonBlock):
         return {name: [each] for name, each in block.body.items()}
-    return {name: (block.document, node) for name, node in block.attributes().items()}
+    return block.attributes()
 
 
 def _strings(value: Any, keys_only: bool = False) -> Iterator[str]:
@@ -322,4 +317,4 @@ def _strings(value: Any, keys_only: bool = False) -> Iterator[str]:
 def _template(text: str) -> Argument:
     """A string of the JSON syntax is a template, as a heredoc is."""
     document = Document(Path("template"), f"a = <<END_OF_JSON\n{text}\nEND_OF_JSON\n".encode(errors="replace"))
-    return document, document.attributes()["a"]
+    return document.attributes()["a"]
