@@ -22,10 +22,10 @@ from migrator._hcl.module import Module, is_override
 from migrator._hcl.values import to_hcl
 from migrator._owners.terraform import scratch
 from migrator._owners.terraform.editor.callers import Callers
+from migrator._owners.terraform.editor.file_edits import file_edits
 from migrator._owners.terraform.inputs import TerraformRoot
 from migrator._owners.terraform.root import Root, open_root
 from migrator._owners.terraform.shared_root import roots_named
-from migrator._owners.terraform.steps.edit import file_edits
 from migrator._words import listing
 from migrator.sdk import Change, Deferred, Done, FileEdit, Needed, Observation, Reach, RollbackPlan, Run, Step
 

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from migrator._owners.terraform.address import Address
-from migrator._owners.terraform.editor.file_edits import file_edits as file_edits
+from migrator._owners.terraform.editor.file_edits import file_edits
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import Expected
 from migrator._owners.terraform.rollback.changes import rollback_changes

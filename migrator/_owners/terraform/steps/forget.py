@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from migrator._owners.terraform.editor.forget import forget as forget
 from migrator._owners.terraform.editor.root_editor import RootEditor
 from migrator._owners.terraform.inputs import ResourceAddress
 from migrator._owners.terraform.steps.edit import TerraformEdit
