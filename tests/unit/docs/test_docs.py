@@ -54,3 +54,9 @@ def test_iam_page_has_every_call_of_ours_and_only_reads_for_a_dry_run():
     )
     assert len(called) > 15 and called - dry - more == set()
     assert all(action.startswith(("Get", "List", "Describe", "Simulate")) for action in dry)
+
+
+def test_every_path_in_the_architecture_page_exists():
+    paths = re.findall(r"`([\w/]+(?:/|\.pyi?))`", (PROJECT / "docs/architecture.md").read_text())
+    missing = [each for each in paths if not any((base / each).exists() for base in (PROJECT / "migrator", PROJECT))]
+    assert (len(paths) > 80, missing) == (True, [])
