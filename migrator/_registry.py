@@ -4,7 +4,8 @@ Each is an entry point of the group `migrator`, named `KIND.NAME`. One is import
 plug-in stops nothing else.
 """
 
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal, get_args
@@ -15,7 +16,7 @@ from migrator._words import listing
 
 GROUP = "migrator"
 Kind = Literal["step", "owner", "type", "playbook"]
-_REMEDY = "Upgrade or uninstall that package. What does not use it still works."
+_REMEDY = "Correct, upgrade or uninstall that package. Playbooks that do not use this entry still work."
 
 
 class PluginError(PlaybookError):
@@ -42,32 +43,43 @@ def load(kind: Kind, name: str, fault_of: Callable[[Any], str]) -> Any:
         raise PluginError(
             f"the plug-ins {listing(sorted([package, *others]))} each take the name {name}", "Uninstall all but one."
         )
-    # Its own playbooks would get the built-in, where they mean something else.
-    if taken := next((each for each in name_faults() if each.about == package), None):
-        raise taken
+    # Its playbook would get the built-in, where it means something else.
+    if kind == "playbook" and (taken := [each for each in _taken_names() if each.about == package]):
+        raise taken[0]
     try:
         found = entry.load()
         fault = fault_of(found)
     except (Exception, SystemExit) as error:
         fault = f"cannot be imported: {type(error).__name__}: {error}"
+        if lines := [e for e in traceback.extract_tb(error.__traceback__) if e.name == "<module>"]:
+            fault += f" ({lines[0].filename}:{lines[0].lineno})"
     if fault:
         raise PluginError(f"the {kind} {name} of the plug-in {package} ({entry.value}) {fault}", _REMEDY)
     return found
 
 
 def name_faults() -> list[PluginError]:
-    """The entries that take a built-in name, or are of no kind. Each is `about` its package."""
-    faults = []
+    """The entries that take a built-in name, or are of no kind."""
+    what = "which does not start with step., owner., type. or playbook."
+    return _taken_names() + [
+        PluginError(f"the plug-in {package} has the entry point {kind}{name and '.'}{name}, {what}", _REMEDY)
+        for package, kind, name in _of_plugins()
+        if kind not in get_args(Kind) or not name
+    ]
+
+
+def _taken_names() -> list[PluginError]:
+    return [
+        PluginError(f"the plug-in {package} takes the name {name}, which is built in", _REMEDY, about=package)
+        for package, kind, name in _of_plugins()
+        if any(is_built_in(each, name) for each in _one_namespace(kind))
+    ]
+
+
+def _of_plugins() -> Iterator[tuple[str, str, str]]:
     for entry in (each for some in _entries().values() for each in some if _package(each) != GROUP):
-        (kind, _, name), package = entry.name.partition("."), _package(entry)
-        if kind not in get_args(Kind) or not name:
-            message = f"has the entry point {entry.name}, which does not start with step., owner., type. or playbook."
-        elif any(is_built_in(each, name) for each in _one_namespace(kind)):
-            message = f"takes the name {name}, which is built in"
-        else:
-            continue
-        faults.append(PluginError(f"the plug-in {package} {message}", _REMEDY, about=package))
-    return faults
+        kind, _, name = entry.name.partition(".")
+        yield _package(entry), kind, name
 
 
 def _one_namespace(kind: str) -> list[Kind]:

@@ -21,6 +21,8 @@ from migrator._owners.ecspresso.owner import EcspressoOwner
 from migrator._owners.pulumi.owner import PulumiOwner
 from migrator._owners.terraform.owner import TerraformOwner
 from migrator._report.audit import AuditedSource
+from migrator._resources.types import has_unique_id
+from migrator._words import listing
 from migrator.sdk import BlockedError, Owner, Run
 from migrator.sdk._owner import owner_class
 
@@ -116,7 +118,10 @@ def read_all(run: Run, sources: Sequence[Source], found: Found) -> list[Reading]
 def _read_claims(run: Run, owner: Owner, path: Path) -> Reading:
     label = str(owner.label(run))
     claims = owned(OwnerId(owner.tool, label, path), owner.claims(run))
-    return Reading(AuditedSource(owner.tool, label, len(claims)), Claims(claims))
+    warning = ""
+    if unplaced := [each.address for each in claims if not (each.arn or has_unique_id(each.id))]:
+        warning = f"{owner.tool} {label} gives no ARN for {listing(unplaced, most=5)}, so a second owner may be missed."
+    return Reading(AuditedSource(owner.tool, label, len(claims)), Claims(claims), warning=warning)
 
 
 @contextmanager

@@ -140,7 +140,8 @@ def show_steps(steps: Sequence[StepInfo], name: str | None, markdown: bool) -> N
     else:
         width = max(len(step.uses) for step in steps) + 2
         for step in steps:
-            print(f"{step.uses:<{width}}{step.kind:<10}{step.description.splitlines()[0]}")
+            summary = step.description.partition("\n")[0]
+            print(f"{step.uses:<{width}}{step.kind:<10}{summary}".rstrip())
 
 
 def _show_step(step: StepInfo) -> None:

@@ -1,18 +1,21 @@
 """One attempt at a step: observe, record the intent, apply, record the result."""
 
 import json
+import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from migrator._engine.context import Context
 from migrator._engine.fingerprint import fingerprint
 from migrator._engine.observations import Blocked, Deferred, Done, Edits, Findings, Needed, Observation, Unchecked
 from migrator._engine.program import UNDO, Task
-from migrator._engine.records import as_stored
+from migrator._engine.records import UndoRecord
 from migrator._engine.rollback.prepared import note_prepared, take_over_prepared
 from migrator._engine.run import Run
 from migrator._engine.step import Boundary, StateWriter, Step
@@ -42,7 +45,7 @@ class Attempt:
         with as_failure(self._context):
             if type(self._step).before_attempt is Step.before_attempt:
                 self._context.state_lock.release()
-            self._step.before_attempt(self._context)
+            type(self._step).before_attempt(self._step, self._context)
             found = known or observe(self._step, self._context)
             if isinstance(found, Blocked):
                 raise found.error()
@@ -64,7 +67,7 @@ class Attempt:
         if (context.mode == "plan" and not context.real) or context.review:
             # What a deferred step acts on may not exist yet.
             with suppress(BlockedError):
-                met = context.met[self._task.id] = self._step.target_identity(self._context)
+                met = context.met[self._task.id] = type(self._step).target_identity(self._step, self._context)
                 context.met_missing |= {name for name, value in met.items() if not value}
         if context.review:
             now = context.targets([self._task.id])
@@ -75,7 +78,9 @@ class Attempt:
         if isinstance(self._step, Boundary) or any(each.reach in (Reach.STATE, Reach.CLOUD) for each in changes):
             context.require_edits_kept()
         if context.review and context.mode != "prepare":
-            context.review.require(context, self._task, [c for c in changes if not self._step.is_incidental(c)])
+            context.review.require(
+                context, self._task, [c for c in changes if not type(self._step).is_incidental(self._step, c)]
+            )
 
     def _may_apply(self, needed: Needed) -> bool:
         reach = furthest(change.reach for change in needed.changes)
@@ -90,9 +95,10 @@ class Attempt:
         record.status, record.in_flight = "running", True
         record.reach = furthest([record.reach, *(change.reach for change in needed.changes)])
         self._identify()
-        self._context.record_undo(_as_json(as_stored(needed.undo), "undo record"))
         if self._context.mode == "prepare" and not isinstance(needed, Edits) and type(self._step).undo is not Step.undo:
-            note_prepared(self._context)
+            self._context.on_undo_recorded = partial(note_prepared, self._context)
+        undo = needed.undo
+        self._context.record_undo(undo if isinstance(undo, UndoRecord) else _as_json(undo, "undo record"))
         # From here on the changes count as made, since a failure may leave any part of them.
         self._entry.changes += [change for change in needed.changes if change not in self._entry.changes]
         fault_point("intent saved")
@@ -118,7 +124,7 @@ class Attempt:
 
     def _act(self, needed: Needed) -> Mapping[str, Any]:
         self._context.applied_count += 1
-        with self._step.translate_errors():
+        with type(self._step).translate_errors(self._step):
             return self._step.apply(self._context, needed) or {}
 
     def _identify(self) -> None:
@@ -126,7 +132,9 @@ class Attempt:
         record.uses, record.inputs_hash = self._task.uses, fingerprint(self._step, self._context)
         if not self._context.real:
             record.target_identity = {
-                name: value for name, value in self._step.target_identity(self._context).items() if value
+                name: value
+                for name, value in type(self._step).target_identity(self._step, self._context).items()
+                if value
             }
 
     def _keep(self, found: Findings) -> None:
@@ -150,7 +158,7 @@ class Attempt:
 
 
 def observe(step: Step, run: Run) -> Observation:
-    with step.translate_errors():
+    with type(step).translate_errors(step):
         found = step.observe(run)
     if not isinstance(found, Observation):
         raise StepFailed(f"{type(step).__name__}.observe() must return Done, Unchecked, Needed, Blocked or Deferred")
@@ -181,12 +189,24 @@ def as_failure(run: Context) -> Iterator[None]:
         private_folder(log.parent)
         with create_private(log) as file:
             file.write(traceback.format_exc().encode())
-        place = traceback.extract_tb(error.__traceback__)[-1]
+        place = _culprit(traceback.extract_tb(error.__traceback__))
         raise StepFailed(
             f"{type(error).__name__}: {error}",
             "" if run.dry else f"The traceback is in {log}.",
             details=[f"raised at {place.filename}:{place.lineno}"],
         ) from error
+
+
+def _culprit(frames: traceback.StackSummary) -> traceback.FrameSummary:
+    """The last line of the first file that is neither ours nor Python's. For a user's step, that is its own file."""
+    ours, python = f"{Path(__file__).parents[1]}/", sysconfig.get_path("stdlib")
+    outside = (
+        e.filename
+        for e in frames
+        if not e.filename.startswith((ours, python)) or "site-packages" in e.filename.removeprefix(ours)
+    )
+    file = next(outside, frames[-1].filename)
+    return [each for each in frames if each.filename == file][-1]
 
 
 def _as_json(value: Mapping[str, Any], what: str) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class BlockerSearch(Runner):
         self._seen.add(task.id)
 
     def _perform(self, task: Task, step: Step) -> None:
-        if self._edit_is_missing and step.needs_earlier_edits:
+        if self._edit_is_missing and type(step).needs_earlier_edits:
             self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred("an edit before it is blocked"))
         else:
@@ -68,7 +68,7 @@ class BlockerSearch(Runner):
 
     def _preflight(self, task: Task, step: Step, answer: Needed | BlockedError) -> list[Blocker]:
         """The blockers from this step on, which has just given that answer."""
-        is_due = step.in_preflight and ".repair" not in task.id and task.id not in self._covered
+        is_due = type(step).in_preflight and ".repair" not in task.id and task.id not in self._covered
         if not is_due or self._outcome.blockers or not wants_preflight(self._context):
             return []
         self._context.progress("checking the later steps")
@@ -109,7 +109,7 @@ class BlockerSearch(Runner):
         self._outcome.stop(error, self._results)
 
     def _handle_blocker(self, task: Task, step: Step, entry: StepReport, error: BlockedError) -> None:
-        if not step.in_preflight or self._context.program.is_rollback:
+        if not type(step).in_preflight or self._context.program.is_rollback:
             raise error
         if not self._context.dry:
             self._further_blockers = [] if self._changed_something else self._preflight(task, step, error)

@@ -48,6 +48,7 @@ class Context(Run):
 
     deadline: float | None = None
     on_progress: Callable[[str], None] = lambda _: None
+    on_undo_recorded: Callable[[], None] = lambda: None
 
     review: Review | None = None
     # Whether the same command has just made a whole dry run.
@@ -81,7 +82,8 @@ class Context(Run):
         return self.shared(StateLock, lambda: StateLock(self.journal.store, self))
 
     def lock_state(self, key: str, label: str) -> bool:
-        return self.state_lock.take(key, label)
+        # A dry run writes nothing, and a preflight would wait for the lock of its own run.
+        return self.mode == "run" and self.state_lock.take(key, label)
 
     def progress(self, message: str) -> None:
         self.on_progress(message)
@@ -122,20 +124,20 @@ class Context(Run):
         return [*self.journal.all_records()]
 
     def record_undo(self, record: UndoRecord | Mapping[str, Any]) -> None:
-        kept = self.record.undo
-        for name, value in self.secrets.redact_declared(as_stored(record)).items():
-            if isinstance(kept.setdefault(name, value), list) and isinstance(value, list):
-                kept[name] = [*kept[name], *(item for item in value if item not in kept[name])]
+        self.record.add_undo(record, self.secrets)
+        self.on_undo_recorded()
         self.journal.save()
 
     def set_pending(self, operations: UndoRecord | None, save: bool = True) -> None:
-        self.record.pending_operations = dict(as_stored(operations or {}))
+        self.record.pending_operations = as_stored(operations) if operations else {}
         if save:
             self.journal.save()
 
     def backups(self, environment: str | None = None) -> Backups:
         store = self.journal.store
-        return Backups(store.beside(self.program.name, environment) if environment else store)
+        return Backups(
+            store.beside(self.program.name, environment) if environment else store, not (self.real or self).dry
+        )
 
     def remember(self, facts: Mapping[str, Any]) -> None:
         # Until the manifest is written, the checkpoint has them.

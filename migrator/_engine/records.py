@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 
 from migrator._engine.documents import Stored
 from migrator._engine.manifest import EditRecord
-from migrator._errors import BlockedError
+from migrator._errors import BlockedError, StepFailed
 from migrator._report.model import Ownership, Reach, StepReport, StepStatus
+from migrator._secrets import Secrets
+from migrator._words import did_you_mean
+
+_STORED = object()
 
 
 class UndoRecord(BaseModel):
@@ -19,6 +23,15 @@ class UndoRecord(BaseModel):
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_fields(cls, given: Any, info: ValidationInfo) -> Any:
+        """Only when one is made. What is stored also has the fields of the step's other records."""
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        if info.context is not _STORED and isinstance(given, dict) and (unknown := sorted(given.keys() - known)):
+            raise StepFailed(f"{cls.__name__} has no field {unknown[0]}", did_you_mean(unknown[0], known, "fields"))
+        return given
 
 
 SomeRecord = TypeVar("SomeRecord", bound=UndoRecord)
@@ -103,6 +116,23 @@ class StepRecord(StepState):
     def pending(self, kind: type[SomeRecord]) -> SomeRecord | None:
         return self._typed(kind, self.pending_operations) if self.pending_operations else None
 
+    def add_undo(self, record: UndoRecord | Mapping[str, Any], secrets: Secrets) -> None:
+        stored = secrets.redact_declared(as_stored(record) if isinstance(record, UndoRecord) else record)
+        values = record
+        if isinstance(record, UndoRecord):
+            # In JSON, a tuple or a set looks like a list.
+            values = {field.alias or name: getattr(record, name) for name, field in type(record).model_fields.items()}
+            try:
+                type(record).model_validate(stored)
+            except ValidationError as error:
+                raise StepFailed(
+                    f"the undo record's `{error.errors()[0]['loc'][0]}` could not be read back once secrets are masked",
+                    "Keep that value in a backup, and only its key in the record.",
+                ) from None
+        for name, value in stored.items():
+            if isinstance(self.undo.setdefault(name, value), list) and isinstance(dict(values)[name], list):
+                self.undo[name] = [*self.undo[name], *(item for item in value if item not in self.undo[name])]
+
     def clear_pending(self) -> None:
         self.pending_operations = {}
 
@@ -112,7 +142,7 @@ class StepRecord(StepState):
 
     def _typed(self, kind: type[SomeRecord], stored: dict[str, Any]) -> SomeRecord:
         try:
-            return kind.model_validate(stored)
+            return kind.model_validate(stored, context=_STORED)
         except ValidationError as error:
             raise BlockedError(
                 f'what "{self.name}" has saved is no {kind.__name__}',
@@ -121,5 +151,12 @@ class StepRecord(StepState):
             ) from None
 
 
-def as_stored(record: UndoRecord | Mapping[str, Any]) -> Mapping[str, Any]:
-    return record.model_dump(mode="json", exclude_unset=True) if isinstance(record, UndoRecord) else record
+def as_stored(record: UndoRecord) -> dict[str, Any]:
+    """Without the fields that were left at a fixed default, so that a later record can still set them."""
+    stored, whole = (record.model_dump(mode="json", by_alias=True, exclude_unset=each) for each in (True, False))
+    changed = (
+        field.alias or name
+        for name, field in type(record).model_fields.items()
+        if getattr(record, name) != field.default
+    )
+    return stored | {key: whole[key] for key in changed if key not in stored}

@@ -49,7 +49,7 @@ def has_same_inputs(record: StepRecord, task: Task, step: Step, run: Context, ru
 
 
 def verify_target_identity(record: StepRecord, step: Step, run: Run) -> None:
-    now = step.target_identity(run) if record.target_identity else {}
+    now = type(step).target_identity(step, run) if record.target_identity else {}
     differences = [
         f"{name}: was {was}, is now {now.get(name) or 'missing'}"
         for name, was in record.target_identity.items()

@@ -110,9 +110,16 @@ class Run(ABC):
         self, why_not: Callable[[], str], timeout: float, interval: float = 5, max_interval: float = 0
     ) -> str:
         """Call `why_not` until it gives no reason, showing each as progress. Returns the one left at the timeout."""
+
+        def reason() -> str:
+            # False would pass for "no reason", though it was surely meant as "not yet".
+            if not isinstance(found := why_not(), str):
+                raise StepFailed(f"`wait_until` got {found!r} from its function", 'Return a reason, or "" to go on.')
+            return found
+
         return poll(
-            why_not,
-            lambda reason: not reason,
+            reason,
+            lambda text: not text,
             interval=interval,
             max_interval=max_interval,
             timeout=timeout,

@@ -86,7 +86,7 @@ class Runner:
             self._come_to(task)
             self._defer(task, self._outcome.begin(task), Deferred(f'it needs what "{source}" will give'))
             return
-        if step and step.acts_without_checking():
+        if step and type(step).acts_without_checking(step):
             self._context.acting_without_checking.add(task.id)
         if not issubclass(task.kind, EditStep):
             # A state write that finished earlier cannot stand for what the edits call for now.
@@ -293,7 +293,7 @@ class Runner:
             if guard.prefix != task.id and any(steps[key].finished for key in self._groups.get(guard.prefix, ())):
                 continue
             for check in guard.checks(self._results):
-                if self._context.real and not check.in_preflight:
+                if self._context.real and not type(check).in_preflight:
                     continue
                 with as_failure(self._context):
                     found = observe(check, self._context)
@@ -324,6 +324,7 @@ class Runner:
 
     def _focus(self, task: Task) -> None:
         self._context.step_id, self._context.deadline = task.id, None
+        self._context.on_undo_recorded = lambda: None
         self._context.stage = lambda: list(filter(self._may_run, self._stages[task.id.partition(".")[0]]))
         self._journal.focus(task.id)
         self._outcome.focus(task)

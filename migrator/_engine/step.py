@@ -23,7 +23,10 @@ DEFINED_STEPS: dict[str, type["Step"]] = {}
 
 
 class Step(Model):
-    """A step's fields are its inputs. `observe` only reads; `apply` makes the changes that it found needed."""
+    """A step's fields are its inputs. `observe` only reads; `apply` makes the changes that it found needed.
+
+    The engine reads the other methods and settings from the class, so that an input may have the name of one.
+    """
 
     uses: ClassVar[str] = ""
     # The names of the outputs, with their meaning. None leaves references to them unchecked until the run.
@@ -48,6 +51,12 @@ class Step(Model):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        fields = cls.undo_type.model_fields if cls.undo_type else {}
+        if required := [name for name, field in fields.items() if field.is_required()]:
+            raise PlaybookError(
+                f"the undo record of {cls.__name__} has no default for `{required[0]}`",
+                "Give it one: a step may be rolled back before it has saved anything.",
+            )
         if cls.__dict__.get("uses"):
             cls._origin = _defined_at(cls)
             # Built-in steps are imported late. A user's class with the name of one is refused where it is used.

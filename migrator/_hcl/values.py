@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from migrator._hcl.syntax import Node, parse_expression, text_of, unwrapped
@@ -63,7 +64,8 @@ def to_hcl(value: Any) -> str:
         return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
         return f"[{', '.join(map(to_hcl, value))}]"
-    return json.dumps(value)
+    # The parser takes no exponent after a whole number.
+    return f"{Decimal(repr(value)):f}" if isinstance(value, float) else json.dumps(value)
 
 
 def quoted_key(key: str) -> str:

@@ -41,7 +41,7 @@ def step_class(name: str) -> type[Step]:
 
 def playbook_file(name: str) -> Path:
     def fault_of(found: Any) -> str:
-        return "" if isinstance(found, Path) and found.is_file() else "is not the Path of a file"
+        return "" if isinstance(found, Path) and found.is_file() else f"is not the Path of a file: {found!r}"
 
     if folder := shipped_playbooks().get(name):
         return folder / "playbook.yaml"

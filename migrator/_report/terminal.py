@@ -14,6 +14,7 @@ from migrator._words import listing
 COLOURS = {
     "done": "green",
     "planned": "cyan",
+    "running": "cyan",
     "deferred": "yellow",
     "unchecked": "yellow",
     "paused": "yellow",

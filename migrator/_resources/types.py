@@ -152,6 +152,10 @@ def is_of_aws(name: str) -> bool:
     return name.startswith(("aws_", "aws:", "aws-native:"))
 
 
+def has_unique_id(live_id: str) -> bool:
+    return bool(_IS_UNIQUE.fullmatch(live_id))
+
+
 def is_rule_id(text: str) -> bool:
     return text.startswith("sgr-")
 
@@ -174,7 +178,7 @@ def identities(
         is_whole = arn and not _PART.fullmatch(name)
         if is_whole:
             yield "arn", arn
-        if _IS_UNIQUE.fullmatch(live_id):
+        if has_unique_id(live_id):
             yield name, live_id
         elif live_id and account and not is_whole and (place := "-" if name.startswith(_WITHOUT_A_REGION) else region):
             yield name, live_id, account, place, "" if _HAS_A_WHOLE_ID.fullmatch(name) else str(likeness)

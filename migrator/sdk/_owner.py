@@ -131,11 +131,13 @@ def handover(
 
     The resources have the source's addresses. `addresses` maps those that are others at the destination.
     """
+    if unknown := sorted(addresses.keys() - (known := {each.address for each in resources})):
+        raise PlaybookError(f"`addresses` has {unknown[0]}, which is no resource", did_you_mean(unknown[0], known))
     adopted = [replace(each, address=addresses.get(each.address, each.address)) for each in resources]
     steps = [*destination.adopt(adopted), *source.release(resources)]
-    for role, owner in (("destination", destination), ("source", source)):
+    for owner in (destination, source):
         if type(owner).pending is Owner.pending:
             raise BlockedError(f"{owner.tool} cannot say what its next run would change, so nothing proves a handover")
         check = NothingPending[type(owner)](owner=owner)  # type: ignore[misc,operator]
-        steps.append(Use(check, id=f"verify_{role}", name=f"{owner.tool} has nothing to change"))
+        steps.append(Use(check, name=f"{owner.tool} has nothing to change"))
     return steps

@@ -91,8 +91,14 @@ class ReleaseLogGroups(Step):
         update_state(run, self.state, lambda days: {name: days[name] for name in days if name not in self.names})
 
     def undo(self, run: Run, record: Released) -> None:
-        # Without a backup, the step was cut off before its write.
-        before = json.loads(run.backups().read(record.backup) or "{}") if record.backup else {}
+        if not record.backup:
+            # The step was cut off before its write.
+            return
+        if not (backup := run.backups().read(record.backup)):
+            raise BlockedError(
+                f"the store lacks {record.backup}", "Put the groups back yourself, and `--keep` the step."
+            )
+        before = json.loads(backup)
         update_state(run, self.state, lambda days: days | {name: before[name] for name in self.names if name in before})
 
 

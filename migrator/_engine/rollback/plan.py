@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from copy import deepcopy
 from typing import Any, cast
 
 from migrator._engine.program import UNDO, NotKnownYet, Results, Task
@@ -69,7 +70,9 @@ class Planner(RollbackPlan):
             self.step_id = asked
 
     def call_undo(self, step: Step) -> None:
-        record = self.record.undo_record(step.undo_type) if step.undo_type else self.record.undo
+        kind = type(step).undo_type
+        # A copy, since `undo` may change it and then fail.
+        record = self.record.undo_record(kind) if kind else deepcopy(self.record.undo)
         self.add(f"Undo: {self.record.name}", CallUndo(step=step, record=record, furthest=self.record.reach))
 
     def revert_files(self, within: Hashable = None) -> None:

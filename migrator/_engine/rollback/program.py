@@ -37,11 +37,11 @@ def rollback_program(context: Context, options: RollbackOptions) -> Program:
     plan = Planner(context, options)
     # A repair is not undone, and a state write that edits called for is undone with them.
     for step_id, record in reversed(records.items()):
-        is_kept = step_id in options.keep and not (step_id in steps and steps[step_id].blocks_rollback)
+        is_kept = step_id in options.keep and not (step_id in steps and type(steps[step_id]).blocks_rollback)
         if "." not in step_id and not is_kept and (record.has_history or record.undo):
             plan.step_id, plan.record = step_id, record
             if step := steps.get(step_id):
-                step.plan_rollback(plan)
+                type(step).plan_rollback(step, plan)
             elif record.went_beyond_files or (record.reach is Reach.FILES and not plan.edits()):
                 plan.refuse("it is no longer in the playbook as it ran, or has other inputs now")
             elif (task := program.step(step_id)) and task.uses == record.uses:

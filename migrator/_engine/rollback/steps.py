@@ -29,11 +29,11 @@ class CallUndo(RollbackStep):
         return Needed([Change("undo", self.step.uses or type(self.step).__name__, self.furthest)])
 
     def apply(self, run: Run, needed: Needed) -> None:
-        with self.step.translate_errors():
+        with type(self.step).translate_errors(self.step):
             self.step.undo(run, self.record)
 
     def target_identity(self, run: Run) -> dict[str, str]:
-        return self.step.target_identity(run)
+        return type(self.step).target_identity(self.step, run)
 
 
 class RevertFiles(RollbackStep):

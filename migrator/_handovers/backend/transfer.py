@@ -223,7 +223,7 @@ class Transfer:
     def _back_up(self, stored: Stored, held: Held) -> None:
         if held.kind != "fence":
             name = f"{held.lineage}-{held.serial}" if held.is_state else hashlib.sha256(stored.content).hexdigest()
-            backup = self._run.backups().save(f"terraform-{name}.tfstate", stored.content)
+            backup = self._run.backups().replace(f"terraform-{name}.tfstate", stored.content)
             self._run.record_undo(MoveUndo(backups=[backup]))
 
     def _require_same(self, workspace: str, ours: Stored, theirs: Stored | None) -> None:

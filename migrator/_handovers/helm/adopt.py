@@ -118,7 +118,7 @@ class ArgocdAdopt(ReleasesStep):
         spec["ignoreDifferences"] = [*(spec.get("ignoreDifferences") or []), everywhere]
         live = argocd.application(wanted.name)
         if not is_known:
-            backup = run.backups().save(f"application-{live.name}.json", as_list([live.data])) if live else None
+            backup = run.backups().replace(f"application-{live.name}.json", as_list([live.data])) if live else None
             run.record_undo(AdoptUndo(applications=[(wanted.name, backup)]))
         if live:
             argocd.refresh(wanted.name, spec=spec)
@@ -139,7 +139,7 @@ class ArgocdAdopt(ReleasesStep):
         objects = list(filter(None, map(self._cluster(run).read, compared.resources)))
         # The message of a failed sync may quote them.
         run.secrets.suspect([[*secret_texts(each)] for each in objects if Ref.of(each).is_secret])
-        backup = run.backups().save(f"objects-{wanted.name}-{mark[:8]}.json", as_list(objects))
+        backup = run.backups().replace(f"objects-{wanted.name}-{mark[:8]}.json", as_list(objects))
         run.record_undo(AdoptUndo(syncs=[(mark, backup)]))
         sync.start_without_hooks(argocd, wanted, compared, mark)
         fault_point("sync asked for")

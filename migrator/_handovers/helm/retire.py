@@ -59,7 +59,7 @@ class HelmRetire(ReleasesStep):
             require_no_upgrade(self, run, release)
             content = as_list(secrets)
             name = f"helm-{release.namespace}-{release.name}-{hashlib.sha256(content).hexdigest()[:8]}.json"
-            run.record_undo(RetireUndo(records=[(str(release), run.backups().save(name, content))]))
+            run.record_undo(RetireUndo(records=[(str(release), run.backups().replace(name, content))]))
             run.record_undo(RetireUndo(retired=[(str(release), Record.of(secrets[-1]).revision)]))
             delete_records(cluster, release.namespace, release.name, secrets)
 

@@ -8,9 +8,9 @@ from migrator.sdk import UndoRecord
 class StackRecord(UndoRecord):
     """Stacks of two organisations can have the same label, and the same URNs. So a record has the name too."""
 
-    # The label. Every step's record is asked for it, and a user's step may have anything under that key.
+    # The label, and the name. Every step's record is asked for them, and a user's may have anything under these keys.
     stack: object = None
-    stack_name: str = ""
+    stack_name: object = ""
 
 
 class PendingUpdate(StackRecord):

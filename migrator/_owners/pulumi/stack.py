@@ -194,7 +194,7 @@ class Stack:
 
     def back_up(self, state: State) -> None:
         backups, name = self._run.backups(), f"pulumi-{self.label.replace('/', '-')}-{blob_id(state.content)[:12]}.json"
-        key = backups.save(name, state.content)
+        key = backups.replace(name, state.content)
         self._run.record_undo(StackUndo(stack=self.label, stack_name=self.spec.stack, backups=[key]))
         self._run.progress(f"the state of {self.label} is backed up in {backups.location}/{Path(key).name}")
 

@@ -133,7 +133,9 @@ class CrashRecovery:
                 f"state push {_UNSAVED}`; else `terraform import` what only it has. Then delete it, and run again.",
             )
         if self._run.mode == "run":
-            self._run.backups().save(f"terraform-{unsaved.lineage}-{unsaved.serial}-errored.tfstate", unsaved.content)
+            self._run.backups().replace(
+                f"terraform-{unsaved.lineage}-{unsaved.serial}-errored.tfstate", unsaved.content
+            )
             if not is_saved:
                 root.write(lambda terraform: terraform.push_state(file))
             file.unlink()

@@ -4,11 +4,13 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from migrator._hcl.values import with_keys_normalised
 from migrator._owners.terraform.address import without_keys
+from migrator._registry import PluginError
 from migrator._resources.rules import DIRECTIONS, Rule, expand, inline_rules
 from migrator._resources.types import GROUP_TYPES, resource_type
 from migrator._secrets import MASK, looks_secret, secret_name
@@ -51,7 +53,10 @@ class PlannedChange:
             return True
         if self.action != "update" or not self.attributes:
             return False
-        return set(self.attributes) <= set(resource_type(self.type).state_only)
+        # Without a broken plug-in's row, the change is only taken to reach further than it does.
+        with suppress(PluginError):
+            return set(self.attributes) <= set(resource_type(self.type).state_only)
+        return False
 
 
 def from_stream(messages: Iterable[dict[str, Any]]) -> list[PlannedChange]:

@@ -198,7 +198,7 @@ class Root:
     def back_up(self, as_last_read: bool = False) -> None:
         if not self._run.dry and (state := self.state() if as_last_read else self.current_state()).content:
             backups = self._run.backups()
-            key = backups.save(backup_name(state), state.content)
+            key = backups.replace(backup_name(state), state.content)
             self._run.record_undo(BackupUndo(backups=[key]))
             self._run.progress(f"the state of {self.label} is backed up in {backups.location}/{Path(key).name}")
 

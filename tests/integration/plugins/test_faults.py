@@ -10,7 +10,6 @@ from pathlib import Path
 from migrator.sdk import Check, Done, ResourceType
 
 class Hello(Check):
-    "Says hello."
     uses = "hello"
 
     def observe(self, run):
@@ -47,7 +46,7 @@ def assert_others_work():
 def test_step_is_found_by_its_name_and_listed(plugin):
     plugin("good", {"step.hello": "Hello"})
     assert migrate("run", "--yes", playbook(step("hello"))).returncode == 0
-    assert "Says hello." in migrate("steps").stdout and '"hello"' in migrate("schema").stdout
+    assert "\nhello " in migrate("steps").stdout and '"hello"' in migrate("schema").stdout
 
 
 @pytest.mark.parametrize("code", ["import not_installed", "def (", "raise SystemExit(0)"])
@@ -61,9 +60,10 @@ def test_one_that_cannot_be_imported(plugin, code):
 
 
 @pytest.mark.parametrize("entry", ["step.run", "playbook.run", "step.move-state", "owner.terraform"])
-def test_one_that_takes_a_built_in_name_is_refused_whole(plugin, entry):
-    plugin("greedy", {"step.hello": "Hello", entry: "Hello"})
-    assert f"the plug-in greedy takes the name {entry.partition('.')[2]}, which is built in" in refusal("hello")
+def test_one_that_takes_a_built_in_name_keeps_its_other_steps_but_not_its_playbooks(plugin, entry):
+    plugin("greedy", {"step.hello": "Hello", "playbook.book": "BOOK", entry: "Hello"})
+    assert f"the plug-in greedy takes the name {entry.partition('.')[2]}, which is built in" in refusal("book")
+    assert migrate("validate", playbook(step("hello"))).returncode == 0
     assert_others_work()
 
 

@@ -17,7 +17,8 @@ class Swap(TerraformEdit):
     def edit(self, editor):
         editor.add_resource("terraform_data.found", {})
         editor.import_resource("terraform_data.found", "its-id")
-        editor.add_resource("terraform_data.new", {"input": ("${var.none}",)}, file="new.tf")
+        values = {"input": ("${var.none}",), "triggers_replace": [1e30, 1e-7]}
+        editor.add_resource("terraform_data.new", values, file="new.tf")
         editor.expect(Expected(address="terraform_data.new", action="create"))
         editor.forget("terraform_data.a")
         editor.forget("terraform_data.b")
@@ -33,6 +34,13 @@ class Faulty(TerraformEdit):
     def edit(self, editor):
         editor.add_resource(self.address, {}, self.file)
         editor.expect(Expected(address=self.address, action=self.action))
+
+
+class Undeclared(TerraformEdit):
+    arguments: dict
+
+    def edit(self, editor):
+        editor.add_resource("terraform_data.b", self.arguments)
 """
 
 
@@ -46,7 +54,8 @@ def test_own_step_is_applied_through_the_gate_and_rolled_back(shapes):
     shapes.hand_over(own("Swap"))
     assert (sorted(shapes.ids()), shapes.ids()["found"]) == (["found", "new"], "its-id")
     assert '["$${var.none}"]' in Path("infra/new.tf").read_text()
-    assert not assert_ok(migrator.plan(playbook(own("Swap"), name="again"), store="elsewhere")).files
+    again = assert_ok(migrator.plan(playbook(own("Swap"), name="again"), store="elsewhere"))
+    assert (again.files, "terraform_data.new is in the code already" in " ".join(again.warnings)) == ([], True)
     playbook(own("Swap"))
     planned = assert_ok(migrator.rollback("playbook.yaml", dry_run=True))
     assert not any(change.final for each in planned.steps for change in each.changes)
@@ -65,3 +74,11 @@ def test_own_step_is_applied_through_the_gate_and_rolled_back(shapes):
 def test_edit_that_is_not_safe_blocks(shapes, inputs, message):
     shapes.create('resource "terraform_data" "a" {}\n')
     assert message in shapes.refused(own("Faulty", **inputs))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [({}, "anyone's next apply would create"), ({"in put": 1}, "an argument called 'in put'")]
+)
+def test_block_that_is_undeclared_or_invalid_blocks(shapes, arguments, message):
+    shapes.create('resource "terraform_data" "a" {}\n')
+    assert message in shapes.refused(own("Undeclared", arguments=arguments))

@@ -23,6 +23,8 @@ class EditResult:
     holds_ids: bool = False
     # The warnings that say where.
     copied_values: list[str] = field(default_factory=list)
+    # The addresses of the blocks that `add_resource` has written.
+    added: list[str] = field(default_factory=list)
     splits: int = 0
     # What no plan can do to the state. These are made before the plan.
     state_edits: list[StateWriter] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """What an edit step is given. The methods here are public, and each finds nothing to do when it is called again."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -29,10 +30,17 @@ class RootEditor(CodeEditor):
                 f"no block for {address} can be added to {file}",
                 "Give an address without a module or a key, and the name of a .tf file without a folder.",
             )
+        if odd := [name for name in arguments if not re.fullmatch(r"[^\W\d][\w-]*", name)]:
+            raise BlockedError(
+                f"{address} cannot have an argument called {odd[0]!r}", "Use the provider's name for it."
+            )
         if not self.declarations(address):
             body = assignment_lines(json.loads(json.dumps(dict(arguments), allow_nan=False)))
             append_block(self.module.document(file), block_lines(f'resource "{parsed.type}" "{parsed.name}"', body))
             self.result.did("add", address)
+            self.result.added.append(plain(address))
+        elif not self.run.manifest.edits_of(self.run.step_id):
+            self.result.warnings.append(f"{address} is in the code already, and its block is left as it is.")
 
     def import_resource(self, address: str, import_id: str) -> None:
         """As `terraform.import` does. A rollback forgets it."""

@@ -119,6 +119,12 @@ def _for_the_manifest(run: Run, expected: Expected) -> dict[str, Any]:
 def checked_edits(editor: RootEditor) -> list[FileEdit]:
     # The state write reads every module, and a file that cannot be read must block before the first edit.
     list(editor.tree.local_modules())
+    declared = {each.address for each in (*editor.result.awaited, *editor.result.allowed)}
+    if undeclared := [each for each in editor.result.added if each not in declared and not editor.state.within(each)]:
+        raise BlockedError(
+            f"the step adds {listing(undeclared)}, which anyone's next apply would create",
+            "Have the step import it, or `expect` its creation.",
+        )
     edits, secrets = file_edits(editor.tree), editor.run.secrets
     for each in (each for each in edits if each.path not in editor.tree.copies):
         if secrets.found_in(each.after or b"") - secrets.found_in(each.before or b""):
