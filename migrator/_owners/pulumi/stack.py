@@ -49,7 +49,7 @@ class Stack:
         self._previewed: tuple[object, Preview, set[str]] | None = None
 
     def _is_named_in(self, record: StackRecord) -> bool:
-        named = StackName.parse(record.stack_name or self.spec.stack)
+        named = StackName.parse(str(record.stack_name or self.spec.stack))
         return record.stack == self.label and named.may_be(StackName.parse(self.spec.stack))
 
     def undo_records(self) -> list[StackUndo]:
