@@ -1,5 +1,5 @@
 name: migrator
-description: Rehearse or run a migration's playbook, and put its report on the pull request.
+description: Run a migration's playbook, or make its dry run, and put its report on the pull request.
 
 inputs:
   command:

@@ -12,7 +12,15 @@ from migrator._engine.execution import execute
 from migrator._engine.journal import Journal
 from migrator._engine.review import Review
 from migrator._engine.step import RollbackOptions
-from migrator._errors import INTERRUPTED, BlockedError, LockedError, MigratorError, PausedError, StepFailed
+from migrator._errors import (
+    INTERRUPTED,
+    BlockedError,
+    LockedError,
+    MigratorError,
+    PausedError,
+    PlaybookError,
+    StepFailed,
+)
 from migrator._report.combined import combined, stopped_by
 from migrator._report.json import read_report
 from migrator._report.model import Blocker, Event, Mode, Reach
@@ -59,6 +67,8 @@ def run(
 def _review(request: Request, reviewed: Reviewed) -> Review | None:
     if reviewed is None:
         return None
+    if not isinstance(reviewed, Report) and Path(reviewed) == Path():
+        raise PlaybookError("--reviewed names no file", "Give it the JSON report of a dry run, or leave it out.")
     request.document.require_choice(request.environment)
     report, label = (reviewed, "it") if isinstance(reviewed, Report) else (read_report(Path(reviewed)), str(reviewed))
     request.run_flags = [] if isinstance(reviewed, Report) else ["--reviewed", label]
@@ -95,10 +105,10 @@ def _is_rolling_back(request: Request) -> bool:
 
 def _refusal(dry_run: Report, confirm: Callable[[Report], bool] | None) -> Report | None:
     if not dry_run.ok:
-        return dry_run
+        return replace(dry_run, before_run=True)
     if confirm and dry_run.verdict is not Reach.NOTHING and not confirm(dry_run):
         declined = Blocker("", "the run was not confirmed, and nothing was changed")
-        return replace(dry_run, status="paused", exit_code=PausedError.exit_code, blockers=[declined])
+        return replace(dry_run, status="paused", exit_code=PausedError.exit_code, blockers=[declined], before_run=True)
     return None
 
 

@@ -22,18 +22,37 @@ from migrator._cli.options import (
     Reports,
     Reviewed,
     Store,
+    Verbose,
     shipped_names,
     step_names,
 )
 from migrator._errors import INTERRUPTED, BlockedError, MigratorError, PlaybookError
 
 app = typer.Typer(
-    help="Hand live infrastructure from one tool to another, by rehearsed and resumable playbooks.",
+    help="Hand live infrastructure from one tool to another, by resumable playbooks that make a dry run first.",
     epilog="Exit codes: 0 done, 1 failed, 2 bad playbook or usage, 3 blocked, 4 paused, 5 locked, 130 interrupted.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"migrator {version('migrator')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
 
 app.command()(audit.audit)
 app.command()(audit.new)
@@ -42,23 +61,22 @@ app.command()(audit.new)
 @app.command()
 def run(
     playbook: PlaybookPath,
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Skip the rehearsal and the question, never a gate.")
-    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Skip the dry run and the question, never a gate.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="The same as `migrate plan`.")] = False,
     environment: Environment = None,
     inputs: Inputs = None,
     store: Store = None,
     reports: Reports = None,
     diff: Diff = False,
+    verbose: Verbose = False,
     reviewed: Reviewed = None,
 ) -> None:
-    """Rehearse, ask, and run. Run again, it resumes."""
+    """Make a dry run, ask, and run. Run again, it resumes."""
     if dry_run:
-        plan(playbook, environment, inputs, store, reports, diff, reviewed)
+        plan(playbook, environment, inputs, store, reports, diff, verbose, reviewed)
     _require_terminal(yes, "migrate plan", playbook, environment, inputs)
     command = partial(migrator.run, playbook, environment=environment, store=store, reviewed=reviewed)
-    _show(command, inputs, reports, diff, asks=not yes)
+    _show(command, inputs, reports, diff, verbose, asks=not yes)
 
 
 @app.command()
@@ -69,11 +87,12 @@ def plan(
     store: Store = None,
     reports: Reports = None,
     diff: Diff = False,
+    verbose: Verbose = False,
     reviewed: Reviewed = None,
 ) -> None:
-    """Rehearse every step on copies, and write nothing."""
+    """Make a dry run: try every step on copies, and write nothing."""
     command = partial(migrator.plan, playbook, environment=environment, store=store, reviewed=reviewed)
-    _show(command, inputs, reports, diff)
+    _show(command, inputs, reports, diff, verbose)
 
 
 @app.command()
@@ -84,17 +103,23 @@ def prepare(
     store: Store = None,
     reports: Reports = None,
     diff: Diff = False,
+    verbose: Verbose = False,
 ) -> None:
     """Make only the next stage's file edits, for a pull request. Without --env, for every environment."""
-    _show(partial(migrator.prepare, playbook, environment=environment, store=store), inputs, reports, diff)
+    _show(partial(migrator.prepare, playbook, environment=environment, store=store), inputs, reports, diff, verbose)
 
 
 @app.command()
 def tidy(
-    playbook: PlaybookPath, inputs: Inputs = None, store: Store = None, reports: Reports = None, diff: Diff = False
+    playbook: PlaybookPath,
+    inputs: Inputs = None,
+    store: Store = None,
+    reports: Reports = None,
+    diff: Diff = False,
+    verbose: Verbose = False,
 ) -> None:
     """Remove the spent import, moved and removed blocks, once every environment has finished."""
-    _show(partial(migrator.tidy, playbook, store=store), inputs, reports, diff)
+    _show(partial(migrator.tidy, playbook, store=store), inputs, reports, diff, verbose)
 
 
 @app.command()
@@ -114,18 +139,20 @@ def comment(
 def rollback(
     playbook: PlaybookPath,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Skip the question, never a gate.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only rehearse.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only make the dry run.")] = False,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="STEP|FILE", help="Leave this as it is, and undo the rest. Repeatable.")
     ] = None,
     accept_conflict: Annotated[
-        bool, typer.Option("--accept-conflict", help="Go back even if Terraform's next apply would then change things.")
+        bool,
+        typer.Option("--accept-conflict", help="Roll back even if Terraform's next apply would then change things."),
     ] = False,
     environment: Environment = None,
     inputs: Inputs = None,
     store: Store = None,
     reports: Reports = None,
     diff: Diff = False,
+    verbose: Verbose = False,
 ) -> None:
     """Undo a finished or half-done run. Run again, it resumes."""
     _require_terminal(yes or dry_run, "migrate rollback --dry-run", playbook, environment, inputs)
@@ -138,7 +165,7 @@ def rollback(
         keep=keep or (),
         accept_conflict=accept_conflict,
     )
-    _show(command, inputs, reports, diff, asks=not yes)
+    _show(command, inputs, reports, diff, verbose, asks=not yes)
 
 
 @app.command()
@@ -249,15 +276,20 @@ def demo(
 
 
 def _show(
-    command: Callable[..., "migrator.Report"], inputs: Inputs, reports: Reports, diff: bool, asks: bool = False
+    command: Callable[..., "migrator.Report"],
+    inputs: Inputs,
+    reports: Reports,
+    diff: bool,
+    verbose: bool,
+    asks: bool = False,
 ) -> None:
     """Call a command that walks a playbook, show its progress and its report, and exit with its code."""
     from migrator._cli.display import Display
 
-    show, given = Display(reports or [], diff), _inputs(inputs)
+    show, given = Display(reports or [], diff, verbose), _inputs(inputs)
     if asks:
         command = partial(command, confirm=show.confirm)
-    show.result(partial(command, inputs=given, on_event=show.event))
+    show.result(partial(command, inputs=given, on_event=show.progress.event))
 
 
 def _require_terminal(yes: bool, dry_run: str, playbook: Path, environment: str | None, inputs: Inputs) -> None:

@@ -1,33 +1,29 @@
-"""Progress on standard error, and results on standard output."""
+"""Results on standard output, and the question before a run on standard error."""
 
 import os
 import sys
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 from rich.console import Console
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
 
 import migrator
+from migrator._cli.progress import Progress
 from migrator._errors import PlaybookError
 from migrator._files import write_atomically
-from migrator._report import phrases
 from migrator._report.audit_rendering import print_audit
 from migrator._report.json import to_json
 from migrator._report.model import Checkup, Event, RunStatus, StepInfo
 from migrator._report.reference import reference
 from migrator._report.results import Audit, Report
-from migrator._report.terminal import COLOURS, print_report, print_status, print_statuses, printable, say
+from migrator._report.terminal import print_report, print_status, print_statuses, say
 from migrator._words import did_you_mean
 
 
 class Display:
-    def __init__(self, reports: Sequence[Path], diffs: bool) -> None:
+    def __init__(self, reports: Sequence[Path], diffs: bool, verbose: bool = False) -> None:
         for path in reports:
             # Now, so that a mistake here does not cost the report of a run that has been made.
             folder = next(each for each in path.absolute().parents if each.exists())
@@ -37,48 +33,15 @@ class Display:
                 raise PlaybookError(f"cannot write the report {path}", "Choose another place.")
         self._reports = reports
         self._diffs = diffs
+        self._verbose = verbose
         self._out = Console(highlight=False)
         self._err = Console(stderr=True, highlight=False)
-        self._animated = self._err.is_terminal and not self._err.is_dumb_terminal and not os.environ.get("CI")
-        self._live: Live | None = None
-        self._spinner = Spinner("dots")
-        self._doing = ""
-        self._step = ""
-        self._since = time.monotonic()
-
-    def event(self, event: Event) -> None:
-        if event.step != self._step:
-            self._step, self._since = event.step, time.monotonic()
-        label = ("rehearsing " if event.mode == "plan" else "") + (event.step or event.name)
-        if event.status != "running":
-            self._stop_animation()
-            line = f"{phrases.SYMBOLS[event.status]} {label}: {event.status} ({self._elapsed()})"
-            say(self._err, line, COLOURS[event.status])
-        elif self._animated:
-            self._doing = printable(f"{label}: {event.message or event.name}")
-            if self._live is None:
-                self._live = Live(console=self._err, transient=True, get_renderable=self._frame, redirect_stdout=False)
-                self._live.start()
-        elif (line := f"  {label}: {event.message or event.name}") != self._doing:
-            self._doing = line
-            say(self._err, line)
-
-    def _frame(self) -> Spinner:
-        self._spinner.update(text=Text(f"{self._doing} ({self._elapsed()})"))
-        return self._spinner
-
-    def _elapsed(self) -> str:
-        return f"{time.monotonic() - self._since:.0f} s"
-
-    def _stop_animation(self) -> None:
-        if self._live:
-            self._live.stop()
-            self._live = None
+        self.progress = Progress(self._err, verbose)
 
     def confirm(self, dry_run: Report) -> bool:
-        self._stop_animation()
+        self.progress.stop()
         say(self._err)
-        print_report(self._err, replace(dry_run, next_command=""), self._diffs)
+        print_report(self._err, replace(dry_run, next_command=""), self._diffs, self._verbose)
         print("\nMake these changes? Only `yes` goes on: ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() == "yes"
 
@@ -88,8 +51,8 @@ class Display:
         except migrator.Interrupted as interrupted:
             report = interrupted.report
         finally:
-            self._stop_animation()
-        self._end(report, lambda: print_report(self._out, report, self._diffs))
+            self.progress.stop()
+        self._end(report, lambda: print_report(self._out, report, self._diffs, self._verbose))
 
     def news(self, event: Event) -> None:
         say(self._err, event.message, "dim")

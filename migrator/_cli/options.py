@@ -46,6 +46,7 @@ Reviewed = Annotated[
     Path | None, typer.Option(metavar="REPORT.json", help="Refuse any change that this dry run did not show.")
 ]
 Diff = Annotated[bool, typer.Option("--diff", help="Show the file edits.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="List every step, and a dry run's runbook.")]
 Roots = Annotated[list[Path] | None, typer.Option("--terraform", metavar="DIR", help="A Terraform root. Repeatable.")]
 Stacks = Annotated[
     list[str] | None, typer.Option("--pulumi", metavar="DIR:STACK", help="A stack, or all of DIR's. Repeatable.")

@@ -60,6 +60,8 @@ def sections(report: ReportData) -> Iterator[str]:
         yield from folded(f"{file.action} <code>{path}</code>", fenced(file.diff, "diff"))
     if report.next_command:
         yield "### Next"
+        if action := phrases.next_action(report):
+            yield f"{action.capitalize()}:"
         yield fenced(report.next_command, "sh")
 
 

@@ -129,6 +129,8 @@ class ReportData:
     basis: dict[str, str] = field(default_factory=dict)
     # The ids of the steps whose check, or one of whose preconditions, could not be made.
     unchecked: list[str] = field(default_factory=list)
+    # Whether a real run was asked for, and ended with the dry run that comes before it.
+    before_run: bool = False
 
     @property
     def ok(self) -> bool:

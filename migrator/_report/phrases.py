@@ -1,5 +1,6 @@
 """The wording that the terminal and Markdown share."""
 
+from migrator._errors import INTERRUPTED
 from migrator._report.model import MAY_RUN, Blocker, Change, Reach, ReportData, RunStatus, StepStatus
 from migrator._words import count, listing
 
@@ -31,6 +32,8 @@ def title(result: ReportData | RunStatus) -> str:
 def verdict(report: ReportData) -> str:
     reach, run = _REACHES[report.verdict], "rollback" if report.rollback else "run"
     gaps = not_checked(len(report.unchecked), ", but" if report.ok else ", and")
+    if report.before_run:
+        return f"{report.status.capitalize()}{gaps}. This {run} changed nothing."
     if report.mode == "plan":
         if report.status == "planned":
             return f"Dry run, no blockers{gaps}. The {run} would change {reach}."
@@ -70,6 +73,28 @@ def change_line(change: Change, deferred: bool) -> str:
 def described(change: Change) -> str:
     """A line of a blocker's details."""
     return f"{change.action:<8} {change.target}" + (f"  ({change.because})" if change.because else "")
+
+
+def next_action(report: ReportData) -> str:
+    """What comes before `next_command`, which is often the very command that has just stopped."""
+    if (
+        report.ok
+        or report.exit_code == INTERRUPTED
+        or any(e.command in ("plan", "rollback") for e in report.blockers[:1])
+    ):
+        return ""
+    if report.status == "paused":
+        return "when that is done, run"
+    if report.status == "failed":
+        return "fix the cause, then resume with"
+    return f"clear the {'blockers' if len(report.blockers) > 1 else 'blocker'} above, then run"
+
+
+def changes_heading(report: ReportData) -> str:
+    if report.mode == "plan":
+        return "Would change"
+    # A step that has stopped may have made any part of its changes.
+    return "Changed, or begun" if any(e.changes and e.status != "done" for e in report.steps) else "Changed"
 
 
 def files_heading(report: ReportData) -> str:

@@ -1,15 +1,17 @@
 """The report on a terminal or in a CI log."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.segment import Segment, Segments
 
 from migrator._report import phrases
-from migrator._report.model import ReportData, RunStatus, StepReport
-from migrator._words import listing
+from migrator._report.model import Ownership, Reach, ReportData, RunStatus, StepReport
+from migrator._words import count, listing
 
 COLOURS = {
     "done": "green",
@@ -24,6 +26,7 @@ COLOURS = {
     "pending": "dim",
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_MOST_IN_A_ROW = 2
 
 
 def printable(words: str) -> str:
@@ -38,43 +41,105 @@ def say(console: Console, words: str = "", style: str = "", indent: int = 0) -> 
     console.print(Segments(pieces), soft_wrap=True)
 
 
-def print_report(console: Console, report: ReportData, diffs: bool = False) -> None:
+def print_report(console: Console, report: ReportData, diffs: bool = False, verbose: bool = False) -> None:
+    """Without `verbose`, a usual handover fits one screen: the steps are counted, and only their changes are listed."""
     colour = COLOURS["unchecked" if report.ok and report.unchecked else report.status]
     say(console, f"{phrases.title(report)}: {phrases.verdict(report)}", f"bold {colour}")
     if no_return := phrases.no_return(report):
         say(console, no_return, "bold yellow")
     for blocker in report.blockers:
-        say(console)
-        say(console, f"{phrases.stopped_at(report, blocker)}: {phrases.cause(blocker)}", COLOURS[report.status])
-        for line in blocker.details:
+        say(console, f"\n{phrases.stopped_at(report, blocker)}: {phrases.cause(blocker)}", COLOURS[report.status])
+        for line in filter(None, [*blocker.details, blocker.remedy, blocker.note]):
             say(console, line, indent=2)
-        for line in filter(None, [blocker.remedy, blocker.note]):
-            say(console, line)
     if report.patch:
         say(console, f"\n{phrases.patch_advice(report)}", "bold")
-    if report.owners:
+    _print_owners(console, report.owners)
+    if verbose:
+        _print_steps(console, report.steps)
+        _print_list(console, phrases.RUNBOOK, [f"{each.step}: {each.note}" for each in report.runbook], "dim")
+    else:
+        _print_list(console, phrases.changes_heading(report), _aligned([*_change_rows(report)]))
+        # Only a pause that a dry run has passed is planned without a change.
+        pauses = (each for each in report.steps if each.status == "planned" and not each.changes)
+        _print_list(console, "Pauses", [f"{each.id}: {each.summary}" for each in pauses])
+    _print_files(console, report, diffs, verbose)
+    warnings = report.warnings if verbose else [*report.warnings, *_unchecked(report)]
+    _print_list(console, "Warnings", [f"! {each}" for each in warnings], "yellow")
+    if (report.steps and not verbose) or report.next_command:
         say(console)
-        say(console, "Owners, before and after", "bold")
-    for owner in report.owners:
-        say(console, f"{owner.subject}: {owner.before} → {owner.after}", indent=2)
-    if report.warnings:
-        say(console, "\nWarnings", "bold")
-    for warning in report.warnings:
-        say(console, f"! {warning}", "yellow", indent=2)
-    _print_steps(console, report.steps)
-    if report.runbook:
-        say(console, f"\n{phrases.RUNBOOK}", "bold")
-    for entry in report.runbook:
-        say(console, f"{entry.step}: {entry.note}", "dim", indent=2)
-    if report.files:
-        folded = "" if diffs else " (--diff shows the edits)"
-        say(console, f"\n{phrases.files_heading(report)}{folded}", "bold")
-    for file in report.files:
-        say(console, f"{file.action:<7}{file.path}", indent=2)
-        for line in file.diff.splitlines() if diffs else []:
-            say(console, line, _DIFF_COLOURS.get(line[:1], ""), indent=4)
+    if report.steps and not verbose:
+        say(console, f"{_tally(report)} (--verbose lists them)", "dim")
     if report.next_command:
-        say(console, f"\nNext: {report.next_command}", "bold")
+        action = phrases.next_action(report)
+        say(console, f"Next: {action}\n  {report.next_command}" if action else f"Next: {report.next_command}", "bold")
+
+
+def _print_list(console: Console, heading: str, lines: Sequence[str], style: str = "") -> None:
+    if lines:
+        say(console, f"\n{heading}", "bold")
+        say(console, "\n".join(lines), style, indent=2)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [[" ".join(printable(cell).splitlines()) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join([*map(set_cell_size, row[:-1], widths), row[-1]]).rstrip() for row in cells]
+
+
+def _print_owners(console: Console, owners: Sequence[Ownership]) -> None:
+    """As a table, where that needs no wrapping."""
+    if not owners:
+        return
+    head, *rows = _aligned([("Owners", "before", "after"), *((f"  {e.subject}", e.before, e.after) for e in owners)])
+    if max(map(cell_len, rows)) <= console.width:
+        say(console, f"\n{head}", "bold")
+        say(console, "\n".join(rows))
+    else:
+        _print_list(console, "Owners, before and after", [f"{e.subject}: {e.before} → {e.after}" for e in owners])
+
+
+def _change_rows(report: ReportData) -> Iterator[tuple[str, str]]:
+    """Each change to a state or to what is live has a row. Those within files share one for each action."""
+    paths = {each.path for each in report.files}
+    in_files: dict[str, list[str]] = {}
+    rows = []
+    for step in report.steps:
+        for change in step.changes:
+            is_deferred = step.status == "deferred"
+            if change.reach is not Reach.FILES or change.final or is_deferred:
+                action, _, rest = phrases.change_line(change, is_deferred).partition("  ")
+                rows.append((action, rest))
+            elif change.target not in paths:
+                in_files.setdefault(change.action, []).append(change.target)
+    yield from ((action, listing([*dict.fromkeys(some)], most=_MOST_IN_A_ROW)) for action, some in in_files.items())
+    yield from rows
+
+
+def _print_files(console: Console, report: ReportData, diffs: bool, verbose: bool) -> None:
+    if report.files:
+        say(console, f"\n{phrases.files_heading(report)}{'' if diffs else ' (--diff shows the edits)'}", "bold")
+    for (action, folder), group in groupby(report.files, lambda each: (each.action, each.path.rpartition("/")[0])):
+        files = list(group)
+        if folder and len(files) > _MOST_IN_A_ROW and not (diffs or verbose):
+            say(console, f"{action:<7}{folder}/ ({len(files)} files)", indent=2)
+            continue
+        for file in files:
+            say(console, f"{action:<7}{file.path}", indent=2)
+            for line in file.diff.splitlines() if diffs else []:
+                say(console, line, _DIFF_COLOURS.get(line[:1], ""), indent=4)
+
+
+def _unchecked(report: ReportData) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for step in (each for each in report.steps if each.status == "unchecked"):
+        by_reason.setdefault(step.summary, []).append(step.id)
+    return [f"{listing(ids)} could not be checked: {reason}" for reason, ids in by_reason.items()]
+
+
+def _tally(report: ReportData) -> str:
+    words = {"pending": "not reached", "unchecked": "not checked"}
+    numbers = Counter(words.get(each.status, each.status) for each in report.steps)
+    return f"{count(len(report.steps), 'step')}: " + ", ".join(f"{number} {what}" for what, number in numbers.items())
 
 
 def print_status(console: Console, status: RunStatus) -> None:
@@ -101,10 +166,8 @@ def print_statuses(console: Console, runs: Sequence[RunStatus]) -> None:
         if unchecked := [step.id for step in run.steps if step.status == "unchecked"]:
             notes.append(f"not checked: {listing(unchecked, most=3)}")
         rows.append((run.playbook, run.environment or "", _status(run), run.updated_at, "; ".join(filter(None, notes))))
-    cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row, style in zip(cells, ["bold", *(COLOURS.get(run.status, "") for run in runs)], strict=True):
-        say(console, "  ".join(map(set_cell_size, row, widths)).rstrip(), style)
+    for line, style in zip(_aligned(rows), ["bold", *(COLOURS.get(run.status, "") for run in runs)], strict=True):
+        say(console, line, style)
 
 
 def _status(run: RunStatus) -> str:

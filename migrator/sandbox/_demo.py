@@ -37,7 +37,7 @@ def _migrate(sandbox: Sandbox, folder: Path, *arguments: str, expected_code: int
 
 
 def _dry_run(sandbox: Sandbox, folder: Path) -> None:
-    heading("The rehearsal, which writes nothing")
+    heading("The dry run, which writes nothing")
     _migrate(sandbox, folder, "plan", "playbook.yaml", "--report", "reports/plan.md")
 
 

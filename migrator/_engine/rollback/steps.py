@@ -104,7 +104,11 @@ class RevertFiles(RollbackStep):
             raise BlockedError(
                 f"{edit.path} has since been changed in the very lines that the run edited",
                 f"Take the run's edit out yourself, and add `--keep {edit.path}`. "
-                f"The file as it was before is the blob {edit.before or '(none)'}, in git or the store's backups.",
+                + (
+                    f"The file as it was before is the blob {edit.before}, in git or the store's backups."
+                    if edit.before
+                    else "The run created that file."
+                ),
             )
         return merged if edit.before or merged.strip() else None
 

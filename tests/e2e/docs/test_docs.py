@@ -27,7 +27,7 @@ def test_demo_tells_its_story(sandbox):
 def test_demo_tells_the_security_group_story(sandbox):
     result = migrate("demo", "security-group-to-terraform", "--folder", "here")
     assert result.returncode == 0, result.stderr
-    story = ["check-out    ERROR", "0 to add, 6 to change", "ConflictException", "Runbook", "1 to add, 6 to change"]
+    story = ["check-out    ERROR", "0 to add, 6 to change", "ConflictException", "Would change", "Pauses"]
     story += ["Paused", "Paused", "Done.", "No changes.", "unchanged", "check-out    RUNNING", "here/reports"]
     assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)
 

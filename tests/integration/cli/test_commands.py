@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import pty
@@ -15,7 +16,7 @@ def test_without_a_terminal_and_without_yes_it_refuses():
 
 
 @pytest.mark.parametrize(("answer", "code"), [(b"yes\n", 0), (b"y\n", 4)])
-def test_on_a_terminal_it_rehearses_and_asks(answer, code):
+def test_on_a_terminal_it_makes_a_dry_run_and_asks(answer, code):
     ours, theirs = pty.openpty()
     os.write(ours, answer)
     result = subprocess.run(
@@ -25,6 +26,20 @@ def test_on_a_terminal_it_rehearses_and_asks(answer, code):
     os.close(theirs)
     assert "The run would change live infrastructure" in result.stderr
     assert (result.returncode, Path("ran").exists()) == (code, code == 0)
+    assert result.stdout.startswith("test: Paused. This run changed nothing." if code else "test: Done.")
+
+
+def test_version_and_an_empty_review():
+    assert migrate("--version").stdout == f"migrator {importlib.metadata.version('migrator')}\n"
+    refused = migrate("run", playbook(shell("touch ran")), "--yes", "--reviewed", "")
+    assert (refused.returncode, refused.stderr.splitlines()[0]) == (2, "--reviewed names no file")
+
+
+def test_refused_rollback_is_not_headed_as_a_dry_run():
+    path = playbook(shell("true"))
+    assert migrate("run", path, "--yes").returncode == 0
+    assert migrate("rollback", path, "--yes").stdout.startswith("test: Blocked. This rollback changed nothing.")
+    assert migrate("rollback", path, "--dry-run").stdout.startswith("test: Dry run, blocked.")
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_rechecked_step_looks_again_until_the_run_has_finished():
 
 def test_dry_run_shows_the_repairs_and_holds_the_runbook_in_every_format():
     path = playbook(flaky(1, on_failure=repairs()), shell("true", if_=False, on_failure={"note": "Never."}))
-    result = migrate("plan", path, "--report", "plan.md", "--report", "plan.json")
+    result = migrate("plan", path, "--verbose", "--report", "plan.md", "--report", "plan.json")
     assert json.loads(Path("plan.json").read_text())["runbook"] == [
         {"step": "work", "name": "run", "note": "Half done."}
     ]

@@ -39,7 +39,10 @@ def test_status_verdict_and_json_say_so_and_the_exit_code_stays():
     assert "Dry run, no blockers, but 1 check could not be made." in migrate("plan", path).stdout
     result = migrate("run", path, "--yes", "--report", "r.json", "--report", "r.md")
     assert (result.returncode, Path("log").read_text()) == (0, "0\n")
-    assert "test: Done, but 1 check could not be made." in result.stdout and "! unchecked probe" in result.stdout
+    assert (
+        "test: Done, but 1 check could not be made." in result.stdout
+        and "! probe could not be checked: " in result.stdout
+    )
     unfolded = Path("r.md").read_text().partition("<details>")[0]
     assert "**Done, but 1 check could not be made." in unfolded and "the probe is not installed" in unfolded
     report = json.loads(Path("r.json").read_text())

@@ -72,7 +72,7 @@ def test_address_cannot_become_a_link_that_swallows_a_backtick():
 def test_verdict_comes_first_and_the_next_command_last():
     output = io.StringIO()
     print_report(Console(file=output), report("[red]x\x1b[2J"))
-    for text in (output.getvalue(), report("x").to_markdown()):
-        places = [text.index(word) for word in ("Dry run, blocked", "Blocked at", "Owners", "Steps", "Files", "Next")]
+    for text, changes in ((output.getvalue(), "Would change"), (report("x").to_markdown(), "Steps")):
+        places = [text.index(word) for word in ("Dry run, blocked", "Blocked at", "Owners", changes, "Files", "Next")]
         assert places == sorted(places)
     assert ("[red]x" in output.getvalue(), "\x1b" in output.getvalue()) == (True, False)

@@ -155,7 +155,7 @@ class Callers:
         )
 
     def _free_folder(self, source: Path, call: str) -> Path:
-        own = call.removeprefix(f"{source.name}_")
+        own = "copy" if call == source.name else call.removeprefix(f"{source.name}_")
         names = itertools.chain(
             [own, f"{self._tree.root.folder.name}-{own}"], (f"{own}-{n}" for n in itertools.count(2))
         )

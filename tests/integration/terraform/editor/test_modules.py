@@ -82,6 +82,12 @@ def test_shared_module_stays_as_it_is_for_its_other_callers(shapes):
     assert modules() == ["service"]
 
 
+def test_copy_for_a_call_with_the_modules_own_name_does_not_repeat_it(shapes):
+    shapes.create(RELEASE + call("service") + call("cart"))
+    assert_ok(migrator.prepare(playbook(ignore("module.service"))))
+    assert modules() == ["service", "service-copy"]
+
+
 @pytest.mark.parametrize(
     ("file", "source"),
     [
