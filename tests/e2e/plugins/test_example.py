@@ -31,7 +31,7 @@ def logs(installed, infra, sandbox, monkeypatch):
         client.create_log_group(logGroupName=name)
         client.put_retention_policy(logGroupName=name, retentionInDays=days)
     write(STATE, json.dumps(DAYS, indent=2) + "\n")
-    infra.create('resource "terraform_data" "other" {}\n')
+    infra.create('provider "aws" {}\n\nresource "terraform_data" "other" {}\n')
     return lambda: client.describe_log_groups()["logGroups"]
 
 

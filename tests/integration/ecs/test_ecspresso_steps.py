@@ -140,7 +140,7 @@ def test_files_of_an_elaborate_definition_show_no_diff(sandbox, sketch):
 
 
 @needs_ecspresso
-def test_files_that_went_stale_while_the_run_was_stopped_block_the_state_write(sandbox, sketch):
+def test_files_that_went_stale_since_they_were_prepared_block_the_state_write(sandbox, sketch):
     path = playbook(
         step(
             "ecs-to-ecspresso",
@@ -152,9 +152,9 @@ def test_files_that_went_stale_while_the_run_was_stopped_block_the_state_write(s
             },
         )
     )
-    write("infra/unset.tf", 'variable "unset" {}')
-    assert "No value for required variable" in blocker(migrator.run(path))
+    assert_ok(migrator.prepare(path))
+    # This root has no provider, so its plan is a further blocker.
     deploy(sandbox, "shop/orders:9")
-    assert "ecspresso's next deploy would change the live service" in blocker(migrator.run(path))
+    assert "ecspresso's next deploy would change the live service" in migrator.run(path).blockers[0].message
     write("deploy/ecs-service-def.json", '{"desiredCount": 1}')
-    assert "has a desiredCount" in blocker(migrator.run(path))
+    assert "has a desiredCount" in migrator.run(path).blockers[0].message

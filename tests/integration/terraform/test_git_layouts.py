@@ -38,7 +38,8 @@ def remote(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def repository(remote, tmp_path_factory):
     with Path(os.devnull).open() as lifeline:
-        yield Repository.around(Processes(Supervisor(tmp_path_factory.mktemp("git"), lifeline.fileno())), Path.cwd())
+        folder = tmp_path_factory.mktemp("git")
+        yield Repository.around(Processes(Supervisor(folder, lifeline.fileno()), folder), Path.cwd())
 
 
 def unmerged(repository, *folders):
