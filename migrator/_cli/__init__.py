@@ -180,6 +180,8 @@ def validate(playbook: PlaybookPath, environment: Environment = None, inputs: In
     """Check a playbook, offline."""
     from migrator._words import count
 
+    # It only imports and parses, so a collection would find nothing.
+    gc.disable()
     expanded = migrator.validate(playbook, environment=environment, inputs=_inputs(inputs))
     print(f"{playbook} is valid: {count(len(expanded), 'step')}")
 
