@@ -27,6 +27,7 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/migrate steps --markdown > docs/steps.md
+	$(BIN)/mkdocs build
 
 bench: $(READY)
 	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/handover.py

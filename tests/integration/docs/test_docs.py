@@ -1,5 +1,7 @@
 """The examples in the docs run, and the generated reference is current."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 from docs_data import examples
@@ -25,3 +27,9 @@ def test_fixture_example_runs(sandbox, tmp_path):
     exec(examples("docs/sandbox.md", "python")[0], defined)
     defined["test_bucket_is_imported"](sandbox, tmp_path)
     assert "aws_s3_bucket.invoices" in sandbox.terraform(tmp_path, "state", "list").stdout
+
+
+def test_site_builds_with_every_link_and_anchor():
+    command = [sys.executable, "-m", "mkdocs", "build", "-f", PROJECT / "mkdocs.yml", "-d", Path("site").absolute()]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, Path("site/concepts/index.html").exists()) == (0, True), result.stderr
