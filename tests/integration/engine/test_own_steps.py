@@ -79,7 +79,7 @@ def test_own_step_from_yaml_and_its_crash_without_a_traceback():
                 return migrator.Done(f"it is {6 // self.by}")
         """,
     )
-    assert "it is 3" in migrate("plan", playbook(step("./own.py:Divide", {"by": 2}))).stdout
+    assert "it is 3" in migrate("plan", "--verbose", playbook(step("./own.py:Divide", {"by": 2}))).stdout
     assert sorted(tree()) == ["own.py", "playbook.yaml"]
     result = migrate("run", playbook(step("./own.py:Divide", {"by": 0})), "--yes")
     assert (result.returncode, "ZeroDivisionError" in result.stdout, "own.py:8" in result.stdout) == (1, True, True)
