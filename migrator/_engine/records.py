@@ -118,7 +118,6 @@ class StepRecord(StepState):
 
     def add_undo(self, record: UndoRecord | Mapping[str, Any], secrets: Secrets) -> None:
         stored = secrets.redact_declared(as_stored(record) if isinstance(record, UndoRecord) else record)
-        values = record
         if isinstance(record, UndoRecord):
             # In JSON, a tuple or a set looks like a list.
             values = {field.alias or name: getattr(record, name) for name, field in type(record).model_fields.items()}
@@ -129,8 +128,10 @@ class StepRecord(StepState):
                     f"the undo record's `{error.errors()[0]['loc'][0]}` could not be read back once secrets are masked",
                     "Keep that value in a backup, and only its key in the record.",
                 ) from None
+        else:
+            values = dict(record)
         for name, value in stored.items():
-            if isinstance(self.undo.setdefault(name, value), list) and isinstance(dict(values)[name], list):
+            if isinstance(self.undo.setdefault(name, value), list) and isinstance(values[name], list):
                 self.undo[name] = [*self.undo[name], *(item for item in value if item not in self.undo[name])]
 
     def clear_pending(self) -> None:
